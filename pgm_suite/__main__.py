@@ -1,0 +1,3 @@
+from pgm_suite.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public classes. Names, pandas and argument checks stop here."""

@@ -1,0 +1,1 @@
+"""Conversion between pgmpy models and arrays."""

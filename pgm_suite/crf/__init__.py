@@ -1,0 +1,1 @@
+"""Conditional random fields as arrays: scoring and learning."""

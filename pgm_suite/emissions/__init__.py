@@ -1,0 +1,1 @@
+"""Emission distributions of hidden Markov models."""

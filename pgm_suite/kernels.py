@@ -1,0 +1,28 @@
+"""The one way that functions are compiled.
+
+Kernels release the GIL, divide as NumPy does and never use fast-math, which assumes that there
+are no infinities. They cannot allocate: the caller passes every array. That removes Numba's
+reference counting from inner loops and shortens compilation.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache the machine code on disk."""
+    try:
+        return cast(Function, njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(Function, njit(**OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper that only kernels call, into its callers."""
+    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))

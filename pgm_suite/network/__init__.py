@@ -1,0 +1,1 @@
+"""Inference on discrete factor graphs, in numbers only."""

@@ -1,0 +1,98 @@
+"""The thread pool that kernels run on.
+
+Callers cut their work in a way that does not depend on the thread count and get results back in
+order, so sums are the same on every machine.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import TypeVar
+
+from pgm_suite.errors import InputError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 256
+_chosen_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    """What `use_threads` or PGM_SUITE_THREADS asks for, or else every usable core."""
+    if chosen := _chosen_threads.get():
+        return chosen
+    if setting := os.environ.get("PGM_SUITE_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"PGM_SUITE_THREADS must be a positive integer, not {setting!r}")
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def use_threads(count: int) -> Iterator[None]:
+    """Run the enclosed calls on at most `count` threads."""
+    if not isinstance(count, int) or count < 1:
+        raise InputError(f"the number of threads must be a positive integer, not {count!r}")
+    token = _chosen_threads.set(count)
+    try:
+        yield
+    finally:
+        _chosen_threads.reset(token)
+
+
+def map_ordered(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """`[work(job) for job in jobs]` on several threads, this one among them.
+
+    The earliest job's error is the one raised. Ctrl-C takes effect between jobs, so keep each
+    well under a second. A job that calls this function again runs its own jobs in turn.
+    """
+    helper_count = min(thread_count(), len(jobs), _MOST_THREADS) - 1
+    if helper_count < 1:
+        return [work(job) for job in jobs]
+
+    results: dict[int, Result] = {}
+    failures: dict[int, Exception] = {}
+    waiting = iter(range(len(jobs)))
+    stop = threading.Event()
+
+    def drain() -> None:
+        with use_threads(1):
+            while not stop.is_set() and (number := next(waiting, None)) is not None:
+                try:
+                    results[number] = work(jobs[number])
+                except Exception as error:
+                    failures[number] = error
+                    stop.set()
+
+    helpers = [_pool().submit(copy_context().run, drain) for _ in range(helper_count)]
+    try:
+        drain()
+    finally:
+        stop.set()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if failures:
+        raise failures[min(failures)]
+    return [results[number] for number in range(len(jobs))]
+
+
+def spans(total: int, size: int) -> list[tuple[int, int]]:
+    """Cut range(total) into consecutive (start, stop) pairs of at most `size`."""
+    return [(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="pgm_suite")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.

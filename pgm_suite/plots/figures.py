@@ -1,0 +1,48 @@
+"""What every plot shares: the palette, a blank figure, and saving."""
+
+import io
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pgm_suite.errors import InputError
+from pgm_suite.formats.files import PathLike, format_suffix, replacing
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#666666"]
+INK = "#222222"
+
+
+def new_figure(width: float, height: float) -> tuple[Figure, Axes]:
+    """A figure outside pyplot's global state, so it needs no screen and no closing."""
+    figure = _NotebookFigure(figsize=(width, height), layout="constrained")
+    axes = figure.add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_prop_cycle(color=COLOURS)
+    return figure, axes
+
+
+def label(name: Any) -> str:
+    """A user's name as Matplotlib must receive it to draw it as text, not as mathematics."""
+    return str(name).replace("$", r"\$")
+
+
+def to_svg(figure: Figure) -> str:
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    document = buffer.getvalue()
+    return document[document.index("<svg") :]
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    kind = format_suffix(path).lstrip(".")
+    if kind not in ("png", "svg", "pdf"):
+        raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf")
+    with replacing(path, "wb") as file:
+        figure.savefig(file, format=kind, dpi=150)
+
+
+class _NotebookFigure(Figure):
+    def _repr_svg_(self) -> str:
+        return to_svg(self)

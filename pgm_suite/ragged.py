@@ -1,0 +1,30 @@
+"""Ragged batches: sequences laid end to end, where sequence i is offsets[i]:offsets[i + 1]."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Codes: TypeAlias = NDArray[np.int32]
+Offsets: TypeAlias = NDArray[np.int64]
+
+
+def offsets_of(lengths: ArrayLike) -> Offsets:
+    lengths = np.asarray(lengths, np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def split(flat: Sequence[Any] | NDArray[Any], offsets: Offsets) -> list[Any]:
+    """One slice of `flat` per sequence."""
+    return [flat[start:stop] for start, stop in pairwise(offsets.tolist())]
+
+
+def locate(offsets: Offsets, step: int) -> tuple[int, int]:
+    """The sequence that holds a step of the batch, and the step's position in it."""
+    sequence = int(np.searchsorted(offsets, step, side="right")) - 1
+    return sequence, int(step - offsets[sequence])

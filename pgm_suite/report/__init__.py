@@ -1,0 +1,1 @@
+"""Worked problems as one self-contained HTML page."""

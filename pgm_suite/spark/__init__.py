@@ -1,0 +1,1 @@
+"""Sequence models as Spark ML estimators."""

@@ -1,0 +1,1 @@
+"""Slow, plain reference implementations. They import nothing from pgm_suite."""
