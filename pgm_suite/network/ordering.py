@@ -1,0 +1,89 @@
+"""Choosing the order in which to eliminate variables, which decides what inference costs."""
+
+import heapq
+import math
+import random
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+# Counting fill-in costs the square of the degree, and no table has this many axes anyway.
+_WIDEST_COUNTED = 48
+_MOST_ATTEMPTS = 24
+_CELLS_WORTH_A_RETRY = 3000  # Per variable: an attempt takes about as long as filling this many.
+
+
+class Ordering(NamedTuple):
+    variables: list[int]
+    cells: int
+    """The total size of the tables that eliminating in this order passes through."""
+
+
+def elimination_order(
+    cardinalities: Sequence[int],
+    scopes: Iterable[Sequence[int]],
+    stages: Sequence[Collection[int]],
+    runs: int = 1,
+) -> Ordering:
+    """Order the variables of each stage, stage after stage. Variables in no stage are kept.
+
+    The search is greedy, by least weighted fill-in. It is repeated with jittered scores for as
+    long as that is cheap beside `runs` eliminations, and always gives the same answer.
+    """
+    neighbours: dict[int, set[int]] = {variable: set() for stage in stages for variable in stage}
+    for scope in scopes:
+        for variable in scope:
+            neighbours.setdefault(variable, set()).update(scope)
+    for variable, adjacent in neighbours.items():
+        adjacent.discard(variable)
+
+    best = _greedy(cardinalities, neighbours, stages, None)
+    for attempt in range(1, _MOST_ATTEMPTS):
+        worthwhile = best.cells * runs > attempt * _CELLS_WORTH_A_RETRY * len(neighbours)
+        if not worthwhile or best.cells > 10**13:  # No retry would make that feasible.
+            break
+        other = _greedy(cardinalities, neighbours, stages, random.Random(attempt))
+        best = min(best, other, key=lambda ordering: ordering.cells)
+    return best
+
+
+def _greedy(
+    cardinalities: Sequence[int],
+    graph: dict[int, set[int]],
+    stages: Sequence[Collection[int]],
+    jitter: random.Random | None,
+) -> Ordering:
+    neighbours = {variable: set(adjacent) for variable, adjacent in graph.items()}
+    size_of = cardinalities.__getitem__
+
+    def score(variable: int) -> tuple[float, int, int]:
+        adjacent = neighbours[variable]
+        if len(adjacent) > _WIDEST_COUNTED:
+            return math.inf, len(adjacent), variable
+        fill: float = sum(
+            size_of(other) * (sum(map(size_of, adjacent - neighbours[other])) - size_of(other))
+            for other in adjacent
+        )
+        if jitter:
+            fill *= 1 + jitter.random()
+        return fill, math.prod(map(size_of, adjacent)), variable
+
+    order, cells = [], 0
+    for stage in stages:
+        scores = {variable: score(variable) for variable in stage}
+        queue = sorted(scores.values())
+        while scores:
+            entry = heapq.heappop(queue)
+            if scores.get(variable := entry[-1]) != entry:
+                continue
+            del scores[variable]
+            adjacent = neighbours.pop(variable)
+            order.append(variable)
+            cells += size_of(variable) * math.prod(map(size_of, adjacent))
+            for other in adjacent:
+                neighbours[other] |= adjacent
+                neighbours[other] -= {variable, other}
+            for other in adjacent:
+                if other in scores:
+                    scores[other] = score(other)
+                    heapq.heappush(queue, scores[other])
+    return Ordering(order, cells)
