@@ -1,0 +1,193 @@
+"""Nodes and arrows on a page whose unit is the inch, so that text always fits its shape."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Ellipse, FancyArrowPatch, FancyBboxPatch, Patch, Polygon
+from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
+from numpy.typing import ArrayLike
+
+from pgm_suite.plots.figures import INK, label, new_figure
+from pgm_suite.plots.layout import Edge, Layout, Point
+from pgm_suite.ragged import Floats
+
+Shape: TypeAlias = Literal["chance", "decision", "utility", "factor", "text", "card"]
+
+FONT_SIZE = 11
+_LINE_HEIGHT = 0.19
+_ARROW_COLOUR = "#444444"
+_MARGIN = 0.15
+_STEPS = np.linspace(0, 1, 120)[:, None]
+
+
+@dataclass(frozen=True)
+class Node:
+    shape: Shape
+    size: Point
+
+    @classmethod
+    def around(cls, shape: Shape, words: str) -> "Node":
+        """A node just large enough for its text."""
+        width, height = text_width(words), _LINE_HEIGHT * (words.count("\n") + 1)
+        match shape:
+            case "chance" if width < 0.42 and height < 0.3:
+                return cls(shape, (0.62, 0.62))
+            case "chance":
+                return cls(shape, (width * 1.15 + 0.32, height * 1.4 + 0.3))
+            case "utility":
+                return cls(shape, (width * 1.4 + 0.55, height * 1.9 + 0.4))
+            case "factor":
+                return cls(shape, (0.16, 0.16))
+            case "text":
+                return cls(shape, (width + 0.14, height + 0.1))
+        return cls(shape, (max(width + 0.34, 0.56), height + 0.33))
+
+    def covers(self, offsets: Floats, margin: float) -> Any:
+        """Which points, measured from the centre, lie within `margin` of the shape."""
+        scaled = np.abs(offsets) / (np.array(self.size) / 2 + margin)
+        norm = {"chance": 2, "utility": 1}.get(self.shape, np.inf)
+        return np.linalg.norm(scaled, norm, axis=-1) < 1
+
+    def patch(self, centre: Point) -> Patch:
+        (x, y), (width, height) = centre, self.size
+        if self.shape == "chance":
+            return Ellipse(centre, width, height)
+        if self.shape == "utility":
+            across, up = width / 2, height / 2
+            return Polygon([(x - across, y), (x, y + up), (x + across, y), (x, y - up)])
+        style = "round,pad=0,rounding_size=0.06" if self.shape == "card" else "square,pad=0"
+        return FancyBboxPatch((x - width / 2, y - height / 2), width, height, style)
+
+
+class Canvas:
+    """A figure that holds a laid-out graph. Draw on it, then call `finish`."""
+
+    def __init__(self, nodes: Mapping[Hashable, Node], layout: Layout) -> None:
+        self._nodes = nodes
+        self._layout = layout
+        self._extent: list[ArrayLike] = [(0, 0)] if not nodes else []
+        self._figure, axes = new_figure(1, 1)
+        self.axes: Axes = axes
+
+    def outline(self, name: Hashable, fill: str, line: str, weight: float = 1.3) -> None:
+        node, centre = self._nodes[name], self._layout.centres[name]
+        patch = node.patch(centre)
+        patch.set(facecolor=fill, edgecolor=line, linewidth=weight, zorder=2)
+        self.axes.add_artist(patch)
+        self._include(centre, node.size)
+
+    def write(self, at: Point, words: str, size: float = FONT_SIZE, **style: Any) -> None:
+        style = {"ha": "center", "va": "center", "color": INK, "zorder": 4} | style
+        self.axes.text(*at, label(words), fontsize=size, **style)
+        if style["ha"] == "center":
+            self._include(at, (text_width(words, size), _LINE_HEIGHT))
+
+    def connect(
+        self,
+        edges: Sequence[Edge],
+        directed: bool = True,
+        dashed: Sequence[Edge] = (),
+        labels: Mapping[Edge, str] | None = None,
+    ) -> None:
+        present = set(edges)
+        for edge in edges:
+            curve = self._route(edge, has_twin=directed and edge[::-1] in present)
+            for name, end in zip(edge, (0, -1), strict=True):
+                curve = curve[~self._covered(name, curve, 0.02 if directed and end else 0)]
+            if len(curve) < 2:
+                continue
+            self._extent += [curve.min(axis=0), curve.max(axis=0)]
+            self._arrow(curve, directed, edge in dashed)
+            if labels and edge in labels:
+                box = {"facecolor": "white", "edgecolor": "none", "pad": 1.2}
+                self.write(tuple(curve[len(curve) // 2]), labels[edge], FONT_SIZE - 2, bbox=box)
+
+    def finish(self) -> Figure:
+        corners = np.array(self._extent)
+        low, high = corners.min(axis=0) - _MARGIN, corners.max(axis=0) + _MARGIN
+        self._figure.set_layout_engine("none")
+        self._figure.set_size_inches(*(high - low))
+        self.axes.set(position=(0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        self.axes.set_axis_off()
+        return self._figure
+
+    def _include(self, centre: Point, size: Point) -> None:
+        self._extent += [np.add(centre, np.multiply(size, side)) for side in (-0.5, 0.5)]
+
+    def _covered(self, name: Hashable, points: Floats, margin: float) -> Any:
+        return self._nodes[name].covers(points - self._layout.centres[name], margin)
+
+    def _route(self, edge: Edge, has_twin: bool) -> Floats:
+        """Points from centre to centre, along the straightest curve that misses other nodes."""
+        start, end = (np.array(self._layout.centres[name]) for name in edge)
+        if edge[0] == edge[1]:
+            return self._loop(edge[0])
+        normal = np.array([start[1] - end[1], end[0] - start[0]]) / np.linalg.norm(end - start)
+        bends = [0.25 if has_twin else 0] + [s * b for b in (0.6, 1, 1.4, 2) for s in (1, -1)]
+        curves = [_bezier(start, (start + end) / 2 + bend * normal, end) for bend in bends]
+        fallback = curves[0]
+        if waypoints := self._layout.waypoints.get(edge):
+            lane = np.array(waypoints)
+            fallback = _rounded([start, *lane, end])
+            curves[1:] = [_rounded([start, *(lane[::2] + lane[1::2]) / 2, end])]
+        return next((curve for curve in curves if self._is_clear(edge, curve)), fallback)
+
+    def _is_clear(self, edge: Edge, curve: Floats) -> bool:
+        (left, bottom), (right, top) = curve.min(axis=0), curve.max(axis=0)
+        return not any(
+            self._covered(name, curve, 0.07).any()
+            for name, (x, y) in self._layout.centres.items()
+            if name not in edge
+            and left - self._nodes[name].size[0] < x < right + self._nodes[name].size[0]
+            and bottom - self._nodes[name].size[1] < y < top + self._nodes[name].size[1]
+        )
+
+    def _loop(self, name: Hashable) -> Floats:
+        """An arrow from a node to itself, on the side that faces away from the others."""
+        centre = np.array(self._layout.centres[name])
+        away = centre - np.mean(list(self._layout.centres.values()), axis=0)
+        angle = np.arctan2(away[1], away[0]) if np.abs(away).max() > 0.1 else np.pi / 2
+        rim = (np.array(self._nodes[name].size) / 2 + 0.12) * (np.cos(angle), np.sin(angle))
+        turn = angle + np.pi + 2 * np.pi * _STEPS
+        return np.asarray(centre + rim + 0.22 * np.hstack([np.cos(turn), np.sin(turn)]))
+
+    def _arrow(self, curve: Floats, directed: bool, dashed: bool) -> None:
+        style: dict[str, Any] = {"color": _ARROW_COLOUR, "linewidth": 1.2, "zorder": 1}
+        shaft = curve
+        if directed:
+            # The head is drawn apart, so that it stays solid on a dashed line and follows a bend.
+            far = np.flatnonzero(np.linalg.norm(curve - curve[-1], axis=1) > 0.1)
+            shaft = curve[: far[-1] + 2] if len(far) else curve[:1]
+            head = Path([shaft[max(len(shaft) - 2, 0)], curve[-1]])
+            self.axes.add_artist(
+                FancyArrowPatch(path=head, arrowstyle="-|>", mutation_scale=14, **style)
+            )
+        self.axes.plot(*shaft.T, linestyle=(0, (4, 2.5)) if dashed else "-", **style)
+
+
+def text_width(words: str, size: float = FONT_SIZE, weight: str = "normal") -> float:
+    font = FontProperties(size=size, weight=weight)
+    with warnings.catch_warnings(action="ignore"):  # A letter that the font lacks has a width too.
+        return max(
+            text_to_path.get_text_width_height_descent(line, font, False)[0] / 72
+            for line in words.split("\n")
+        )
+
+
+def _bezier(start: Floats, control: Floats, end: Floats) -> Floats:
+    return (1 - _STEPS) ** 2 * start + 2 * _STEPS * (1 - _STEPS) * control + _STEPS**2 * end
+
+
+def _rounded(corners: list[Floats]) -> Floats:
+    """A path through the middle of each side of a polyline, rounding every corner."""
+    joints = [corners[0], *((a + b) / 2 for a, b in pairwise(corners[1:-1])), corners[-1]]
+    sides = zip(pairwise(joints), corners[1:-1], strict=True)
+    return np.vstack([_bezier(start, corner, end) for (start, end), corner in sides])
