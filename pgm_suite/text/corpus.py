@@ -1,0 +1,151 @@
+"""Sentences in columns: each distinct word is stored once, and tokens are its code."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any, Self, overload
+
+import numpy as np
+
+from pgm_suite.errors import InputError
+from pgm_suite.ragged import Codes, Offsets, offsets_of, split
+
+CONTEXT_SENTENCES = 200
+"""A longer document is read in parts of this many sentences, so that it can be streamed."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A value per token: `names[codes[t]]`."""
+
+    names: list[Any]
+    codes: Codes
+
+    @classmethod
+    def of(cls, values: Iterable[Any], size: int = -1) -> Self:
+        numbers: defaultdict[Any, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, values), np.int32, size)
+        return cls(list(numbers), codes)
+
+    def take(self, tokens: Any) -> "Column":
+        """The chosen tokens, and only the names that they use."""
+        codes = self.codes[tokens]
+        used = np.bincount(codes, minlength=len(self.names)) > 0
+        names = [self.names[code] for code in np.flatnonzero(used).tolist()]
+        return Column(names, (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+    def tolist(self) -> list[Any]:
+        values: list[Any] = np.fromiter(self.names, object, len(self.names))[self.codes].tolist()
+        return values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus(Sequence[list[Any]]):
+    """A sequence of sentences, with their tags and documents. A slice is a corpus too.
+
+    A token is a word, or a tuple of the word and its feature columns.
+    """
+
+    columns: list[Column]
+    """The words, and then any feature columns."""
+    tag_column: Column | None
+    offsets: Offsets
+    """Sentence i is tokens offsets[i]:offsets[i + 1]."""
+    document_offsets: Offsets
+    """Document d is sentences document_offsets[d]:document_offsets[d + 1]."""
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> list[Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Corpus": ...
+    def __getitem__(self, index: int | slice) -> "list[Any] | Corpus":
+        if isinstance(index, slice):
+            return self.take(np.arange(len(self))[index])
+        number = range(len(self))[index]
+        tokens = slice(self.offsets[number], self.offsets[number + 1])
+        return _tokens(
+            [[column.names[code] for code in column.codes[tokens]] for column in self.columns]
+        )
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        return iter(self.sentences)
+
+    def __repr__(self) -> str:
+        return (
+            f"Corpus({len(self):,} sentences, {self.offsets[-1]:,} tokens, "
+            f"{len(self.document_offsets) - 1:,} documents)"
+        )
+
+    @property
+    def sentences(self) -> list[list[Any]]:
+        return split(_tokens([column.tolist() for column in self.columns]), self.offsets)
+
+    @property
+    def tags(self) -> list[list[Any]]:
+        return split(self.required_tags().tolist(), self.offsets)
+
+    @property
+    def documents(self) -> list["Corpus"]:
+        return split(self, self.document_offsets)
+
+    def required_tags(self) -> Column:
+        if self.tag_column is None:
+            raise InputError(
+                "the sentences have no tags: pass them as a second argument, or read a file "
+                "whose columns (separated by spaces or tabs) include one of tags"
+            )
+        return self.tag_column
+
+    def take(self, sentences: Sequence[int] | Offsets) -> "Corpus":
+        """The sentences with these numbers. Neighbours from one document stay in one."""
+        sentences = np.arange(len(self))[np.asarray(sentences, np.int64)]
+        lengths = np.diff(self.offsets)[sentences]
+        offsets = offsets_of(lengths)
+        tokens = np.arange(offsets[-1]) + np.repeat(self.offsets[sentences] - offsets[:-1], lengths)
+        document = np.searchsorted(self.document_offsets, sentences, side="right")
+        return Corpus(
+            [column.take(tokens) for column in self.columns],
+            self.tag_column and self.tag_column.take(tokens),
+            offsets,
+            np.append(np.flatnonzero(np.diff(document, prepend=-1)), len(sentences)),
+        )
+
+    def context_offsets(self) -> Offsets:
+        """Like `document_offsets`, with long documents cut every CONTEXT_SENTENCES."""
+        firsts = np.repeat(self.document_offsets[:-1], np.diff(self.document_offsets))
+        opens = (np.arange(len(self)) - firsts) % CONTEXT_SENTENCES == 0
+        return np.append(np.flatnonzero(opens), len(self))
+
+
+def flatten(batch: Iterable[Any], what: str) -> tuple[Column, Offsets]:
+    """Lists of values as one column. `what` names the values in messages."""
+    try:
+        batch = list(batch)
+        if any(issubclass(kind, str | bytes) for kind in set(map(type, batch))):
+            raise TypeError("found a string where a list belongs")
+        offsets = offsets_of(np.fromiter(map(len, batch), np.int64, len(batch)))
+        return Column.of(chain.from_iterable(batch), offsets[-1]), offsets
+    except TypeError as error:
+        raise InputError(f"expected a list of {what} for each sentence ({error})") from None
+
+
+def require_same_shape(first: Offsets, second: Offsets, names: tuple[str, str]) -> None:
+    if len(first) != len(second):
+        raise InputError(
+            f"there are {len(first) - 1:,} sentences of {names[0]} "
+            f"and {len(second) - 1:,} of {names[1]}"
+        )
+    if len(differing := np.flatnonzero(first != second)):
+        number = differing[0] - 1
+        raise InputError(
+            f"sentence {number} has {np.diff(first)[number]} {names[0]} "
+            f"and {np.diff(second)[number]} {names[1]}"
+        )
+
+
+def _tokens(columns: list[list[Any]]) -> list[Any]:
+    return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))

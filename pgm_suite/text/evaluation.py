@@ -1,0 +1,123 @@
+"""Scoring predicted tags, by token and by entity. An entity counts only if it matches exactly."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.errors import InputError
+from pgm_suite.memory import require_memory
+from pgm_suite.ragged import Offsets
+from pgm_suite.text.corpus import Column, flatten, require_same_shape
+from pgm_suite.text.spans import Scheme
+from pgm_suite.vocabulary import Vocabulary
+
+
+class Score(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    accuracy: float
+    tokens: dict[Any, Score]
+    """For each tag."""
+    entities: dict[str, Score]
+    """For each type. Empty where the tags are plain."""
+    overall: Score | None
+    """Over all entities (the micro average). None where the tags are plain."""
+    labels: list[Any]
+    confusion: NDArray[np.int64]
+    """confusion[i, j] tokens have the true tag labels[i] and the predicted tag labels[j]."""
+
+    @property
+    def f1(self) -> float:
+        """Entity F1. With plain tags each token is an entity, so it is the accuracy."""
+        return self.accuracy if self.overall is None else self.overall.f1
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "accuracy": self.accuracy,
+            "f1": self.f1,
+            "overall": self.overall and self.overall._asdict(),
+            "entities": {kind: score._asdict() for kind, score in self.entities.items()},
+            "tokens": {tag: score._asdict() for tag, score in self.tokens.items()},
+            "labels": self.labels,
+            "confusion": self.confusion.tolist(),
+        }
+
+    def __repr__(self) -> str:
+        parts = [_table("tag", list(self.tokens.items())), f"token accuracy {self.accuracy:.2%}"]
+        if self.overall is not None:
+            parts.append(_table("entity", [*self.entities.items(), ("overall", self.overall)]))
+        return "\n\n".join(parts)
+
+
+def evaluate(
+    true: Iterable[Sequence[Any]], predicted: Iterable[Sequence[Any]], scheme: str = "auto"
+) -> Evaluation:
+    """Compare two lists of tags for each sentence."""
+    true_tags, offsets = flatten(true, "true tags")
+    predicted_tags, predicted_offsets = flatten(predicted, "predicted tags")
+    require_same_shape(offsets, predicted_offsets, ("true tags", "predicted tags"))
+    both = _shared_names(true_tags, predicted_tags)
+    doubled = np.append(offsets, offsets[1:] + offsets[-1])
+    together = Column(both[0].names, np.concatenate([tags.codes for tags in both]))
+    return evaluate_columns(*both, offsets, Scheme.detect(together, doubled, scheme))
+
+
+def evaluate_columns(
+    true: Column, predicted: Column, offsets: Offsets, scheme: Scheme | None
+) -> Evaluation:
+    if not offsets[-1]:
+        raise InputError("there are no tokens to evaluate")
+    true, predicted = _shared_names(true, predicted)
+    size = len(true.names)
+    require_memory(8 * size**2, f"a confusion matrix of {size:,} tags", "is that the tag column?")
+    pairs = true.codes.astype(np.int64) * size + predicted.codes
+    confusion = np.bincount(pairs, minlength=size * size).reshape(size, size)
+    by_tag = map(_score, confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1))
+    tokens = dict(zip(true.names, by_tag, strict=True))
+    entities, overall = _by_entity(true, predicted, offsets, scheme) if scheme else ({}, None)
+    accuracy = float(confusion.trace() / offsets[-1])
+    return Evaluation(accuracy, tokens, entities, overall, true.names, confusion)
+
+
+def _by_entity(
+    true: Column, predicted: Column, offsets: Offsets, scheme: Scheme
+) -> tuple[dict[str, Score], Score]:
+    wanted, found = scheme.read(true, offsets), scheme.read(predicted, offsets)
+    _, i, j = np.intersect1d(wanted.starts, found.starts, assume_unique=True, return_indices=True)
+    right = wanted.kinds[i][
+        (wanted.stops[i] == found.stops[j]) & (wanted.kinds[i] == found.kinds[j])
+    ]
+    kinds = (right, found.kinds, wanted.kinds)
+    counts = [np.bincount(each, minlength=len(wanted.types)) for each in kinds]
+    return dict(zip(wanted.types, map(_score, *counts), strict=True)), _score(*map(len, kinds))
+
+
+def _shared_names(first: Column, second: Column) -> list[Column]:
+    columns = [first.take(slice(None)), second.take(slice(None))]
+    labels = Vocabulary.learn(columns[0].names + columns[1].names, "tag")
+    return [Column(labels.names, labels.encode(column.names)[column.codes]) for column in columns]
+
+
+def _score(right: int, predicted: int, true: int) -> Score:
+    """A ratio with nothing below the line is 0, as in seqeval."""
+    right, predicted, true = int(right), int(predicted), int(true)
+    f1 = 2 * right / max(predicted + true, 1)
+    return Score(right / max(predicted, 1), right / max(true, 1), f1, true)
+
+
+def _table(heading: str, rows: list[tuple[Any, Score]]) -> str:
+    width = max(len(heading), *(len(str(name)) for name, _ in rows))
+    lines = [
+        f"{name!s:<{width}}  {precision:>9.2%}  {recall:>7.2%}  {f1:>7.2%}  {support:>9,}"
+        for name, (precision, recall, f1, support) in rows
+    ]
+    return "\n".join([f"{heading:<{width}}  precision   recall       F1    support", *lines])

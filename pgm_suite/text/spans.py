@@ -1,0 +1,156 @@
+"""Label schemes: the ways in which a tag per token spells typed spans."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.errors import InputError
+from pgm_suite.ragged import Codes, Offsets
+from pgm_suite.text.corpus import Column
+
+BEGIN, INSIDE, END, SINGLE = range(4)
+PLACES = 4
+
+# The letter for each place in a span. In IOB1, B opens only a span that touches one of its type.
+LETTERS = {
+    "BIO": "BIIB",
+    "IO": "IIII",
+    "IOB1": "IIII",
+    "BIOES": "BIES",
+    "BILOU": "BILU",
+    "BMES": "BMES",
+    "IOE": "IIEE",
+}
+_PLACE = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
+_PREFIXED = re.compile(r"([BIMELSU])(?:([-_])(.+))?", re.IGNORECASE | re.DOTALL | re.ASCII)
+_OUTSIDE = ("O", "o")
+_MOST_ILL_FORMED = 0.5
+
+
+class Spans(NamedTuple):
+    """Span i covers tokens starts[i]:stops[i] of a batch, and its type is types[kinds[i]]."""
+
+    starts: Offsets
+    stops: Offsets
+    kinds: Codes
+    types: list[str]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A scheme as one corpus spells it. With no separator, tags are bare types such as PER."""
+
+    name: str
+    separator: str | None = "-"
+    outside: str = "O"
+
+    @classmethod
+    def detect(cls, tags: Column, offsets: Offsets, name: str = "auto") -> Self | None:
+        """The scheme that the tags follow best, or None if they are plain, like parts of speech."""
+        if name not in ("auto", "plain", *LETTERS):
+            raise InputError(f"scheme must be auto, plain, {', '.join(LETTERS)}; not {name!r}")
+        spelling = None if name == "plain" else _spelling(tags, insist=name != "auto")
+        if spelling is None:
+            return None
+        if spelling[0] is None:
+            return cls("IO", *spelling)
+        if name != "auto":
+            return cls(name, *spelling)
+        spans = cls("BIO", *spelling).read(tags, offsets)
+        candidates = [cls(known, *spelling) for known in LETTERS]
+        misfits = [_differences(scheme.write(spans, offsets), tags) for scheme in candidates]
+        has_types = any(spans.types)
+        if not has_types and min(misfits) > _MOST_ILL_FORMED * (spans.stops - spans.starts).sum():
+            return None  # Plain tags that happen to be letters, such as S, M and L.
+        return candidates[int(np.argmin(misfits))]
+
+    def read(self, tags: Column, offsets: Offsets) -> Spans:
+        """The spans, by conlleval's rules: an inside tag that continues nothing opens a span."""
+        parts = [self._parts(name) for name in tags.names]
+        types = sorted({kind for _, kind in parts if kind is not None})
+        numbers: dict[str | None, int] = {kind: number for number, kind in enumerate(types)}
+        places = np.array([place for place, _ in parts], np.int32)[tags.codes]
+        kinds = np.array([numbers.get(kind, -1) for _, kind in parts], np.int32)[tags.codes]
+        return spans_of(places, kinds, offsets, types)
+
+    def write(self, spans: Spans, offsets: Offsets) -> Column:
+        """Well-formed tags for the spans."""
+        states = states_of(spans, int(offsets[-1]))
+        letters = LETTERS[self.name]
+        names = [self._tag(letter, kind) for kind in spans.types for letter in letters]
+        if self.name == "IOB1":
+            touching = (spans.starts[1:] == spans.stops[:-1]) & (np.diff(spans.kinds) == 0)
+            touching &= ~_opens_sentence(offsets)[spans.starts[1:]]
+            states[spans.starts[1:][touching]] = 1 + len(names) + spans.kinds[1:][touching]
+            names += [self._tag("B", kind) for kind in spans.types]
+        spelled = Column.of([self.outside, *names])
+        return Column(spelled.names, spelled.codes[states])
+
+    def _parts(self, tag: Any) -> tuple[int, str | None]:
+        if tag in _OUTSIDE:
+            return SINGLE, None
+        if self.separator is None:
+            return INSIDE, str(tag)
+        if not (match := _PREFIXED.fullmatch(str(tag))):
+            raise InputError(
+                f"the tag {tag!r} is neither O nor a prefixed tag like the others ({self.name}); "
+                "correct it, or choose the scheme 'plain'"
+            )
+        return _PLACE[match[1].upper()], match[3] or ""
+
+    def _tag(self, letter: str, kind: str) -> str:
+        if self.separator is None:
+            return kind
+        letter = letter.lower() if self.outside.islower() else letter
+        return f"{letter}{self.separator}{kind}" if kind else letter
+
+
+def spans_of(places: Codes, kinds: Codes, offsets: Offsets, types: list[str]) -> Spans:
+    """The spans of tokens that have a place and a type each. Type -1 is outside."""
+    continues = ~_opens_sentence(offsets)
+    continues[1:-1] &= (kinds[1:] == kinds[:-1]) & (places[:-1] <= INSIDE)
+    continues[1:-1] &= (places[1:] == INSIDE) | (places[1:] == END)
+    starts = np.flatnonzero((kinds >= 0) & ~continues[:-1])
+    return Spans(starts, np.flatnonzero((kinds >= 0) & ~continues[1:]) + 1, kinds[starts], types)
+
+
+def states_of(spans: Spans, size: int) -> Codes:
+    """A state per token: 0 outside, and otherwise 1 + PLACES * type + place."""
+    inside = 1 + PLACES * spans.kinds + INSIDE
+    steps = np.zeros(size + 1, np.int32)
+    steps[spans.starts] = inside
+    steps[spans.stops] -= inside
+    states = np.cumsum(steps[:-1], dtype=np.int32)
+    states[spans.starts] += BEGIN - INSIDE
+    states[spans.stops - 1] += np.where(
+        spans.stops - spans.starts > 1, END - INSIDE, SINGLE - BEGIN
+    )
+    return states
+
+
+def _opens_sentence(offsets: Offsets) -> NDArray[np.bool_]:
+    opens = np.zeros(offsets[-1] + 1, bool)
+    opens[offsets] = True
+    return opens
+
+
+def _spelling(tags: Column, insist: bool) -> tuple[str | None, str] | None:
+    """The separator and the outside tag, if the tags look like spans."""
+    counts = np.bincount(tags.codes, minlength=len(tags.names))
+    inside = [name for name in tags.names if name not in _OUTSIDE]
+    matches = [match for name in inside if (match := _PREFIXED.fullmatch(str(name)))]
+    separators = [match[2] for match in matches if match[2]]
+    lower = "O" not in tags.names and "o" in tags.names
+    if 2 * len(separators) > len(inside) or (inside and len(matches) == len(inside)):
+        lower = "O" not in tags.names and all(match[1].islower() for match in matches)
+        return next(iter(separators), "-"), _OUTSIDE[lower]
+    mostly_outside = len(counts) > 0 and tags.names[counts.argmax()] in _OUTSIDE
+    return (None, _OUTSIDE[lower]) if mostly_outside or insist else None
+
+
+def _differences(first: Column, second: Column) -> int:
+    both = Column.of(first.names + second.names).codes
+    return int((both[first.codes] != both[len(first.names) :][second.codes]).sum())
