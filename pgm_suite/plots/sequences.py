@@ -1,0 +1,241 @@
+"""Figures of sequences and of the tables behind them, from plain arrays and names."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike, NDArray
+
+from pgm_suite.plots.figures import COLOURS, INK, label, new_figure
+
+_MOST_POINTS = 2000
+_MOST_PANELS = 8
+_MOST_IN_LEGEND = 30
+_MOST_TICKS = 60
+_MOST_NUMBERED_CELLS = 16
+_SHADE = 0.35
+
+
+def plot_states(
+    values: ArrayLike | None,
+    states: ArrayLike,
+    names: Sequence[Any],
+    *,
+    times: ArrayLike | None = None,
+    columns: Sequence[Any] | None = None,
+    title: str = "",
+) -> Figure:
+    """A panel for each of the first eight columns of `values`, shaded by the state's code."""
+    codes = np.asarray(states)
+    x = _positions(times, len(codes))
+    series = [] if values is None else np.asarray(values, float).reshape(len(codes), -1).T
+    figure, panels = _panels(max(min(len(series), _MOST_PANELS), 1), 1.8 if len(series) else 0.8)
+    for number, axes in enumerate(panels):
+        _shade(axes, x, codes, len(names), 0, 1, _SHADE if len(series) else 1)
+        if len(series):
+            axes.plot(*_outline(x, series[number]), color=INK, linewidth=0.9)
+            axes.set_ylabel("" if columns is None else label(columns[number]))
+        else:
+            axes.set_yticks([])
+    _add_legend(figure, names, _SHADE if len(series) else 1)
+    panels[0].set_title(label(title))
+    panels[-1].set_xlabel("step" if times is None else "")
+    return figure
+
+
+def plot_bands(
+    paths: Mapping[str, ArrayLike], names: Sequence[Any], *, x_title: str = "step"
+) -> Figure:
+    """Sequences of state codes as coloured strips, one above another."""
+    figure, (axes,) = _panels(1, 0.45 * len(paths))
+    for row, path in enumerate(reversed(list(paths.values()))):
+        codes = np.asarray(path)
+        bottom, top = (row + 0.08) / len(paths), (row + 0.92) / len(paths)
+        _shade(axes, np.arange(len(codes)), codes, len(names), bottom, top, 1)
+    axes.set_yticks(np.arange(len(paths)) + 0.5, [label(name) for name in paths][::-1])
+    axes.set(ylim=(0, len(paths)), xlabel=label(x_title))
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(left=False)
+    _add_legend(figure, names, 1)
+    return figure
+
+
+def plot_posteriors(
+    probabilities: ArrayLike,
+    names: Sequence[Any],
+    *,
+    times: ArrayLike | None = None,
+    title: str = "",
+) -> Figure:
+    """The probability of each state at each step, stacked. Long series are averaged in bins."""
+    table = np.asarray(probabilities, float)
+    starts = _bin_starts(len(table))
+    means = np.add.reduceat(table, starts) / np.diff(starts, append=len(table))[:, None]
+    edges = _edges(_positions(times, len(table)), starts)
+    figure, (axes,) = _panels(1, 2)
+    heights = np.vstack([means, means[-1:]]).T
+    axes.stackplot(edges, heights, colors=_colours(len(names)), step="post", linewidth=0)
+    axes.set(ylim=(0, 1), ylabel="probability", xlabel="step" if times is None else "")
+    axes.set_title(label(title))
+    _add_legend(figure, names, 1)
+    return figure
+
+
+def plot_matrix(
+    matrix: ArrayLike,
+    rows: Sequence[Any],
+    columns: Sequence[Any],
+    *,
+    row_title: str = "",
+    column_title: str = "",
+    title: str = "",
+) -> Figure:
+    """A labelled table. Whole numbers are counts, and are shaded by their share of the row."""
+    table = np.asarray(matrix)
+    are_counts = table.dtype.kind in "iu"
+    shares = table / np.maximum(table.sum(1, keepdims=True), 1) if are_counts else table
+    numbered = max(table.shape) <= _MOST_NUMBERED_CELLS
+    cell = (0.62 if are_counts else 0.48) if numbered else 0.2
+    figure, axes = new_figure(
+        min(2.2 + cell * len(columns), 12), min(1.6 + 0.75 * cell * len(rows) + (not numbered), 12)
+    )
+    shades = LinearSegmentedColormap.from_list("shades", ["white", COLOURS[0]])
+    image = axes.imshow(shares, cmap=shades, vmin=0, aspect="auto", interpolation="nearest")
+    if numbered:
+        for (row, column), value in np.ndenumerate(table):
+            words = f"{value:,}" if are_counts else f"{value:.2f}"
+            ink = "white" if shares[row, column] > 0.6 * shares.max() else INK
+            axes.text(column, row, words, ha="center", va="center", color=ink, fontsize=9)
+    else:
+        figure.colorbar(image, label="share of the row" if are_counts else "")
+    for axis, names in ((axes.yaxis, rows), (axes.xaxis, columns)):
+        every = -(-len(names) // _MOST_TICKS)
+        axis.set_ticks(range(0, len(names), every), [label(name) for name in names][::every])
+    if max(len(str(name)) for name in columns) > 10 * cell:
+        for tick in axes.get_xticklabels():
+            tick.set(rotation=40, ha="right", rotation_mode="anchor")
+    axes.set(xlabel=label(column_title), ylabel=label(row_title), title=label(title))
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    return figure
+
+
+def plot_convergence(
+    history: ArrayLike, *, quantity: str = "log-likelihood", title: str = ""
+) -> Figure:
+    values = np.asarray(history, float)
+    iterations = np.arange(1, len(values) + 1)
+    return plot_lines(
+        {quantity: values}, iterations, x_title="iteration", y_title=quantity, title=title
+    )
+
+
+def plot_lines(
+    curves: Mapping[str, ArrayLike],
+    x: ArrayLike,
+    *,
+    x_title: str = "",
+    y_title: str = "",
+    title: str = "",
+) -> Figure:
+    """A few named curves over the same x."""
+    x = np.asarray(x)
+    figure, axes = new_figure(6.4, 3.4)
+    marker = "o" if len(x) <= 30 else ""
+    lines = [axes.plot(x, np.asarray(y), marker=marker)[0] for y in curves.values()]
+    if len(curves) > 1:
+        axes.legend(lines, [label(name) for name in curves], frameon=False)
+    if x.dtype.kind in "iu":
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel=label(x_title), ylabel=label(y_title), title=label(title))
+    axes.grid(axis="y", alpha=0.25)
+    return figure
+
+
+def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """Wide plots that share their x axis."""
+    figure, first = new_figure(9, 1.2 + height * count)
+    grid = figure.add_gridspec(count, 1)
+    first.set_subplotspec(grid[0])
+    panels = [first, *(figure.add_subplot(grid[row], sharex=first) for row in range(1, count))]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0)
+        axes.label_outer()
+    return figure, panels
+
+
+def _positions(times: ArrayLike | None, count: int) -> NDArray[Any]:
+    """The times if they can be an axis, which needs rising numbers or dates; else the steps."""
+    x = np.arange(count) if times is None else np.asarray(times)
+    usable = x.dtype.kind in "iufM" and bool((x[1:] > x[:-1]).all())
+    return x if usable else np.arange(count)
+
+
+def _bin_starts(count: int) -> NDArray[np.int64]:
+    return np.arange(0, count, max(-(-count // _MOST_POINTS), 1))
+
+
+def _edges(x: NDArray[Any], starts: NDArray[np.int64]) -> NDArray[Any]:
+    """Where the bins meet: halfway between one's last step and the next one's first."""
+    x = x.astype("datetime64[us]" if x.dtype.kind == "M" else float)
+    before, after = x[starts[1:] - 1], x[starts[1:]]
+    margin = (x[-1] - x[0]) / (2 * max(len(x) - 1, 1))
+    return np.concatenate([[x[0] - margin], before + (after - before) / 2, [x[-1] + margin]])
+
+
+def _shade(
+    axes: Axes,
+    x: NDArray[Any],
+    codes: NDArray[Any],
+    state_count: int,
+    bottom: float,
+    top: float,
+    alpha: float,
+) -> None:
+    """Colour each run of one state. A long series shows the commonest state of each bin."""
+    starts = _bin_starts(len(codes))
+    shown = np.array([np.bincount(part).argmax() for part in np.split(codes, starts[1:])])
+    changes = np.flatnonzero(np.diff(shown, prepend=-1))
+    edges = _edges(x, starts[changes])
+    colours = _colours(state_count)
+    for state in np.unique(shown):
+        runs = np.flatnonzero(shown[changes] == state)
+        axes.broken_barh(
+            [(edges[run], edges[run + 1] - edges[run]) for run in runs],
+            (bottom, top - bottom),
+            transform=axes.get_xaxis_transform(),
+            facecolor=colours[state],
+            alpha=alpha,
+            linewidth=0,
+        )
+    if edges[0] < edges[-1]:
+        axes.set_xlim(edges[0], edges[-1])
+
+
+def _outline(x: NDArray[Any], y: NDArray[np.float64]) -> tuple[NDArray[Any], NDArray[np.float64]]:
+    """A long series as the least and greatest value of each bin, so that no spike is lost."""
+    starts = _bin_starts(len(y))
+    if len(starts) == len(y):
+        return x, y
+    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
+    return np.repeat(x[starts], 2), extremes.ravel()
+
+
+def _colours(count: int) -> list[str]:
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return [to_hex(colour) for colour in colormaps["turbo"](np.linspace(0.05, 0.95, count))]
+
+
+def _add_legend(figure: Figure, names: Sequence[Any], alpha: float) -> None:
+    if len(names) <= _MOST_IN_LEGEND:
+        patches = [Patch(facecolor=colour, alpha=alpha) for colour in _colours(len(names))]
+        labels = [label(name) for name in names]
+        figure.legend(patches, labels, loc="outside lower center", ncols=8, frameon=False)
