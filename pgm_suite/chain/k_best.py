@@ -1,0 +1,127 @@
+"""The k best paths through each sequence.
+
+Read from the end, every path follows a better one for a while, takes one inferior predecessor,
+and then takes only the best. Its score is the better path's less what that one turn loses. So a
+single Viterbi sweep serves all k, and each path costs one walk back, on which its own turns
+join the queue.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_suite.chain.backtrace import best_predecessor, predecessor_weight, split_context
+from pgm_suite.chain.driver import Query, answer
+from pgm_suite.chain.layout import Layout
+from pgm_suite.chain.scores import Chain, Evidence
+from pgm_suite.chain.semirings import Best, Ring
+from pgm_suite.chain.trellis import Trellis
+from pgm_suite.errors import InputError, TooLargeError
+from pgm_suite.kernels import inlined, kernel
+from pgm_suite.memory import require_memory
+from pgm_suite.ragged import Codes, Floats, Offsets
+
+MOST_PATHS = 20_000
+_PARENT, _STEP, _CONTEXT = range(3)
+
+
+class RankedPaths(NamedTuple):
+    paths: Codes
+    """(at most k, steps), best first. Impossible paths are left out."""
+    scores: Floats
+
+
+def k_best_paths(chain: Chain, evidence: Evidence, k: int) -> list[RankedPaths]:
+    if k < 1:
+        raise InputError(f"k must be at least 1, not {k}")
+    longest = int(np.diff(evidence.offsets).max(initial=0))
+    k = min(int(k), chain.states ** min(longest, 64))
+    if k > MOST_PATHS:
+        raise TooLargeError(f"{k:,} paths is more than the limit of {MOST_PATHS:,}")
+    require_memory(k * (evidence.steps * 8 + evidence.sequences * 8), f"the {k:,} best paths")
+    ranked: dict[int, list[RankedPaths]] = {}
+
+    def read(trellis: Trellis) -> None:
+        paths = np.empty((k, trellis.steps), np.int32)
+        losses = np.full((len(trellis.ages), k), math.inf)
+        table, turns = trellis.transitions.backward, np.empty((k, 3), np.int64)
+        _rank(
+            trellis.ring, chain.layout, table, trellis.alphas, trellis.offsets, turns, paths, losses
+        )
+        paths %= chain.states
+        scores = trellis.log_z[:, np.newaxis] - losses
+        bounds, found = trellis.offsets.tolist(), (losses < math.inf).sum(axis=1).tolist()
+        ranked[trellis.span.sequences.start] = [
+            RankedPaths(paths[:count, bounds[number] : bounds[number + 1]], scores[number, :count])
+            for number, count in enumerate(found)
+        ]
+
+    answer(chain, evidence, Query(read, [Best], whole_sequences=True))
+    return [paths for first in sorted(ranked) for paths in ranked[first]]
+
+
+@kernel
+def _rank(
+    ring: Ring,
+    layout: Layout,
+    table: Floats,
+    alphas: Floats,
+    offsets: Offsets,
+    turns: Offsets,
+    contexts: Codes,
+    all_losses: Floats,
+) -> None:
+    """Write each path's contexts, and how far its score is below the best."""
+    groups = len(layout.sources)
+    for sequence in range(len(all_losses)):
+        start, stop, losses = offsets[sequence], offsets[sequence + 1], all_losses[sequence]
+        if stop == start:
+            losses[0] = 0.0
+            continue
+        queued = 0
+        for context in range(groups * layout.states):
+            group, state = split_context(layout, context)
+            loss = -alphas[stop, group * layout.width + state]
+            queued = _enqueue(losses, turns, queued, loss, 0, stop - 1, context)
+
+        rank = 0
+        while rank < queued:
+            parent, turn, context = turns[rank, _PARENT], turns[rank, _STEP], turns[rank, _CONTEXT]
+            for step in range(turn + 1, stop):
+                contexts[rank, step] = contexts[parent, step]
+            for step in range(turn, start - 1, -1):
+                contexts[rank, step] = context
+                group, state = split_context(layout, context)
+                context = group
+                if step - start < layout.order:
+                    continue
+                best = best_predecessor(ring, layout, table, alphas, step, group, state)
+                peak = predecessor_weight(ring, layout, table, alphas, step, group, state, best)
+                context += best * groups
+                for other in range(layout.states):
+                    score = predecessor_weight(
+                        ring, layout, table, alphas, step, group, state, other
+                    )
+                    loss, turned = losses[rank] + (peak - score), other * groups + group
+                    if other != best:
+                        queued = _enqueue(losses, turns, queued, loss, rank, step - 1, turned)
+            rank += 1
+
+
+@inlined
+def _enqueue(
+    losses: Floats, turns: Offsets, queued: int, loss: float, parent: int, step: int, context: int
+) -> int:
+    """Keep a turn if it is among the k least costly. Returns the length of the sorted queue."""
+    if not loss < losses[-1]:
+        return queued
+    place = min(queued, len(losses) - 1)
+    while place > 0 and losses[place - 1] > loss:
+        losses[place] = losses[place - 1]
+        for column in range(3):
+            turns[place, column] = turns[place - 1, column]
+        place -= 1
+    losses[place] = loss
+    turns[place, _PARENT], turns[place, _STEP], turns[place, _CONTEXT] = parent, step, context
+    return min(queued + 1, len(losses))

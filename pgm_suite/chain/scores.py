@@ -1,0 +1,178 @@
+"""What the engine runs on: one transition table, and a row of scores for each step of a batch.
+
+All scores are natural logarithms. They need not be normalised, and may be -inf.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pgm_suite import simd
+from pgm_suite.chain.layout import lanes_for, layout_for, pack, padded
+from pgm_suite.chain.semirings import Ring, Scaled, from_log
+from pgm_suite.errors import ModelError
+from pgm_suite.kernels import kernel
+from pgm_suite.memory import aligned_empty, require_memory, scratch
+from pgm_suite.ragged import Codes, Floats, Offsets
+
+_SAFE_RATIO = 1e-100
+_TABLE_COPIES = 6
+
+
+def context_count(states: int, order: int) -> int:
+    """The rows of a transition table, opening contexts included."""
+    return sum(states**length for length in range(order + 1))
+
+
+class Transitions(NamedTuple):
+    """A packed table in one ring, and the logs taken out of its first row and of the others."""
+
+    forward: Floats
+    backward: Floats
+    start_shift: float
+    shift: float
+
+
+class Chain:
+    """A table `scores[context, next]`: 1 + K + ... opening rows above the K^order full ones."""
+
+    def __init__(self, scores: Floats, order: int = 1) -> None:
+        self.scores = np.ascontiguousarray(scores, np.float64)
+        self.order = order
+        self.states = self.scores.shape[-1]
+        expected = (context_count(self.states, order), self.states)
+        if order < 1 or not self.states or self.scores.shape != expected:
+            raise ModelError(f"a table of shape {self.scores.shape} is no chain of order {order}")
+        if not self.scores.max() < math.inf:
+            raise ModelError("a transition score is NaN or infinitely large")
+        self.lanes = lanes_for(self.states)
+        require_memory(
+            _TABLE_COPIES * 8 * len(self.scores) * padded(self.states, len(self.lanes)),
+            f"a chain of order {order} over {self.states:,} states",
+        )
+        self.layout = layout_for(self.states, order)
+        self._packed: dict[bool, Transitions] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chain, (self.scores, self.order)
+
+    @cached_property
+    def mixes(self) -> bool:
+        """Whether any path can soon join any other, so that what underflows can never matter."""
+        later = self.scores[1:]
+        spread = float(later.max()) - float(later.min()) + math.log(self.states)
+        return self.order * spread < -math.log(_SAFE_RATIO)
+
+    def transitions(self, ring: Ring) -> Transitions:
+        scaled = isinstance(ring, Scaled)
+        if scaled not in self._packed:
+            start_shift, shift = _peak(self.scores[0]), _peak(self.scores[1:])
+            table = self.scores - shift
+            table[0] = self.scores[0] - start_shift
+            if scaled:  # With no row summing to more than 1, messages cannot overflow.
+                np.exp(table, out=table)
+                heaviest = max(table[1:].sum(axis=1).max(), 1.0)
+                table[1:] /= heaviest
+                shift += math.log(heaviest)
+            tables = [pack(self.layout, table, ring.zero, backward) for backward in (False, True)]
+            self._packed[scaled] = Transitions(tables[0], tables[1], start_shift, shift)
+        return self._packed[scaled]
+
+
+class Rows(NamedTuple):
+    """Scores in one ring: padded rows whose largest entry is one, and the row of each step."""
+
+    values: Floats
+    shifts: Floats
+    of_step: Codes
+
+
+class ScoreTable:
+    """Rows of scores (R, K) that many steps share, such as one for each symbol."""
+
+    def __init__(self, scores: Floats) -> None:
+        self.scores = np.require(scores, np.float64, ["C", "W"])
+        self._packed: dict[bool, tuple[Floats, Floats]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ScoreTable, (self.scores,)
+
+    def packed(self, ring: Ring) -> tuple[Floats, Floats]:
+        scaled = isinstance(ring, Scaled)
+        if scaled not in self._packed:
+            count, states = self.scores.shape
+            values = aligned_empty((count * padded(states, len(ring.lanes)),))
+            shifts = np.empty(count)
+            _pack(ring, self.scores, values, shifts)
+            self._packed[scaled] = values, shifts
+        return self._packed[scaled]
+
+
+class Evidence:
+    """A ragged batch of steps, each with a score for every state."""
+
+    def __init__(self, rows: Callable[[Ring, int, int, int], Rows], offsets: Offsets) -> None:
+        self.rows = rows
+        """rows(ring, states, start, stop), valid until this thread's next call."""
+        self.offsets = np.ascontiguousarray(offsets, np.int64)
+        self.steps = int(self.offsets[-1])
+        self.sequences = len(self.offsets) - 1
+
+    @classmethod
+    def shared(cls, table: ScoreTable, index: Codes, offsets: Offsets) -> Self:
+        """Step t takes row index[t] of the table. The caller has checked the index's range."""
+        index = np.require(index, np.int32, ["C", "W"])
+        return cls(
+            lambda ring, _, start, stop: Rows(*table.packed(ring), index[start:stop]), offsets
+        )
+
+    @classmethod
+    def dense(cls, scores: Floats, offsets: Offsets) -> Self:
+        """Step t takes row t of `scores`."""
+        scores = np.require(scores, np.float64, ["C", "W"])
+        return cls(lambda ring, _, start, stop: pack_rows(ring, scores[start:stop]), offsets)
+
+    @classmethod
+    def computed(cls, fill: Callable[[int, int, Floats], object], offsets: Offsets) -> Self:
+        """`fill(start, stop, out)` writes those steps' scores, on any thread, when they are due."""
+
+        def rows(ring: Ring, states: int, start: int, stop: int) -> Rows:
+            scores = scratch("chain scores", (stop - start, states))
+            fill(start, stop, scores)
+            return pack_rows(ring, scores)
+
+        return cls(rows, offsets)
+
+
+def pack_rows(ring: Ring, scores: Floats) -> Rows:
+    count, states = scores.shape
+    values = scratch("chain rows", (count * padded(states, len(ring.lanes)),))
+    shifts = scratch("chain shifts", (count,))
+    _pack(ring, scores, values, shifts)
+    return Rows(values, shifts, np.arange(count, dtype=np.int32))
+
+
+def _peak(scores: Floats) -> float:
+    peak = float(scores.max())
+    return peak if peak > -math.inf else 0.0
+
+
+@kernel
+def _pack(ring: Ring, scores: Floats, values: Floats, shifts: Floats) -> None:
+    lanes = ring.lanes
+    count, states = scores.shape
+    written = 0
+    for row in range(count):
+        peaks = simd.splat(-math.inf, lanes)
+        for at in range(0, states, len(lanes)):
+            part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
+            peaks = simd.maximum(part, peaks)
+        peak = simd.largest(peaks)
+        shifts[row] = shift = peak if peak > -math.inf else 0.0
+        for at in range(0, states, len(lanes)):
+            part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
+            simd.store(values, written, from_log(ring, part - shift))
+            written += len(lanes)

@@ -1,0 +1,82 @@
+"""Cutting a batch into jobs that fit in cache. The cuts do not depend on the thread count."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_suite.chain.scores import Chain
+from pgm_suite.memory import require_memory
+from pgm_suite.parallel import thread_count
+from pgm_suite.ragged import Offsets
+
+_NUMBERS_PER_SPAN = 2**19
+_MOST_STEPS, _FEWEST_STEPS = 2**16, 2**8
+_LONGEST_WHOLE = 4  # In spans.
+_WORKING_ARRAYS = 4
+
+
+class Span(NamedTuple):
+    """Consecutive steps: some whole sequences, or one piece of a long one."""
+
+    start: int
+    stop: int
+    sequences: slice
+    offsets: Offsets
+    """The bounds of its sequences in the batch."""
+    before: int = 0
+    """A piece's position in its sequence."""
+    after: int = 0
+    """The steps of its sequence that follow a piece."""
+
+
+def plan(chain: Chain, offsets: Offsets, whole: bool = False) -> list[list[Span]]:
+    """Groups of spans: one span of whole sequences, or all the pieces of one long sequence."""
+    count, total = len(offsets) - 1, int(offsets[-1])
+    usual = min(max(_NUMBERS_PER_SPAN // chain.layout.size, _FEWEST_STEPS), _MOST_STEPS)
+    if total <= usual:
+        groups = [[Span(0, total, slice(0, count), offsets)]]
+    else:
+        # Pieces cost a little extra, so a sequence stays whole if others can fill the threads.
+        longest = total if whole else min(max(usual, total // 8), _LONGEST_WHOLE * usual)
+        long_ones = np.flatnonzero(np.diff(offsets) > longest)
+        near_even_cuts = np.searchsorted(offsets, _even_cuts(0, total, usual)[1:-1])
+        cuts = np.unique(np.concatenate([[0, count], near_even_cuts, long_ones, long_ones + 1]))
+        groups = []
+        for first, last in pairwise(cuts.tolist()):
+            bounds = offsets[first : last + 1]
+            span = Span(int(bounds[0]), int(bounds[-1]), slice(first, last), bounds)
+            is_long = last == first + 1 and span.stop - span.start > longest
+            groups.append(_pieces(span, usual) if is_long else [span])
+
+    spans = [span for group in groups for span in group]
+    held = max(span.stop - span.start for span in spans) * min(thread_count(), len(spans))
+    require_memory(
+        (held + len(spans)) * chain.layout.size * 8 * _WORKING_ARRAYS,
+        f"{total:,} steps at order {chain.order} over {chain.states:,} states",
+        "use a lower order or shorter sequences",
+    )
+    return groups
+
+
+def _pieces(sequence: Span, usual: int) -> list[Span]:
+    # With the square root, the messages kept between pieces take no more room than one piece.
+    size = max(usual, math.isqrt(sequence.stop - sequence.start))
+    return [
+        Span(
+            start,
+            stop,
+            sequence.sequences,
+            np.array([start, stop]),
+            before=start - sequence.start,
+            after=sequence.stop - stop,
+        )
+        for start, stop in pairwise(_even_cuts(sequence.start, sequence.stop, size))
+    ]
+
+
+def _even_cuts(start: int, stop: int, size: int) -> list[int]:
+    """The bounds of an even number of nearly equal parts of at most `size`."""
+    parts = 2 * math.ceil((stop - start) / (2 * size))
+    return [start + (stop - start) * part // parts for part in range(parts + 1)]

@@ -1,0 +1,281 @@
+"""Every query of the chain engine against enumeration and a plain recursion."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from oracles.chains import Enumeration, Recursion, path_score
+from pgm_suite import use_threads
+from pgm_suite.chain import driver, messages, spans
+from pgm_suite.chain import forward_backward as sums
+from pgm_suite.chain.k_best import k_best_paths
+from pgm_suite.chain.online import OnlineFilter
+from pgm_suite.chain.sampling import sample_posterior, sample_prior
+from pgm_suite.chain.scores import Chain, Evidence, ScoreTable, context_count
+from pgm_suite.chain.semirings import Scaled
+from pgm_suite.chain.viterbi import best_paths
+from pgm_suite.errors import ImpossibleSequenceError, ModelError, TooLargeError
+from pgm_suite.ragged import offsets_of, split
+
+
+def random_scores(rng, shape, zeros=0.0, spread=1.0):
+    """Scores in which one entry of each row is never zero."""
+    scores = rng.normal(0, spread, shape)
+    dropped = rng.random(shape) < zeros
+    dropped[range(shape[0]), rng.integers(shape[1], size=shape[0])] = False
+    return np.where(dropped, -np.inf, scores)
+
+
+def random_table(rng, states, order, zeros=0.0, spread=1.0):
+    return random_scores(rng, (context_count(states, order), states), zeros, spread)
+
+
+def batch(parts):
+    return Evidence.dense(np.concatenate(parts), offsets_of([len(part) for part in parts]))
+
+
+@st.composite
+def small_cases(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    states, order = draw(st.integers(1, 3)), draw(st.integers(1, 3))
+    zeros, spread = draw(st.sampled_from([0, 0.4])), draw(st.sampled_from([1, 1, 400]))
+    lengths = draw(st.lists(st.integers(0, 5), min_size=1, max_size=3))
+    table = random_table(rng, states, order, zeros, spread)
+    return table, order, [random_scores(rng, (n, states), zeros / 2, spread) for n in lengths]
+
+
+@pytest.fixture(params=["scaled", "log"], scope="module")
+def arithmetic(request):
+    """Runs a test as it comes, and with every scaled attempt thrown away."""
+    cover = driver._Attempt.cover
+
+    def distrust(attempt, group):
+        outcome = cover(attempt, group)
+        return outcome._replace(precise=False) if isinstance(attempt.ring, Scaled) else outcome
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "log":
+            patch.setattr(driver._Attempt, "cover", distrust)
+        yield
+
+
+@pytest.fixture
+def short_spans(monkeypatch):
+    monkeypatch.setattr(spans, "_MOST_STEPS", 50)
+
+
+@given(small_cases())
+def test_every_query_matches_enumeration(arithmetic, case):
+    table, order, parts = case
+    chain, evidence = Chain(table, order), batch(parts)
+    truths = [Enumeration(table, order, part) for part in parts]
+    log_z = [truth.log_z for truth in truths]
+    assert_allclose(sums.log_likelihood(chain, evidence), log_z, atol=1e-10)
+
+    if -np.inf in log_z:
+        sequence = log_z.index(-np.inf)
+        position = next(t for t in range(5) if truths[sequence].prefix(t + 1).log_z == -np.inf)
+        for query in (sums.filtered, sums.smoothed, best_paths):
+            with pytest.raises(ImpossibleSequenceError) as raised:
+                query(chain, evidence)
+            assert (raised.value.sequence, raised.value.position) == (sequence, position)
+        return
+
+    smoothed = np.concatenate([truth.smoothed() for truth in truths])
+    assert_allclose(sums.smoothed(chain, evidence).probabilities, smoothed, atol=1e-10)
+    filtered = np.concatenate([truth.lagged(0) for truth in truths])
+    assert_allclose(sums.filtered(chain, evidence).probabilities, filtered, atol=1e-10)
+    counts = sums.expected_counts(chain, evidence, lambda start, stop, block: block.sum(axis=0))
+    assert_allclose(counts.transitions, sum(truth.counts() for truth in truths), atol=1e-10)
+    assert_allclose(counts.statistics, smoothed.sum(axis=0), atol=1e-10)
+
+    best, ranked = best_paths(chain, evidence), k_best_paths(chain, evidence, 7)
+    contexts = sums.last_context(chain, evidence)
+    for number, (truth, part) in enumerate(zip(truths, parts, strict=True)):
+        expected = np.sort(truth.logs[truth.logs > -np.inf])[::-1][:7]
+        paths = [split(best.states, evidence.offsets)[number], *ranked[number].paths]
+        rescored = [path_score(table, order, part, path) for path in paths]
+        assert_allclose(rescored, [expected[0], *expected], atol=1e-10)
+        assert_allclose([best.scores[number], *ranked[number].scores], rescored, atol=1e-10)
+        assert len(set(map(tuple, ranked[number].paths))) == len(expected)
+
+        last = np.zeros(contexts.shape[1])
+        for path, probability in truth.probabilities().items():
+            last[sum(s * chain.states**i for i, s in enumerate(path[::-1][:order]))] += probability
+        assert_allclose(contexts[number], last, atol=1e-10)
+
+
+@given(small_cases(), st.integers(0, 3), st.integers(1, 3))
+def test_a_stream_matches_enumeration(case, lag, block):
+    table, order, (scores, *_) = case
+    truth, stream = Enumeration(table, order, scores), OnlineFilter(Chain(table, order), lag)
+    if truth.log_z == -np.inf:
+        with pytest.raises(ImpossibleSequenceError):
+            stream.push(scores)
+        assert stream.steps == 0
+        return
+    rows = [stream.push(scores[at : at + block]) for at in range(0, len(scores), block)]
+    assert_allclose(np.concatenate([*rows, stream.pending()]), truth.lagged(lag), atol=1e-10)
+    assert_allclose(stream.log_likelihood, truth.log_z, atol=1e-10)
+    assert_allclose(
+        stream.context(), sums.last_context(stream.chain, batch([scores]))[0], atol=1e-9
+    )
+
+
+def check_against_recursion(table, order, parts):
+    chain, evidence = Chain(table, order), batch(parts)
+    truths = [Recursion(table, order, part) for part in parts]
+    assert_allclose(sums.log_likelihood(chain, evidence), [t.log_z for t in truths], rtol=1e-11)
+    for query, name in [(sums.filtered, "filtered"), (sums.smoothed, "smoothed")]:
+        expected = np.concatenate([getattr(truth, name) for truth in truths])
+        assert_allclose(query(chain, evidence).probabilities, expected, atol=1e-9)
+    counts = sums.expected_counts(chain, evidence, lambda start, stop, block: block.sum(axis=0))
+    assert_allclose(counts.transitions, sum(truth.counts for truth in truths), atol=1e-8)
+    assert_allclose(counts.statistics, expected.sum(axis=0), atol=1e-8)
+    best = best_paths(chain, evidence)
+    paths = split(best.states, evidence.offsets)
+    rescored = [path_score(table, order, *pair) for pair in zip(parts, paths, strict=True)]
+    assert_allclose(rescored, [truth.best for truth in truths], rtol=1e-11)
+    assert_allclose(best.scores, rescored, rtol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("states", "order"), [(5, 1), (5, 3), (12, 2), (27, 1), (41, 1), (41, 2), (130, 1)]
+)
+def test_every_vector_width(arithmetic, states, order):
+    rng = np.random.default_rng(states)
+    parts = [random_scores(rng, (n, states), 0.1) for n in (9, 1, 2, 14, 11, 7, 3, 12, 8)]
+    check_against_recursion(random_table(rng, states, order, 0.1), order, parts)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(
+    ("stickiness", "signal", "zeros"), [(0, 1, 0), (3, 0.7, 0), (12, 0.05, 0), (2, 60, 0.4)]
+)
+def test_pieces_of_long_sequences_join_exactly(
+    arithmetic, short_spans, order, stickiness, signal, zeros
+):
+    rng = np.random.default_rng(order)
+    table = random_table(rng, 3, order, zeros)
+    table[1:] += stickiness * np.tile(np.eye(3), (len(table) // 3, 1))
+    parts = [random_scores(rng, (n, 3), spread=signal) for n in (4, 700, 30, 45, 333)]
+    check_against_recursion(table, order, parts)
+
+
+@pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.parametrize("runs", [(80, 160), (80, 200, 80), (80, 100, 200), (1, 2)])
+@pytest.mark.parametrize("switch", [-np.inf, -700, -150])
+def test_mass_that_underflows_is_not_lost(request, in_pieces, runs, switch):
+    if in_pieces:
+        request.getfixturevalue("short_spans")
+    table = np.array([np.log([0.5, 0.5]), [0, switch], [switch, 0]])
+    scores = np.concatenate([[np.roll([0.0, -10], turn)] * n for turn, n in enumerate(runs)])
+    check_against_recursion(table, 1, [scores])
+    if runs == (80, 160) and switch == -np.inf:
+        assert_allclose(sums.log_likelihood(Chain(table), batch([scores])), -800.693147)
+
+
+def test_an_unreachable_state_does_not_drown_the_backward_messages():
+    table = np.array([[0, 0, -np.inf], [0, -1, -np.inf], [-1, 0, -np.inf], [-np.inf, -np.inf, 0]])
+    scores = np.random.default_rng(0).normal(size=(300, 3)) + np.array([0, 0, 9])
+    check_against_recursion(table, 1, [scores])
+
+
+def test_an_impossible_step_deep_in_a_long_sequence_is_found(short_spans):
+    table = np.array([[0, -np.inf], [0, -np.inf], [0, 0.0]])
+    scores = np.zeros((500, 2))
+    scores[[321, 400], 0] = -np.inf
+    evidence = batch([scores[:3], scores])
+    assert sums.log_likelihood(Chain(table), evidence).tolist() == [0, -np.inf]
+    for query in (sums.smoothed, best_paths):
+        with pytest.raises(ImpossibleSequenceError, match=r"sequence 1 .* position 321"):
+            query(Chain(table), evidence)
+
+
+def test_results_do_not_depend_on_threads_or_on_how_scores_are_supplied(short_spans):
+    rng = np.random.default_rng(1)
+    chain, rows = Chain(random_table(rng, 4, 2), 2), rng.normal(size=(6, 4))
+    offsets = offsets_of([3000, *rng.integers(0, 30, 200)])
+    index = rng.integers(6, size=offsets[-1]).astype(np.int32)
+    sources = [
+        Evidence.shared(ScoreTable(rows), index, offsets),
+        Evidence.dense(rows[index], offsets),
+        Evidence.computed(lambda a, b, out: rows.take(index[a:b], axis=0, out=out), offsets),
+    ]
+    results = []
+    for threads, evidence in enumerate(sources, 1):
+        with use_threads(threads):
+            counts = sums.expected_counts(chain, evidence, lambda a, b, block: block.sum(axis=0))
+            drawn = sample_posterior(chain, evidence, 2, np.random.default_rng(0))
+            results.append([*counts, *best_paths(chain, evidence), drawn])
+    for other in results[1:]:
+        for ours, first in zip(other, results[0], strict=True):
+            assert_array_equal(ours, first)
+
+
+def test_ties_go_to_the_lowest_state():
+    for order in (1, 2):
+        chain = Chain(np.zeros((context_count(3, order), 3)), order)
+        assert not best_paths(chain, batch([np.zeros((6, 3))])).states.any()
+
+
+def assert_drawn_from(paths, probabilities):
+    seen = Counter(map(tuple, paths.tolist()))
+    for path, probability in probabilities.items():
+        error = np.sqrt(probability * (1 - probability) / len(paths))
+        assert abs(seen[path] / len(paths) - probability) <= 4.5 * error + 1e-4 * (probability > 0)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+@pytest.mark.parametrize("span_steps", [2, 100])
+def test_posterior_samples_have_the_exact_distribution(arithmetic, monkeypatch, order, span_steps):
+    monkeypatch.setattr(spans, "_MOST_STEPS", span_steps)
+    rng = np.random.default_rng(order)
+    table, parts = random_table(rng, 3, order, 0.2), [rng.normal(size=(n, 3)) for n in (5, 0, 2)]
+    drawn = sample_posterior(Chain(table, order), batch(parts), 40_000, rng)
+    assert_drawn_from(drawn[:, :5], Enumeration(table, order, parts[0]).probabilities())
+    assert_drawn_from(drawn[:, 5:], Enumeration(table, order, parts[2]).probabilities())
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_prior_samples_have_the_exact_distribution(order):
+    rng = np.random.default_rng(order)
+    table = random_table(rng, 3, order, 0.2)
+    table -= np.logaddexp.reduce(table, axis=1, keepdims=True)
+    drawn = sample_prior(Chain(table, order), offsets_of([5] * 40_000), rng).reshape(-1, 5)
+    assert_drawn_from(drawn, Enumeration(table, order, np.zeros((5, 3))).probabilities())
+
+
+def test_messages_and_edges_agree_with_enumeration():
+    rng = np.random.default_rng(2)
+    table, parts = random_table(rng, 3, 1, 0.2), [rng.normal(size=(n, 3)) for n in (4, 3)]
+    chain, evidence = Chain(table), batch(parts)
+    truths = [Enumeration(table, 1, part) for part in parts]
+    forward = messages.forward_messages(chain, evidence)
+    assert_allclose(forward, np.concatenate([truth.lagged(0) for truth in truths]), atol=1e-12)
+    product = forward * messages.backward_messages(chain, evidence)
+    smoothed = np.concatenate([truth.smoothed() for truth in truths])
+    assert_allclose(product / product.sum(axis=1, keepdims=True), smoothed, atol=1e-12)
+    edges = messages.edge_marginals(chain, evidence)
+    assert_allclose(edges.sum(axis=0), sum(truth.counts() for truth in truths)[1:], atol=1e-12)
+    assert_allclose(edges[1:4].sum(axis=1), smoothed[1:4], atol=1e-12)
+
+
+def test_an_empty_batch_has_empty_answers():
+    chain, evidence = Chain(np.zeros((3, 2))), Evidence.dense(np.zeros((0, 2)), offsets_of([]))
+    assert sums.smoothed(chain, evidence).probabilities.shape == (0, 2)
+    assert k_best_paths(chain, evidence, 3) == []
+
+
+def test_bad_tables_and_huge_jobs_are_refused():
+    with pytest.raises(ModelError, match="order 2"):
+        Chain(np.zeros((3, 2)), 2)
+    with pytest.raises(ModelError, match="NaN"):
+        Chain(np.full((3, 2), np.nan))
+    endless = Evidence.computed(lambda *_: None, offsets_of([10**13]))
+    with pytest.raises(TooLargeError, match=r"160\.0 TB"):
+        sums.smoothed(Chain(np.zeros((3, 2))), endless)
