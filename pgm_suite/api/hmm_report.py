@@ -1,0 +1,75 @@
+"""The record of a fit: how it ended and what had to be repaired."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.hmm.learning import free_parameters
+from pgm_suite.hmm.training import TOL_PER_STEP, Corpus, Trained
+from pgm_suite.vocabulary import Vocabulary
+
+_UNUSED_BELOW = 1e-3
+
+
+@dataclass(frozen=True)
+class Report:
+    n_parameters: int
+    steps: int = 0
+    """0 if the parameters were given."""
+    labelled_steps: int = 0
+    n_starts: int = 0
+    history: list[float] = field(default_factory=list)
+    converged: bool = True
+    shares: list[float] = field(default_factory=list)
+    """The part of the training data that each state explains."""
+    repairs: list[str] = field(default_factory=list)
+    selection: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the iteration limit came while the likelihood was still rising."""
+        if self.converged or len(self.history) < 2:
+            return not self.converged
+        return self.history[-1] - self.history[-2] > TOL_PER_STEP * self.steps
+
+    @property
+    def ending(self) -> str:
+        """Why learning stopped."""
+        if not self.steps:
+            return "the parameters were given"
+        if not self.history:
+            return f"counted from {self.steps:,} labelled steps"
+        count = len(self.history)
+        iterations = f"{count:,} iteration{'s' * (count != 1)}"
+        if self.converged:
+            starts = f", from the best of {self.n_starts} starts" if self.n_starts > 1 else ""
+            return f"converged after {iterations}{starts}"
+        stopped = f"stopped at the limit of {iterations}"
+        if count < 2 or not self.was_cut_short:
+            return stopped
+        return f"{stopped}, still gaining {self.history[-1] - self.history[-2]:.2g} an iteration"
+
+
+def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules) -> Report:
+    floored = trained.parameters.emission.floored_states()
+    repairs = []
+    for name, steps, is_floored in zip(states, trained.occupancy, floored, strict=True):
+        if steps < _UNUSED_BELOW:
+            repairs.append(f"state {name!r} is unused: no step of the data falls in it")
+        elif is_floored:
+            repairs.append(
+                f"state {name!r} has a variance held at the floor: its data "
+                f"({steps:,.0f} of {corpus.steps:,} steps) does not vary in some direction"
+            )
+    return Report(
+        n_parameters=free_parameters(trained.parameters, rules),
+        steps=corpus.steps,
+        labelled_steps=corpus.labelled_steps,
+        n_starts=trained.n_starts,
+        history=trained.history,
+        converged=trained.converged,
+        shares=(trained.occupancy / np.sum(trained.occupancy)).tolist(),
+        repairs=repairs,
+    )

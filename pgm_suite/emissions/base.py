@@ -1,0 +1,142 @@
+"""What the learning and inference code asks of every kind of emission.
+
+Observations are float64 (steps, columns) with NaN where missing, except that `Categorical` takes
+int32 codes (steps,). An emission never changes: learning returns a new one.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.parallel import map_ordered, spans
+from pgm_suite.ragged import Codes, Floats
+
+Values: TypeAlias = NDArray[Any]
+Domain: TypeAlias = Literal["symbols", "counts", "numbers"]
+
+_CELLS_PER_BLOCK = 2**17
+
+
+class Emission(ABC):
+    kind: ClassVar[str]
+    """The name that arguments and model files use."""
+    domain: ClassVar[Domain] = "numbers"
+    parameter_names: ClassVar[tuple[str, ...]]
+    """Arrays with a row per state, which are both attributes and arguments of the constructor."""
+    setting_names: ClassVar[tuple[str, ...]] = ()
+    """The constructor's other arguments, which are attributes too."""
+
+    @property
+    def parameters(self) -> dict[str, Floats]:
+        return {name: getattr(self, name) for name in self.parameter_names}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What the constructor needs to build this emission again."""
+        return {name: getattr(self, name) for name in self.parameter_names + self.setting_names}
+
+    @property
+    def n_states(self) -> int:
+        return len(getattr(self, self.parameter_names[0]))
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @abstractmethod
+    def fill(self, values: Values, out: Floats) -> None:
+        """Write log P(observation | state) into C-contiguous `out` (steps, states)."""
+
+    @abstractmethod
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """Sums over steps, given each state's weight at each: those of two blocks can be added."""
+
+    @abstractmethod
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        """The emission that best explains statistics which this one gathered."""
+
+    @abstractmethod
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values: ...
+
+    @abstractmethod
+    def expectations(self) -> Floats:
+        """Each state's mean observation, or its probability of each symbol."""
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**self.arguments | changes)
+
+    def reordered(self, states: NDArray[np.intp]) -> Self:
+        return self.replace(**{name: array[states] for name, array in self.parameters.items()})
+
+    def sort_keys(self) -> Floats:
+        """(states, keys) that put the states in canonical order, the first key foremost."""
+        return self.expectations()
+
+    def free_parameters(self) -> dict[str, Floats]:
+        """How many numbers each state can choose, for each parameter."""
+        return {
+            name: np.full(len(array), float(array[0].size))
+            for name, array in self.parameters.items()
+        }
+
+    def adapted(self, values: Values) -> Self:
+        """This emission with any limits that depend on the training data set."""
+        return self
+
+    def floored_states(self) -> NDArray[np.bool_]:
+        """Which states have a variance that is held up by its floor."""
+        return np.zeros(self.n_states, bool)
+
+    def has_closed_form(self, values: Values) -> bool:
+        """Whether one update is enough when the states are known."""
+        return True
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        """The observations as points that are close when the same state is likely."""
+        return standardised(values)
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        """A place to start learning, from a guess of each step's state (-1 for none)."""
+        return self.updated(self.labelled_statistics(values, states), Rules(interpolate=True))
+
+    def labelled_statistics(self, values: Values, states: Codes) -> Floats:
+        """The statistics of steps whose states are known. Those marked -1 are left out."""
+        certain = np.eye(self.n_states + 1, self.n_states)
+
+        def gather(span: tuple[int, int]) -> Floats:
+            steps = slice(*span)
+            return self.statistics(values[steps], certain.take(states[steps], axis=0))
+
+        blocks = spans(len(values), max(_CELLS_PER_BLOCK // self.n_states, 1)) or [(0, 0)]
+        first, *rest = map_ordered(gather, blocks)
+        return sum(rest, first)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.arguments  # Leaves out cached tables.
+
+    def __repr__(self) -> str:
+        shown = ", ".join(
+            f"{name}={np.array2string(array, precision=4, separator=', ', threshold=60)}"
+            for name, array in self.parameters.items()
+        )
+        return f"{type(self).__name__}({' '.join(shown.split())})"
+
+
+def column_means(values: Floats) -> Floats:
+    """The mean of each column's observed cells, or 0 if it has none."""
+    means = [column.mean() if len(column) else 0.0 for column in observed_columns(values)]
+    return np.array(means)
+
+
+def observed_columns(values: Floats) -> list[Floats]:
+    return [column[~np.isnan(column)] for column in np.ascontiguousarray(values.T)]
+
+
+def standardised(values: Floats) -> Floats:
+    """Columns with mean 0 and variance 1, and 0 where missing."""
+    centred = np.nan_to_num(values - column_means(values))
+    spread = np.sqrt(column_means(centred**2))
+    return centred / np.where(spread > 0, spread, 1.0)

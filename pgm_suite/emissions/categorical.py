@@ -1,0 +1,126 @@
+"""One symbol a step."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.emissions.vector_kernels import add_rows, padded
+from pgm_suite.errors import ModelError
+from pgm_suite.ragged import Codes, Floats
+
+_FEATURES = 24
+
+
+class Categorical(Emission):
+    """probabilities[state, symbol], given that the symbol is one of the V known ones.
+
+    `unseen` is each state's chance of any other symbol, or None if there can be no other.
+    Code V stands for such a symbol, and V + 1 for a missing one.
+    """
+
+    kind = "categorical"
+    domain = "symbols"
+    parameter_names = ("probabilities",)
+    setting_names = ("unseen",)
+    n_columns = 1
+
+    def __init__(self, probabilities: Any, unseen: Any = None) -> None:
+        self.probabilities = tables.distributions("the emission table", probabilities, (2,))
+        self.unseen = None if unseen is None else tables.numbers("unseen", unseen, (1,))
+        if self.unseen is not None:
+            if len(self.unseen) != self.n_states:
+                raise ModelError(f"unseen needs one number for each of {self.n_states} states")
+            valid = (self.unseen >= 0) & (self.unseen < 1)
+            tables.require("unseen", self.unseen, valid, "must be at least 0 and below 1")
+
+    @classmethod
+    def blank(cls, n_states: int, n_symbols: int, unseen: float | None) -> Self:
+        """Every symbol equally likely in every state."""
+        uniform = np.full((n_states, n_symbols), 1 / n_symbols)
+        return cls(uniform, None if unseen is None else np.full(n_states, unseen))
+
+    @property
+    def n_symbols(self) -> int:
+        return int(self.probabilities.shape[1])
+
+    @cached_property
+    def log_table(self) -> Floats:
+        """A row of scores for each code."""
+        unseen = np.zeros(self.n_states) if self.unseen is None else self.unseen
+        table = np.ones((self.n_symbols + 2, self.n_states))
+        np.multiply(self.probabilities.T, 1 - unseen, out=table[:-2])
+        table[-2] = unseen
+        return tables.logarithm(table)
+
+    def fill(self, values: Values, out: Floats) -> None:
+        self.log_table.take(values, axis=0, out=out, mode="clip")
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """counts[code, state]"""
+        counts = np.zeros((self.n_symbols + 2, padded(self.n_states)))
+        add_rows(values, weights, counts)
+        return counts[:, : self.n_states]
+
+    def labelled_statistics(self, values: Values, states: Codes) -> Floats:
+        row = self.n_states + 1
+        cells = values * np.int64(row) + (states + 1)
+        counts = np.bincount(cells, minlength=(self.n_symbols + 2) * row)
+        return counts.reshape(-1, row)[:, 1:].astype(np.float64)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        counts = np.ascontiguousarray(statistics[:-2].T)
+        table = tables.estimated(counts, self.probabilities, rules)
+        unseen = self.unseen
+        if unseen is not None and (rules.interpolate or rules.pseudo_count):
+            unseen = rules.hold("probabilities", unseen, _unseen(counts, rules))
+        return type(self)(rules.hold("probabilities", self.probabilities, table), unseen)
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        counts = self.labelled_statistics(values, states)[:-2].T
+        pooled = counts.sum(axis=0) + 0.5
+        # A guess is rough, and learning is slow to raise a probability that starts near zero.
+        doubt = (0.25 * counts.sum(axis=1, keepdims=True) + 1) * pooled / pooled.sum()
+        doubt *= rng.uniform(0.5, 1.5, counts.shape)
+        return self.replace(probabilities=tables.normalised(counts + doubt, self.probabilities, 0))
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        if self.n_symbols <= _FEATURES:
+            points = np.eye(self.n_symbols + 2, self.n_symbols)
+        else:
+            points = rng.standard_normal((self.n_symbols + 2, _FEATURES)) / _FEATURES**0.5
+        centred: Floats = points[values]
+        return centred - centred.mean(axis=0)
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        return tables.draw(self.probabilities, states, rng)
+
+    def expectations(self) -> Floats:
+        return self.probabilities
+
+    def sort_keys(self) -> Floats:
+        return (self.probabilities * np.arange(self.n_symbols)).sum(axis=1, keepdims=True)
+
+    def reordered(self, states: NDArray[np.intp]) -> Self:
+        unseen = None if self.unseen is None else self.unseen[states]
+        return type(self)(self.probabilities[states], unseen)
+
+    def free_parameters(self) -> dict[str, Floats]:
+        return {"probabilities": tables.free_entries(self.probabilities)}
+
+
+def _unseen(counts: Floats, rules: Rules) -> Floats:
+    totals = counts.sum(axis=1)
+    chance: Floats
+    if rules.interpolate:
+        # Good-Turing: a state meets new symbols about as often as it met those seen only once.
+        once = counts[:, counts.sum(axis=0) < 1.5].sum(axis=1)
+        overall = (once.sum() + 0.5) / (totals.sum() + 1)
+        chance = np.minimum((once + overall) / (totals + 1), 0.5)
+    else:
+        chance = rules.pseudo_count / (totals + rules.pseudo_count * (counts.shape[1] + 1))
+    return chance

@@ -1,0 +1,123 @@
+"""A different kind of emission for each group of columns, independent given the state."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.errors import ModelError
+from pgm_suite.memory import scratch
+from pgm_suite.ragged import Codes, Floats
+
+
+class Columns(Emission):
+    """parts[i] emits the columns numbered groups[i]. Symbols' codes are held as floats."""
+
+    kind = "columns"
+    parameter_names = ()
+    setting_names = ("parts", "groups")
+
+    def __init__(self, parts: Sequence[Emission], groups: Sequence[Sequence[int]]) -> None:
+        self.parts, self.groups = list(parts), [list(group) for group in groups]
+        counts = [part.n_states for part in parts]
+        if len(set(counts)) != 1:
+            raise ModelError(f"every column must have the same number of states, not {counts}")
+        widths = [part.n_columns for part in parts]
+        covered = sorted(column for group in groups for column in group)
+        if widths != list(map(len, groups)) or covered != list(range(sum(widths))):
+            raise ModelError(f"emissions of {widths} columns cannot cover the columns {groups}")
+
+    @property
+    def n_states(self) -> int:
+        return self.parts[0].n_states
+
+    @property
+    def n_columns(self) -> int:
+        return sum(map(len, self.groups))
+
+    def _split(self, values: Values) -> Iterator[tuple[Emission, Values]]:
+        for part, group in zip(self.parts, self.groups, strict=True):
+            if part.domain == "symbols":
+                yield part, values[:, group[0]].astype(np.int32)
+            else:
+                yield part, values.take(group, axis=1)
+
+    def fill(self, values: Values, out: Floats) -> None:
+        out[:] = 0.0
+        scores = scratch("column scores", out.shape)
+        for part, own in self._split(values):
+            part.fill(own, scores)
+            out += scores
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """The parts' statistics, end to end."""
+        sums = [part.statistics(own, weights).ravel() for part, own in self._split(values)]
+        return np.concatenate(sums)
+
+    @cached_property
+    def _templates(self) -> list[Floats]:
+        values, weights = np.zeros((1, self.n_columns)), np.zeros((1, self.n_states))
+        with np.errstate(all="ignore"):
+            return [part.statistics(own, weights) for part, own in self._split(values)]
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        pieces = np.split(statistics, np.cumsum([like.size for like in self._templates])[:-1])
+        parts = zip(self.parts, pieces, self._templates, strict=True)
+        return self.replace(
+            parts=[part.updated(sums.reshape(like.shape), rules) for part, sums, like in parts]
+        )
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        parts = [part.started(own, states, rng) for part, own in self._split(values)]
+        return self.replace(parts=parts)
+
+    def adapted(self, values: Values) -> Self:
+        return self.replace(parts=[part.adapted(own) for part, own in self._split(values)])
+
+    def reordered(self, states: NDArray[np.intp]) -> Self:
+        return self.replace(parts=[part.reordered(states) for part in self.parts])
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        return np.hstack([part.features(own, rng) for part, own in self._split(values)])
+
+    def has_closed_form(self, values: Values) -> bool:
+        return all(part.has_closed_form(own) for part, own in self._split(values))
+
+    def floored_states(self) -> NDArray[np.bool_]:
+        return np.array([part.floored_states() for part in self.parts]).any(axis=0)
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        values = np.empty((len(states), self.n_columns))
+        for part, group in zip(self.parts, self.groups, strict=True):
+            values[:, group] = part.sample(states, rng).reshape(len(states), len(group))
+        return values
+
+    def expectations(self) -> Floats:
+        blocks: dict[int, Floats] = {}
+        for part, group in zip(self.parts, self.groups, strict=True):
+            blocks.update(zip(group, np.hsplit(part.expectations(), len(group)), strict=True))
+        return np.hstack([blocks[column] for column in range(self.n_columns)])
+
+    def sort_keys(self) -> Floats:
+        return np.hstack([part.sort_keys() for part in self.parts])
+
+    def free_parameters(self) -> dict[str, Floats]:
+        free: dict[str, Any] = {}
+        for part in self.parts:
+            for name, counts in part.free_parameters().items():
+                free[name] = free.get(name, 0) + counts
+        return free
+
+    def __repr__(self) -> str:
+        return f"Columns({self.parts}, {self.groups})"
+
+
+def parts_of(emission: Emission) -> list[tuple[Emission, list[int]]]:
+    """Each simple emission within one, with the numbers of its columns."""
+    if isinstance(emission, Columns):
+        return list(zip(emission.parts, emission.groups, strict=True))
+    return [(emission, list(range(emission.n_columns)))]

@@ -1,0 +1,169 @@
+"""Counts: independent Poisson columns, or columns that share out a total."""
+
+import math
+from functools import cache, cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import Emission, Values, column_means, standardised
+from pgm_suite.emissions.tables import NO_WEIGHT, Rules
+from pgm_suite.emissions.vector_kernels import by_state, column_moments, count_scores, padded
+from pgm_suite.errors import ModelError
+from pgm_suite.ragged import Codes, Floats
+
+# Stands for log 0 where it is multiplied: times a count of 0 it is 0, and otherwise far below
+# any true score, which is how `_fill` knows to make it -inf.
+_LOG_ZERO = -1e200
+
+
+class Poisson(Emission):
+    """rates[state] or rates[state, column]."""
+
+    kind = "poisson"
+    domain = "counts"
+    parameter_names = ("rates",)
+
+    def __init__(self, rates: Any) -> None:
+        given = tables.numbers("rates", rates, (1, 2))
+        tables.require("rates", given, given >= 0, "a rate cannot be negative")
+        self.rates = given.reshape(len(given), -1)
+
+    @classmethod
+    def blank(cls, values: Values, n_states: int) -> Self:
+        """Every state fitted to all the data."""
+        return cls(np.tile(np.maximum(column_means(values), 1e-3), (n_states, 1)))
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.rates.shape[1])
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats]:
+        return _log_rates(self.rates), by_state(-self.rates)
+
+    def fill(self, values: Values, out: Floats) -> None:
+        _fill(values, *self._terms, False, out)
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """The weight and the weighted sum of each (state, column)."""
+        return _weighted_sums(values, weights)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        weight, total = statistics
+        rates = np.divide(total, weight, out=self.rates.copy(), where=weight > NO_WEIGHT)
+        rates = np.maximum(rates, np.minimum(self.rates, rules.floor))
+        return type(self)(rules.hold("rates", self.rates, rates))
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        rates = super().started(values, states, rng).rates
+        return type(self)(np.maximum(rates, 0.05 * np.minimum(self.rates, 1)))
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        return standardised(np.sqrt(values))  # The root has the same variance at any rate.
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        return rng.poisson(self.rates[states]).astype(np.float64)
+
+    def expectations(self) -> Floats:
+        return self.rates
+
+
+class Multinomial(Emission):
+    """probabilities[state, column] share out each step's total, which may vary.
+
+    `trials` is the total in samples and forecasts. A step with missing cells is scored by how
+    its other cells share their own total.
+    """
+
+    kind = "multinomial"
+    domain = "counts"
+    parameter_names = ("probabilities",)
+    setting_names = ("trials",)
+
+    def __init__(self, probabilities: Any, trials: int = 1) -> None:
+        self.probabilities = tables.distributions("probabilities", probabilities, (2,))
+        if not isinstance(trials, int | np.integer) or trials < 1:
+            raise ModelError(f"trials must be a positive integer, not {trials!r}")
+        self.trials = int(trials)
+
+    @classmethod
+    def blank(cls, values: Values, n_states: int) -> Self:
+        """Every column equally likely in every state."""
+        uniform = np.full((n_states, values.shape[1]), 1 / values.shape[1])
+        return cls(uniform, max(round(column_means(values).sum()), 1))
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.probabilities.shape[1])
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats]:
+        return _log_rates(self.probabilities), by_state(np.zeros_like(self.probabilities))
+
+    def fill(self, values: Values, out: Floats) -> None:
+        _fill(values, *self._terms, True, out)
+        if np.isnan(values).any():
+            rows, totals, coverage = self._gaps(values)
+            out[rows] -= totals * np.log(coverage)
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """The expected count of each (state, column)."""
+        counts: Floats = _weighted_sums(values, weights)[1]
+        if np.isnan(values).any():
+            rows, totals, coverage = self._gaps(values)
+            draws = weights[rows] * totals / coverage
+            counts += self.probabilities * np.einsum("tk,tc->kc", draws, np.isnan(values[rows]))
+        return counts
+
+    def _gaps(self, values: Values) -> tuple[Any, Floats, Floats]:
+        """Rows with missing cells, their totals, and each state's chance of their other cells."""
+        rows = np.flatnonzero(np.isnan(values).any(axis=1))
+        coverage = np.einsum("tc,kc->tk", ~np.isnan(values[rows]), self.probabilities)
+        return rows, np.nansum(values[rows], axis=1, keepdims=True), np.maximum(coverage, 1e-200)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        table = tables.estimated(statistics, self.probabilities, rules)
+        return self.replace(probabilities=rules.hold("probabilities", self.probabilities, table))
+
+    def has_closed_form(self, values: Values) -> bool:
+        return not np.isnan(values).any()
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        shares = np.sqrt(values / np.maximum(np.nansum(values, axis=1, keepdims=True), 1))
+        return np.nan_to_num(shares - column_means(shares))
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        return rng.multinomial(self.trials, self.probabilities[states]).astype(np.float64)
+
+    def expectations(self) -> Floats:
+        return self.trials * self.probabilities
+
+    def free_parameters(self) -> dict[str, Floats]:
+        return {"probabilities": tables.free_entries(self.probabilities)}
+
+
+def _log_rates(rates: Floats) -> Floats:
+    return by_state(np.maximum(tables.logarithm(rates), _LOG_ZERO))
+
+
+def _fill(
+    values: Values, log_rates: Floats, constants: Floats, given_total: bool, out: Floats
+) -> None:
+    count_scores(values, log_rates, constants, _log_factorials(), given_total, out)
+    if log_rates.min() == _LOG_ZERO:
+        out[out < _LOG_ZERO / 2] = -np.inf
+
+
+def _weighted_sums(values: Values, weights: Floats) -> Floats:
+    n_states = weights.shape[1]
+    origin = np.zeros((values.shape[1], padded(n_states)))
+    sums = np.empty((3, *origin.shape))
+    column_moments(values, weights, origin, sums)
+    return sums[:2, :, :n_states].swapaxes(1, 2)
+
+
+@cache
+def _log_factorials() -> Floats:
+    return np.array([math.lgamma(count + 1) for count in range(4096)])

@@ -1,0 +1,105 @@
+"""Checking covariances of each shape, and keeping them above floors that follow the data."""
+
+from typing import Any
+
+import numpy as np
+
+from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import observed_columns
+from pgm_suite.errors import ModelError
+from pgm_suite.ragged import Floats
+
+AXES = {"spherical": 1, "diag": 2, "full": 3, "tied": 3}
+
+_FLOOR = 1e-7
+_STEPS_FOR_FLOORS = 4096
+_WORST_CONDITION = 1e-13
+
+
+def checked(given: Any, name: str | None, n_states: int, n_columns: int) -> tuple[Floats, str]:
+    """Covariances with a row per state, and the name of their shape."""
+    array = tables.numbers("covariances", given, (1, 2, 3))
+    name = name or list(AXES)[array.ndim - 1]
+    if name not in AXES:
+        raise ModelError(f"covariance must be one of {', '.join(AXES)}, not {name!r}")
+    if name == "tied" and array.ndim == 2:
+        array = np.array([array] * n_states)
+    shape = (n_states, n_columns, n_columns)[: AXES[name]]
+    if array.shape != shape:
+        raise ModelError(
+            f"with {n_states} states and {n_columns} columns, {name} covariances must have shape "
+            f"{shape}, not {array.shape}"
+        )
+    if array.ndim < 3:
+        tables.require("covariances", array, array > 1e-300, "a variance must be positive")
+        return array, name
+    if name == "tied" and (array != array[0]).any():
+        raise ModelError("tied covariances must be the same in every state")
+    if not _are_valid(array):
+        state = next(state for state in range(n_states) if not _are_valid(array[state, None]))
+        raise ModelError(f"covariances[{state}] is not symmetric and positive definite")
+    return array, name
+
+
+def _are_valid(matrices: Floats) -> bool:
+    try:
+        np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return False
+    scale = _scales(np.einsum("kii->ki", matrices))
+    return bool((np.abs(matrices - matrices.mT) <= 1e-6 * scale).all() and scale.min() > 1e-300)
+
+
+def from_variances(variances: Floats, name: str) -> Any:
+    """One state's covariances, for independent columns."""
+    return (variances.mean(), variances, np.diag(variances))[AXES[name] - 1]
+
+
+def whiteners(matrices: Floats) -> Floats:
+    """The inverse of each matrix's Cholesky factor."""
+    roots = np.linalg.cholesky(matrices)
+    scale = np.sqrt(np.einsum("kii->ki", matrices))  # Keeps units out of the pivoting.
+    return np.tril(np.linalg.inv(roots / scale[:, :, None])) / scale[:, None, :]
+
+
+def floors_for(values: Floats) -> Floats:
+    """A small part of each column's typical squared step.
+
+    The overall variance would not do: outliers and distant states make it far larger than the
+    noise within a state.
+    """
+    floors = np.full(values.shape[1], _FLOOR)
+    for number, column in enumerate(observed_columns(values)):
+        steps = np.diff(column)
+        steps = steps[steps != 0]
+        if len(steps):
+            typical = np.sort(np.abs(steps[:: len(steps) // _STEPS_FOR_FLOORS + 1]))
+            floors[number] *= max(typical[len(typical) // 4], 1e-140) ** 2
+    return floors
+
+
+def floored(covariances: Floats, floors: Floats) -> Floats:
+    """The most likely covariances among those with no variance, in any direction, below floor."""
+    if covariances.ndim < 3:
+        return np.maximum(covariances, floors if covariances.ndim == 2 else floors.mean())
+    # Floors also rise with a state's own spread, or its matrix could be singular to rounding.
+    own = _WORST_CONDITION * np.einsum("kii->ki", covariances)
+    scale = _scales(np.maximum(floors, own))
+    sizes, directions = np.linalg.eigh(covariances / scale)
+    lift = (directions * np.maximum(1 - sizes, 0)[:, None, :]) @ directions.mT
+    lifted: Floats = covariances + (lift + lift.mT) / 2 * scale
+    return lifted
+
+
+def headroom(covariances: Floats, floors: Floats) -> Floats:
+    """Each state's least ratio of variance to floor."""
+    if covariances.ndim == 3:
+        return np.linalg.eigvalsh(covariances / _scales(floors))[:, 0]
+    if covariances.ndim == 2:
+        return (covariances / floors).min(axis=1)  # type: ignore[no-any-return]
+    return covariances / floors.mean()
+
+
+def _scales(variances: Floats) -> Floats:
+    deviations = np.sqrt(variances)
+    return deviations[..., :, None] * deviations[..., None, :]

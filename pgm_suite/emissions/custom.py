@@ -1,0 +1,94 @@
+"""The small protocol by which users add a kind of emission."""
+
+from abc import abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.errors import ModelError
+from pgm_suite.ragged import Codes, Floats
+
+
+class CustomEmission(Emission):
+    """Subclass this, name the parameters in `parameter_names`, and write four methods.
+
+    Each parameter is an array with a row per state, passed to the constructor by name. The
+    methods see values of shape (steps, n_columns), and only steps with no missing cell.
+    """
+
+    n_columns = 1
+
+    def __init_subclass__(cls) -> None:
+        cls.kind = cls.__name__
+
+    def __init__(self, **parameters: Any) -> None:
+        if set(parameters) != set(self.parameter_names):
+            raise ModelError(f"{self.kind} takes {self.parameter_names}, not {tuple(parameters)}")
+        for name, value in parameters.items():
+            setattr(self, name, np.atleast_1d(tables.numbers(name, value)))
+        if len(set(map(len, self.parameters.values()))) != 1:
+            raise ModelError(f"every parameter of {self.kind} must have a row per state")
+
+    @classmethod
+    @abstractmethod
+    def guess(cls, values: Floats) -> dict[str, Any]:
+        """Rough parameters for a single state that emitted all these values."""
+
+    @abstractmethod
+    def log_density(self, values: Floats) -> Floats:
+        """log P(value | state), of shape (steps, states)."""
+
+    @abstractmethod
+    def sums(self, values: Floats, weights: Floats) -> Any:
+        """Weighted sums over steps, as one array. `weights` has shape (steps, states)."""
+
+    @abstractmethod
+    def estimate(self, sums: Floats) -> dict[str, Any]:
+        """The best parameters for such sums. A state whose result is not finite keeps its own."""
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        raise ModelError(f"to draw samples, give {self.kind} a method sample(states, rng)")
+
+    def expectations(self) -> Floats:
+        raise ModelError(f"to forecast, give {self.kind} a method expectations()")
+
+    @classmethod
+    def blank(cls, values: Values, n_states: int) -> Self:
+        guessed = cls.guess(values[~np.isnan(values).any(axis=1)])
+        return cls(**{name: [value] * n_states for name, value in guessed.items()})
+
+    def fill(self, values: Values, out: Floats) -> None:
+        complete = ~np.isnan(values).any(axis=1)
+        with np.errstate(divide="ignore"):
+            scores = np.asarray(self.log_density(values[complete]))
+        if scores.shape != (shape := (int(complete.sum()), self.n_states)):
+            raise ModelError(f"{self.kind}.log_density gave shape {scores.shape}, not {shape}")
+        if not (scores < np.inf).all():
+            value = values[complete][np.argwhere(~(scores < np.inf))[0, 0]]
+            raise ModelError(f"{self.kind}.log_density gave NaN or +inf for {value.tolist()}")
+        out[:] = 0.0
+        out[complete] = scores
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        complete = ~np.isnan(values).any(axis=1)
+        return np.array(self.sums(values[complete], weights[complete]), np.float64)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            estimates = self.estimate(statistics)
+        changes = {}
+        for name, old in self.parameters.items():
+            new = np.where(np.isfinite(estimates[name]), estimates[name], old)
+            changes[name] = rules.hold(name, old, new)
+        return self.replace(**changes)
+
+    def has_closed_form(self, values: Values) -> bool:
+        return False
+
+    def sort_keys(self) -> Floats:
+        return np.column_stack(
+            [array.reshape(len(array), -1) for array in self.parameters.values()]
+        )

@@ -1,0 +1,178 @@
+"""Real numbers, with a normal distribution in each state."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.emissions import covariances as shapes
+from pgm_suite.emissions import tables
+from pgm_suite.emissions import vector_kernels as kernels
+from pgm_suite.emissions.base import Emission, Values, column_means
+from pgm_suite.emissions.gaussian_gaps import Gaps
+from pgm_suite.emissions.tables import NO_WEIGHT, Rules
+from pgm_suite.emissions.vector_kernels import WIDTH, by_state
+from pgm_suite.errors import ModelError
+from pgm_suite.ragged import Codes, Floats
+
+
+class Gaussian(Emission):
+    """means[state] or means[state, column], and covariances of shape K, K x D or K x D x D.
+
+    The shape says whether they are "spherical", "diag" or "full". With covariance="tied" all
+    states share one D x D matrix. `floors` holds the least variance of each column in learning.
+    """
+
+    kind = "gaussian"
+    parameter_names = ("means", "covariances")
+    setting_names = ("covariance", "floors")
+
+    def __init__(
+        self, means: Any, covariances: Any, covariance: str | None = None, floors: Any = None
+    ) -> None:
+        given = tables.numbers("means", means, (1, 2))
+        self.means = given.reshape(len(given), -1)
+        self.covariances, self.covariance = shapes.checked(
+            covariances, covariance, *self.means.shape
+        )
+        self.floors = None if floors is None else tables.numbers("floors", floors, (1,))
+        if self.floors is not None and (len(self.floors) != self.n_columns or min(floors) <= 0):
+            raise ModelError(f"floors must be {self.n_columns} positive numbers, one per column")
+
+    @classmethod
+    def blank(cls, values: Values, n_states: int, covariance: str) -> Self:
+        """Every state fitted to all the data, column by column."""
+        means, floors = column_means(values), shapes.floors_for(values)
+        variances = np.maximum(column_means((values - means) ** 2), floors)
+        spread = shapes.from_variances(variances, covariance)
+        return cls([means] * n_states, [spread] * n_states, covariance, floors)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.means.shape[1])
+
+    @property
+    def variances(self) -> Floats:
+        """(states, columns), whatever the shape of the covariances."""
+        if self._is_matrix:
+            return np.einsum("kii->ki", self.covariances)  # type: ignore[no-any-return]
+        return self.covariances.reshape(self.n_states, -1) * np.ones(self.n_columns)
+
+    @property
+    def _is_matrix(self) -> bool:
+        return self.covariances.ndim == 3
+
+    @cached_property
+    def _centres(self) -> Floats:
+        return by_state(self.means)
+
+    @cached_property
+    def _whiteners(self) -> Floats:
+        return shapes.whiteners(self.covariances)
+
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats]:
+        """The kernel's two tables: how scores fall away from the mean, and their peak."""
+        if not self._is_matrix:
+            variances = self.variances
+            return by_state(-0.5 / variances), by_state(-0.5 * np.log(2 * math.pi * variances))
+        peaks = np.log(np.einsum("kii->ki", self._whiteners) / math.sqrt(2 * math.pi)).sum(axis=1)
+        return by_state(self._whiteners), by_state(peaks)
+
+    def fill(self, values: Values, out: Floats) -> None:
+        if not self._is_matrix:
+            kernels.quadratic_scores(values, self._centres, *self._terms, out)
+            return
+        work = np.empty((self.n_columns, WIDTH))
+        kernels.whitened_scores(values, self._centres, *self._terms, work, out)
+        if np.isnan(values).any():
+            Gaps(values, self.means, self._whiteners).fill(self._terms[1][: self.n_states], out)
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """Moments about the present means, which loses no digits to a large offset.
+
+        For each state: the sums of weight g g' with g = (x - mean, 1) where covariances are
+        matrices, and otherwise (3, columns) sums of weight (x - mean)^0, ^1 and ^2.
+        """
+        n_columns, row = self._centres.shape
+        if not self._is_matrix:
+            sums = np.empty((3, n_columns, row))
+            kernels.column_moments(values, weights, self._centres, sums)
+            return sums.transpose(2, 0, 1)[: self.n_states]
+        if np.isnan(values).any():
+            gaps = Gaps(values, self.means, self._whiteners)
+            complete = self.statistics(values[gaps.complete], weights[gaps.complete])
+            return complete + gaps.statistics(weights)
+        sums, work = np.zeros((n_columns + 1, n_columns + 1, row)), np.empty((n_columns + 1, WIDTH))
+        kernels.cross_moments(values, weights, self._centres, work, sums)
+        return sums.transpose(2, 0, 1)[: self.n_states]
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        means, weight, scatter = self.moments(statistics, rules, recentre=True)
+        if self.covariance == "tied":
+            weight, scatter = weight.sum(axis=0), scatter.sum(axis=0)
+        return self.fitted(means, weight, scatter, rules)
+
+    def moments(
+        self, statistics: Floats, rules: Rules, recentre: bool
+    ) -> tuple[Floats, Floats, Floats]:
+        """The new means, and the weight and scatter about them, or else about the old ones."""
+        if self._is_matrix:
+            weight, pull = statistics[:, -1, -1:], statistics[:, -1, :-1]
+        else:
+            weight, pull = statistics[:, 0], statistics[:, 1]
+        shift = np.divide(pull, weight, out=np.zeros_like(pull), where=weight > NO_WEIGHT)
+        shift = rules.hold("means", np.zeros_like(shift), shift)
+        moved = shift * recentre
+        if self._is_matrix:
+            lower = np.tril(statistics[:, :-1, :-1] - pull[:, :, None] * moved[:, None, :])
+            return self.means + shift, weight[:, :, None], lower + np.tril(lower, -1).mT
+        scatter = statistics[:, 2] - pull * moved
+        if self.covariance == "spherical":
+            weight, scatter = weight.sum(axis=1), scatter.sum(axis=1)
+        return self.means + shift, weight, scatter
+
+    def fitted(self, means: Floats, weight: Floats, scatter: Floats, rules: Rules) -> Self:
+        """With these means, and covariances of scatter / weight that respect the floors."""
+        spread = np.divide(scatter, weight, out=self.covariances.copy(), where=weight > NO_WEIGHT)
+        if self.floors is not None:
+            spread = shapes.floored(spread, self.floors)
+        if self.covariance == "tied" and np.any(rules.fixed.get("covariances", False)):
+            spread = self.covariances
+        spread = rules.hold("covariances", self.covariances, spread)
+        return self.replace(means=means, covariances=spread)
+
+    def adapted(self, values: Values) -> Self:
+        # A start below the floors would lose likelihood in being lifted, so they give way.
+        floors = shapes.floors_for(values)
+        return self.replace(floors=floors * min(shapes.headroom(self.covariances, floors).min(), 1))
+
+    def floored_states(self) -> NDArray[np.bool_]:
+        if self.floors is None:
+            return super().floored_states()
+        return shapes.headroom(self.covariances, self.floors) < 1.001
+
+    def has_closed_form(self, values: Values) -> bool:
+        return not (self._is_matrix and np.isnan(values).any())
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        noise = rng.standard_normal((len(states), self.n_columns))
+        if self._is_matrix:
+            roots = np.linalg.cholesky(self.covariances)
+            for state, steps in enumerate(tables.steps_by_state(states, self.n_states)):
+                noise[steps] = noise[steps] @ roots[state].T
+        else:
+            noise *= np.sqrt(self.variances).take(states, axis=0)
+        return self.means.take(states, axis=0) + noise
+
+    def expectations(self) -> Floats:
+        return self.means
+
+    def free_parameters(self) -> dict[str, Floats]:
+        width = self.n_columns
+        triangle = width * (width + 1) / 2
+        spread = {"spherical": 1, "diag": width, "full": triangle, "tied": triangle / self.n_states}
+        ones = np.ones(self.n_states)
+        return {"means": width * ones, "covariances": spread[self.covariance] * ones}

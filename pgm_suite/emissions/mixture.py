@@ -1,0 +1,179 @@
+"""Real numbers, with a mixture of normal distributions in each state."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import Emission, Values, standardised
+from pgm_suite.emissions.gaussian import Gaussian
+from pgm_suite.emissions.tables import Rules
+from pgm_suite.emissions.vector_kernels import WIDTH, mix_components
+from pgm_suite.errors import ModelError
+from pgm_suite.memory import scratch
+from pgm_suite.ragged import Codes, Floats
+
+
+class GaussianMixture(Emission):
+    """weights[state, component], means[state, component] or [state, component, column], and
+    covariances of shape K x M (spherical), K x M x D (diag) or K x M x D x D (full).
+
+    With covariance="tied" a state's components share one matrix, and K x D x D will do.
+    """
+
+    kind = "mixture"
+    parameter_names = ("weights", "means", "covariances")
+    setting_names = ("covariance", "floors")
+
+    def __init__(
+        self,
+        weights: Any,
+        means: Any,
+        covariances: Any,
+        covariance: str | None = None,
+        floors: Any = None,
+    ) -> None:
+        self.weights = tables.distributions("weights", weights, (2,))
+        self.means = np.atleast_3d(tables.numbers("means", means, (2, 3)))
+        self.covariances = tables.numbers("covariances", covariances, (2, 3, 4))
+        if covariance == "tied" and self.covariances.ndim == 3:
+            self.covariances = np.stack([self.covariances] * self.n_mix, axis=1)
+        for name, array in self.parameters.items():
+            if array.shape[:2] != self.weights.shape:
+                raise ModelError(
+                    f"{name} has shape {array.shape}, which must begin as that of weights, "
+                    f"{self.weights.shape}"
+                )
+        self.covariance, self.floors = covariance, floors
+        self.covariance = covariance or self._components[0].covariance
+        self.floors = self._components[0].floors
+
+    @classmethod
+    def blank(cls, values: Values, n_states: int, n_mix: int, covariance: str) -> Self:
+        """Every component fitted to all the data."""
+        pooled = Gaussian.blank(values, n_states, covariance)
+        return cls(
+            np.full((n_states, n_mix), 1 / n_mix),
+            **_stacked([pooled] * n_mix),
+            covariance=covariance,
+            floors=pooled.floors,
+        )
+
+    @property
+    def n_mix(self) -> int:
+        return int(self.weights.shape[1])
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.means.shape[2])
+
+    @cached_property
+    def _components(self) -> list[Gaussian]:
+        """For each m, the m-th component of every state."""
+        shape = "full" if self.covariance == "tied" else self.covariance
+        return [
+            Gaussian(self.means[:, number], self.covariances[:, number], shape, self.floors)
+            for number in range(self.n_mix)
+        ]
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        # Repeated, so that a vector can start at any state and run on into the next steps.
+        states = np.arange(self.n_states + WIDTH) % self.n_states
+        return np.ascontiguousarray(tables.logarithm(self.weights)[states].T)
+
+    def fill(self, values: Values, out: Floats) -> None:
+        self._mix(values, out)
+
+    def _mix(self, values: Values, out: Floats) -> tuple[Floats, Floats]:
+        """Fill `out`. The two results' ratio is each component's share (components, steps, K)."""
+        scores = scratch("mixture scores", (self.n_mix, *out.shape))
+        totals = scratch("mixture totals", out.shape)
+        for component, part in zip(self._components, scores, strict=True):
+            component.fill(values, part)
+        mix_components(scores, self._log_weights, totals, out)
+        return scores, totals
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """Each component's Gaussian statistics."""
+        shares, totals = self._mix(values, scratch("mixture densities", weights.shape))
+        shares *= np.divide(weights, totals, out=totals)
+        gathered = []
+        for component, share in zip(self._components, shares, strict=True):
+            sums = component.statistics(values, share).reshape(self.n_states, -1)
+            gathered.append(np.column_stack([np.einsum("tk->k", share), sums]))
+        return np.array(gathered)
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        # Covariances are taken about the old means, as hmmlearn takes them. That is a
+        # conditional maximisation, so the likelihood still never falls.
+        shape = (self.n_states, -1, self.n_columns + (self.covariances.ndim == 4))
+        moments = [
+            component.moments(sums[:, 1:].reshape(shape), rules, recentre=False)
+            for component, sums in zip(self._components, statistics, strict=True)
+        ]
+        if self.covariance == "tied":
+            _, weight, scatter = (np.sum(part, axis=0) for part in zip(*moments, strict=True))
+            moments = [(means, weight, scatter) for means, _, _ in moments]
+        components = [
+            component.fitted(*moment, rules)
+            for component, moment in zip(self._components, moments, strict=True)
+        ]
+        weights = tables.normalised(statistics[:, :, 0].T, self.weights, rules.floor)
+        return self.replace(
+            weights=rules.hold("weights", self.weights, weights), **_stacked(components)
+        )
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        """Components split each state's steps evenly along a random direction."""
+        heights = (standardised(values) * rng.standard_normal(self.n_columns)).sum(axis=1)
+        parts = np.full(len(states), -1)
+        for steps in tables.steps_by_state(states + 1, self.n_states + 1)[1:]:
+            parts[steps[np.argsort(heights[steps])]] = (
+                np.arange(len(steps)) * self.n_mix // len(steps)
+            )
+        whole = self._components[0].started(values, states, rng)
+        means = [
+            whole.started(values, np.where(parts == number, states, -1), rng).means
+            for number in range(self.n_mix)
+        ]
+        spread = np.stack([whole.covariances] * self.n_mix, axis=1)
+        return self.replace(means=np.stack(means, axis=1), covariances=spread)
+
+    def adapted(self, values: Values) -> Self:
+        floors: list[Any] = [component.adapted(values).floors for component in self._components]
+        return self.replace(floors=np.min(floors, axis=0))
+
+    def floored_states(self) -> NDArray[np.bool_]:
+        return np.array([component.floored_states() for component in self._components]).any(axis=0)
+
+    def has_closed_form(self, values: Values) -> bool:
+        return False
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        values = np.empty((len(states), self.n_columns))
+        chosen = tables.steps_by_state(tables.draw(self.weights, states, rng), self.n_mix)
+        for component, steps in zip(self._components, chosen, strict=True):
+            values[steps] = component.sample(states[steps], rng)
+        return values
+
+    def expectations(self) -> Floats:
+        means: Floats = np.einsum("km,kmd->kd", self.weights, self.means)
+        return means
+
+    def free_parameters(self) -> dict[str, Floats]:
+        each = self._components[0].free_parameters()
+        return {
+            "weights": tables.free_entries(self.weights),
+            "means": each["means"] * self.n_mix,
+            "covariances": each["covariances"] * (1 if self.covariance == "tied" else self.n_mix),
+        }
+
+
+def _stacked(components: list[Gaussian]) -> dict[str, Floats]:
+    return {
+        name: np.stack([getattr(component, name) for component in components], axis=1)
+        for name in Gaussian.parameter_names
+    }

@@ -1,0 +1,204 @@
+"""The loops over steps that emissions share. Each handles eight states in one vector.
+
+Parameters come from `by_state`, with the state as their last axis. Sums are laid out likewise.
+"""
+
+import math
+
+import numpy as np
+
+from pgm_suite import simd
+from pgm_suite.kernels import inlined, kernel
+from pgm_suite.ragged import Codes, Floats
+
+WIDTH = 8
+_LANES = (0,) * WIDTH
+
+
+def padded(n_states: int) -> int:
+    return -(-n_states // WIDTH) * WIDTH
+
+
+def by_state(array: Floats) -> Floats:
+    """(states, ...) as (..., states padded with zeros to whole vectors)."""
+    moved = np.zeros((*array.shape[1:], padded(len(array))))
+    moved[..., : len(array)] = array.transpose(*range(1, array.ndim), 0)
+    return moved
+
+
+@inlined
+def _put(out: Floats, at: int, vector: simd.Vector) -> None:
+    # Lanes past a row's end land in the next row, which is written later.
+    if at + WIDTH <= out.size:
+        simd.store(out, at, vector)
+    else:
+        simd.store_first(out, at, out.size - at, vector)
+
+
+@inlined
+def _add(sums: Floats, at: int, vector: simd.Vector) -> None:
+    simd.store(sums, at, simd.load(sums, at, _LANES) + vector)
+
+
+@kernel
+def quadratic_scores(
+    values: Floats, centres: Floats, curvatures: Floats, constants: Floats, out: Floats
+) -> None:
+    """out[t, k] = the sum over observed columns of constant + curvature (x - centre)^2."""
+    (steps, n_states), (n_columns, row) = out.shape, centres.shape
+    for step in range(steps):
+        for state in range(0, n_states, WIDTH):
+            score = simd.splat(0.0, _LANES)
+            for column in range(n_columns):
+                x = simd.element(values, step * n_columns + column)
+                if x == x:
+                    at = column * row + state
+                    gap = x - simd.load(centres, at, _LANES)
+                    slope = gap * simd.load(curvatures, at, _LANES)
+                    score += simd.fma(gap, slope, simd.load(constants, at, _LANES))
+            _put(out, step * n_states + state, score)
+
+
+@kernel
+def whitened_scores(
+    values: Floats, centres: Floats, whiteners: Floats, constants: Floats, gaps: Floats, out: Floats
+) -> None:
+    """out[t, k] = constant - |whitener (x - centre)|^2 / 2, for lower-triangular whiteners."""
+    (steps, n_states), (n_columns, row) = out.shape, centres.shape
+    for step in range(steps):
+        for state in range(0, n_states, WIDTH):
+            squares = simd.splat(0.0, _LANES)
+            for i in range(n_columns):
+                x = simd.element(values, step * n_columns + i)
+                simd.store(gaps, i * WIDTH, x - simd.load(centres, i * row + state, _LANES))
+                white = simd.splat(0.0, _LANES)
+                for j in range(i + 1):
+                    entry = simd.load(whiteners, (i * n_columns + j) * row + state, _LANES)
+                    white = simd.fma(entry, simd.load(gaps, j * WIDTH, _LANES), white)
+                squares = simd.fma(white, white, squares)
+            score = simd.fma(squares, -0.5, simd.load(constants, state, _LANES))
+            _put(out, step * n_states + state, score)
+
+
+@inlined
+def _log_factorial(x: float, known: Floats) -> float:
+    return simd.element(known, int(x)) if x < len(known) else math.lgamma(x + 1)
+
+
+@kernel
+def count_scores(
+    values: Floats,
+    log_rates: Floats,
+    constants: Floats,
+    log_factorials: Floats,
+    given_total: bool,
+    out: Floats,
+) -> None:
+    """out[t, k] = the sum over observed columns of constant + x log rate - log x!.
+
+    With `given_total`, the log-factorial of the row's total is added.
+    """
+    (steps, n_states), (n_columns, row) = out.shape, log_rates.shape
+    for step in range(steps):
+        shared = total = 0.0
+        for column in range(n_columns):
+            x = simd.element(values, step * n_columns + column)
+            if x == x:
+                total += x
+                shared -= _log_factorial(x, log_factorials)
+        if given_total:
+            shared += _log_factorial(total, log_factorials)
+        for state in range(0, n_states, WIDTH):
+            score = simd.splat(shared, _LANES)
+            for column in range(n_columns):
+                x = simd.element(values, step * n_columns + column)
+                at = column * row + state
+                if x == x:
+                    score += simd.load(constants, at, _LANES)
+                    score = simd.fma(x, simd.load(log_rates, at, _LANES), score)
+            _put(out, step * n_states + state, score)
+
+
+@kernel
+def column_moments(values: Floats, weights: Floats, centres: Floats, sums: Floats) -> None:
+    """sums[p, column, k] = the sum over observed steps of weight (x - centre)^p, for p = 0, 1, 2."""
+    (steps, n_states), (n_columns, row) = weights.shape, centres.shape
+    for state in range(0, n_states, WIDTH):
+        for column in range(n_columns):
+            at = column * row + state
+            centre = simd.load(centres, at, _LANES)
+            zeroth = first = second = simd.splat(0.0, _LANES)
+            for step in range(steps):
+                x = simd.element(values, step * n_columns + column)
+                if x == x:
+                    weight = simd.load_first(
+                        weights, step * n_states + state, n_states - state, 0.0, _LANES
+                    )
+                    gap = x - centre
+                    pull = weight * gap
+                    zeroth += weight
+                    first += pull
+                    second = simd.fma(pull, gap, second)
+            simd.store(sums, at, zeroth)
+            simd.store(sums, centres.size + at, first)
+            simd.store(sums, 2 * centres.size + at, second)
+
+
+@kernel
+def cross_moments(
+    values: Floats, weights: Floats, centres: Floats, gaps: Floats, sums: Floats
+) -> None:
+    """Add weight g g' to the lower triangle of sums[:, :, k], where g = (x - centre, 1)."""
+    (steps, n_states), (n_columns, row) = weights.shape, centres.shape
+    simd.store(gaps, n_columns * WIDTH, simd.splat(1.0, _LANES))
+    for state in range(0, n_states, WIDTH):
+        for step in range(steps):
+            weight = simd.load_first(
+                weights, step * n_states + state, n_states - state, 0.0, _LANES
+            )
+            for i in range(n_columns):
+                x = simd.element(values, step * n_columns + i)
+                simd.store(gaps, i * WIDTH, x - simd.load(centres, i * row + state, _LANES))
+            for i in range(n_columns + 1):
+                pull = weight * simd.load(gaps, i * WIDTH, _LANES)
+                for j in range(i + 1):
+                    at = (i * (n_columns + 1) + j) * row + state
+                    _add(sums, at, pull * simd.load(gaps, j * WIDTH, _LANES))
+
+
+@kernel
+def add_rows(rows: Codes, weights: Floats, sums: Floats) -> None:
+    """sums[rows[t]] += weights[t], where the rows of `sums` are padded."""
+    (steps, n_states), row = weights.shape, sums.shape[1]
+    for step in range(steps):
+        at = simd.element(rows, step) * row
+        for state in range(0, n_states, WIDTH):
+            weight = simd.load_first(
+                weights, step * n_states + state, n_states - state, 0.0, _LANES
+            )
+            _add(sums, at + state, weight)
+
+
+@kernel
+def mix_components(scores: Floats, log_weights: Floats, totals: Floats, out: Floats) -> None:
+    """out = log of the sum over components of weight exp(scores), for scores (components, T, K).
+
+    Afterwards scores / totals is each component's share of the sum.
+    """
+    (n_components, row), size, n_states = log_weights.shape, out.size, out.shape[1]
+    state, stride = 0, WIDTH % n_states
+    for at in range(0, size, WIDTH):
+        left = size - at
+        top = simd.splat(-1e308, _LANES)
+        for part in range(n_components):
+            score = simd.load_first(scores, part * size + at, left, 0.0, _LANES)
+            top = simd.maximum(top, score + simd.load(log_weights, part * row + state, _LANES))
+        total = simd.splat(0.0, _LANES)
+        for part in range(n_components):
+            score = simd.load_first(scores, part * size + at, left, 0.0, _LANES)
+            share = simd.exp(score + simd.load(log_weights, part * row + state, _LANES) - top)
+            simd.store_first(scores, part * size + at, left, share)
+            total += share
+        simd.store_first(totals, at, left, simd.maximum(total, 1.0))
+        simd.store_first(out, at, left, top + simd.log(total))
+        state += stride - n_states * (state + stride >= n_states)
