@@ -1,7 +1,7 @@
 """A checked network with its names: what files and pgmpy models become, and engines start from."""
 
 import graphlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -68,12 +68,13 @@ class DirectedModel(Names):
             for code, name in enumerate(names)
         ]
 
-    def ancestors(self, codes: Iterable[int]) -> set[int]:
-        """These variables and everything above them."""
+    def ancestors(self, codes: Iterable[int], cut: Container[int] = ()) -> set[int]:
+        """These variables and everything above them, ignoring the arcs into those that are `cut`."""
         found = set(codes)
         waiting = list(found)
         while waiting:
-            new = set(self.parents[waiting.pop()]) - found
+            code = waiting.pop()
+            new = set() if code in cut else set(self.parents[code]) - found
             found |= new
             waiting += new
         return found

@@ -96,6 +96,16 @@ class Names:
                 raise InputError(f"{name!r} is given two different states")
         return evidence
 
+    def distributions(
+        self, variables: Iterable[int], values: Floats
+    ) -> dict[Any, dict[Any, float]]:
+        """Name a flat array that has a number for each state of each of these variables."""
+        numbers = iter(values.ravel().tolist())
+        return {
+            self.variables.names[code]: dict(zip(self.states[code].names, numbers, strict=False))
+            for code in variables
+        }
+
     def describe(self, evidence: Mapping[int, int]) -> str:
         findings = [
             f"{self.variables.names[code]}={self.states[code].names[state]}"

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 # Counting fill-in costs the square of the degree, and no table has this many axes anyway.
 _WIDEST_COUNTED = 48
-_MOST_ATTEMPTS = 24
-_CELLS_WORTH_A_RETRY = 3000  # Per variable: an attempt takes about as long as filling this many.
+HOPELESS = 10**18
+_MOST_ATTEMPTS = 16
+_CELLS_WORTH_A_RETRY = 15_000  # Per variable: an attempt takes about as long as filling this many.
 
 
 class Ordering(NamedTuple):
     variables: list[int]
     cells: int
-    """The total size of the tables that eliminating in this order passes through."""
+    """The total size of the tables that eliminating in this order passes through.
+
+    Counting and searching stop at `give_up_at`.
+    """
 
 
 def elimination_order(
@@ -23,6 +27,7 @@ def elimination_order(
     scopes: Iterable[Sequence[int]],
     stages: Sequence[Collection[int]],
     runs: int = 1,
+    give_up_at: float = HOPELESS,
 ) -> Ordering:
     """Order the variables of each stage, stage after stage. Variables in no stage are kept.
 
@@ -36,12 +41,12 @@ def elimination_order(
     for variable, adjacent in neighbours.items():
         adjacent.discard(variable)
 
-    best = _greedy(cardinalities, neighbours, stages, None)
+    best = _greedy(cardinalities, neighbours, stages, give_up_at, None)
     for attempt in range(1, _MOST_ATTEMPTS):
         worthwhile = best.cells * runs > attempt * _CELLS_WORTH_A_RETRY * len(neighbours)
-        if not worthwhile or best.cells > 10**13:  # No retry would make that feasible.
+        if not worthwhile or best.cells >= min(give_up_at, 10**13):  # Beyond any retry.
             break
-        other = _greedy(cardinalities, neighbours, stages, random.Random(attempt))
+        other = _greedy(cardinalities, neighbours, stages, give_up_at, random.Random(attempt))
         best = min(best, other, key=lambda ordering: ordering.cells)
     return best
 
@@ -50,6 +55,7 @@ def _greedy(
     cardinalities: Sequence[int],
     graph: dict[int, set[int]],
     stages: Sequence[Collection[int]],
+    give_up_at: float,
     jitter: random.Random | None,
 ) -> Ordering:
     neighbours = {variable: set(adjacent) for variable, adjacent in graph.items()}
@@ -76,8 +82,10 @@ def _greedy(
             if scores.get(variable := entry[-1]) != entry:
                 continue
             del scores[variable]
-            adjacent = neighbours.pop(variable)
             order.append(variable)
+            if cells >= give_up_at:
+                continue
+            adjacent = neighbours.pop(variable)
             cells += size_of(variable) * math.prod(map(size_of, adjacent))
             for other in adjacent:
                 neighbours[other] |= adjacent
