@@ -60,6 +60,7 @@ class PlainHMM(Plots, Stored):
     @classmethod
     def from_pgmpy(cls, dbn: Any, hidden: Any = None) -> Self:
         """From a DynamicBayesianNetwork. One with no tables gives an unfitted HMM of its order."""
+        from pgm_suite.api.hmm_pgmpy import from_tables
         from pgm_suite.bridge.hmm import read_hmm
 
         shape, tables = read_hmm(dbn, hidden)
@@ -67,14 +68,7 @@ class PlainHMM(Plots, Stored):
             kinds = dict.fromkeys(shape.observed, "categorical")
             hmm = cls(order=shape.order, emission=kinds if len(kinds) > 1 else "auto")
         else:
-            start, *opening, transition = tables.transitions
-            emission: Any = tables.emissions
-            symbols: Any = tables.symbols
-            if len(emission) == 1:
-                (emission,), (symbols,) = emission.values(), symbols.values()
-            hmm = cls.from_params(
-                start, transition, emission, tables.states, symbols, opening=opening
-            )
+            hmm = cls._of(from_tables(tables))
         hmm._variables = [shape.hidden, shape.observed]
         return hmm
 
@@ -82,7 +76,8 @@ class PlainHMM(Plots, Stored):
         """A DynamicBayesianNetwork. Above order 1, lag variables carry the earlier states."""
         from pgm_suite.api.hmm_pgmpy import to_pgmpy
 
-        return to_pgmpy(self._model, self._variables, hidden, observed)
+        declared = self._variables or [None, None]
+        return to_pgmpy(self._model, hidden or declared[0], observed or declared[1])
 
     def summary(self) -> Summary:
         """Why the fit stopped, what it repaired, and each state's share, dwell time and emission."""
