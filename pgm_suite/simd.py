@@ -2,7 +2,7 @@
 
 A vector's width is fixed at compile time by `lanes`, a tuple of that length: a tuple's length is
 part of its type. LLVM maps any width onto the registers that the processor has. Vectors take
-+, - and * with vectors and numbers. Positions count elements from the start of a C-contiguous
++, -, * and / with vectors and numbers. Positions count elements from the start of a C-contiguous
 array of any shape, and are not checked.
 """
 
@@ -91,30 +91,44 @@ def element(builder: Any, data: Any, at: Any) -> Any:
 @_new_vector
 def load(builder: Any, data: Any, at: Any, lanes: Any) -> Any:
     """load(array, at, lanes)"""
-    return builder.load(_address(builder, data, at, lanes.type.count), align=8)
+    like = ir.VectorType(_DOUBLE, lanes.type.count)
+    return builder.load(_address(builder, data, at, like), align=8)
 
 
 @_new_vector
 def load_first(builder: Any, data: Any, at: Any, count: Any, filler: Any, lanes: Any) -> Any:
     """load_first(array, at, count, filler, lanes): reads at most `count` numbers."""
     like = ir.VectorType(_DOUBLE, lanes.type.count)
-    arguments = [_address(builder, data, at, like.count), _INT32(8), _mask(builder, count, like)]
+    arguments = [_address(builder, data, at, like), _INT32(8), _mask(builder, count, like)]
     return _call(builder, "masked.load", like, [*arguments, _spread(builder, filler, like)], ".p0")
 
 
 @_statement
 def store(builder: Any, data: Any, at: Any, vector: Any) -> None:
     """store(array, at, vector or number)"""
-    builder.store(
-        vector, builder.bitcast(builder.gep(data, [at]), vector.type.as_pointer()), align=8
-    )
+    builder.store(vector, _address(builder, data, at, vector.type), align=8)
+
+
+@_new_vector
+def load_single(builder: Any, data: Any, at: Any, lanes: Any) -> Any:
+    """load_single(array, at, lanes): from an array of float32."""
+    singles = ir.VectorType(ir.FloatType(), lanes.type.count)
+    vector = builder.load(_address(builder, data, at, singles), align=4)
+    return builder.fpext(vector, ir.VectorType(_DOUBLE, singles.count))
+
+
+@_statement
+def store_single(builder: Any, data: Any, at: Any, vector: Any) -> None:
+    """store_single(array, at, vector): into an array of float32."""
+    singles = ir.VectorType(ir.FloatType(), vector.type.count)
+    builder.store(builder.fptrunc(vector, singles), _address(builder, data, at, singles), align=4)
 
 
 @_statement
 def store_first(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> None:
     """store_first(array, at, count, vector): writes at most `count` numbers."""
     like = vector.type
-    arguments = [vector, _address(builder, data, at, like.count), _INT32(8)]
+    arguments = [vector, _address(builder, data, at, like), _INT32(8)]
     arguments.append(_mask(builder, count, like))
     _call(builder, "masked.store", like, arguments, ".p0", ir.VoidType())
 
@@ -164,6 +178,8 @@ def exp(builder: Any, x: Any) -> Any:
     Unlike `math.exp` of a number, this lets the loop around it be vectorised.
     """
     # x = n ln 2 + rest, so exp(x) = 2^n exp(rest), and the series in the small rest is short.
+    in_range = builder.fcmp_ordered(">=", x, _like(x, -708.0))
+    x = builder.select(in_range, x, _like(x, 0.0))  # Even unused subnormal results are slow.
     rounded = _fma(builder, x, _like(x, 1 / math.log(2)), _like(x, _ROUNDER))
     n = builder.fsub(rounded, _like(x, _ROUNDER))
     rest = _fma(builder, n, _like(x, -_LN2_LOW), _fma(builder, n, _like(x, -_LN2_HIGH), x))
@@ -171,7 +187,7 @@ def exp(builder: Any, x: Any) -> Any:
     bits = _bits(builder, rounded)
     power_of_two = builder.shl(builder.add(bits, _like(bits, 1023)), _like(bits, 52))
     value = builder.fmul(series, builder.bitcast(power_of_two, x.type))
-    return builder.select(builder.fcmp_ordered(">=", x, _like(x, -708.0)), value, _like(x, 0.0))
+    return builder.select(in_range, value, _like(x, 0.0))
 
 
 @_elementwise
@@ -200,7 +216,7 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
     overload(python_operator, strict=False, jit_options={"forceinline": True})(choose)
 
 
-for _operator, _name in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul")]:
+for _operator, _name in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")]:
     _define_operator(getattr(operator, _operator), _name)
     _define_operator(getattr(operator, f"i{_operator}"), _name)
 
@@ -227,8 +243,8 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, chosen)
 
 
-def _address(builder: Any, data: Any, at: Any, width: int) -> Any:
-    return builder.bitcast(builder.gep(data, [at]), ir.VectorType(_DOUBLE, width).as_pointer())
+def _address(builder: Any, data: Any, at: Any, like: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), like.as_pointer())
 
 
 def _mask(builder: Any, count: Any, like: Any) -> Any:
@@ -266,7 +282,12 @@ def _fold(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
-    value = _like(x, coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        value = _fma(builder, value, x, _like(x, coefficient))
-    return value
+    """Horner's rule on the even and odd terms apart, which halves the wait for each result."""
+    square = builder.fmul(x, x)
+    halves = []
+    for terms in (coefficients[1::2], coefficients[2::2]):
+        value = _like(x, terms[-1])
+        for term in reversed(terms[:-1]):
+            value = _fma(builder, value, square, _like(x, term))
+        halves.append(value)
+    return _fma(builder, _fma(builder, halves[1], x, halves[0]), x, _like(x, coefficients[0]))

@@ -20,6 +20,7 @@ from pgm_suite.ragged import Codes, Floats, Offsets
 
 _SAFE_RATIO = 1e-100
 _TABLE_COPIES = 6
+_WIDE, _RUN = (0,) * 16, 1023
 
 
 def context_count(states: int, order: int) -> int:
@@ -164,15 +165,24 @@ def _peak(scores: Floats) -> float:
 def _pack(ring: Ring, scores: Floats, values: Floats, shifts: Floats) -> None:
     lanes = ring.lanes
     count, states = scores.shape
-    written = 0
+    written = converted = 0
     for row in range(count):
-        peaks = simd.splat(-math.inf, lanes)
-        for at in range(0, states, len(lanes)):
+        peaks, at = simd.splat(-math.inf, lanes), 0
+        while at < states:
             part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
             peaks = simd.maximum(part, peaks)
-        peak = simd.largest(peaks)
+            at += len(lanes)
+        peak, at = simd.largest(peaks), 0
         shifts[row] = shift = peak if peak > -math.inf else 0.0
-        for at in range(0, states, len(lanes)):
+        while at < states:
             part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
-            simd.store(values, written, from_log(ring, part - shift))
+            simd.store(values, written, part - shift)
+            at += len(lanes)
             written += len(lanes)
+
+        # Exponentials are taken in runs of rows, so that they fill whole registers and overlap.
+        if ring.zero == 0 and (written - converted > _RUN or row == count - 1):
+            for at in range(converted, written, len(_WIDE)):
+                part = simd.load_first(values, at, written - at, 0.0, _WIDE)
+                simd.store_first(values, at, written - at, from_log(ring, part))
+            converted = written

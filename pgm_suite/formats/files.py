@@ -95,6 +95,8 @@ def _opened(path: PathLike) -> Iterator[Any]:
 def _decode(raw: bytes, path: PathLike) -> str:
     from bs4.dammit import UnicodeDammit
 
+    if not raw:
+        return ""
     text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise FormatError(path, "it holds zero bytes, so it is not text; save it as UTF-8")

@@ -1,8 +1,10 @@
 """What every plot shares: the palette, a blank figure, and saving."""
 
 import io
+import warnings
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -30,15 +32,23 @@ def label(name: Any) -> str:
 
 def to_svg(figure: Figure) -> str:
     buffer = io.StringIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+    # Text stays text, which the reader's fonts draw, so a glyph that ours lack is no loss.
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     document = buffer.getvalue()
     return document[document.index("<svg") :]
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
+def picture_format(path: PathLike) -> str:
     kind = format_suffix(path).lstrip(".")
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf")
+    return kind
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    kind = picture_format(path)
     with replacing(path, "wb") as file:
         figure.savefig(file, format=kind, dpi=150)
 
