@@ -32,7 +32,7 @@ def from_strings(strings: Sequence[str]) -> Any:
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
-def text(string: str) -> Any:
+def text_scalar(string: str) -> Any:
     """A string as an argument of a compute function."""
     return from_strings([string])[0]
 

@@ -20,6 +20,10 @@ NO_NUMBER = r"(?i)^\s*(|na|n/a|#n/a|<na>|nan|null|none|\?)\s*$"
 
 _GUARDED_FORMULA = re.compile(f"^'(?={FORMULA})")
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_DATE = re.compile(
+    r"\d{1,4}([-/])\w{1,3}\1\d{1,4}\b|\d\d?\.\d\d?\.\d{2,4}\b|\d\d?:\d\d:\d\d"
+    r"|\d{4}-(0[1-9]|1[012])$|(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,) \d{4}\b"
+)
 _CELLS_SAMPLED = 2000
 
 
@@ -95,7 +99,7 @@ def holds_dates(column: Column) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    return bool(re.match(r"\s*(\d{1,4}([-/.])\w{1,3}\2\d{1,4}\b(?!,\d)|\d\d?:\d\d:\d\d)", cell))
+    return bool(_DATE.match(cell.strip()))
 
 
 def to_numbers(column: Column, usual_mark: str = ".") -> Floats:

@@ -34,7 +34,7 @@ def to_times(column: Column, usual_mark: str = ".") -> NDArray[Any]:
             continue
         return _ticks(cast) if arrow_type == pa.int64() else to_times(cast)
 
-    if is_text(column) and not _are_plain_numbers(column):
+    if is_text(column) and not holds_numbers(column):
         codes, spellings = to_symbols(column)
         try:
             return _parse_spellings(spellings)[codes]
@@ -48,11 +48,6 @@ def to_times(column: Column, usual_mark: str = ".") -> NDArray[Any]:
 
 def _ticks(column: Column) -> NDArray[np.int64]:
     return to_numpy(column.cast(pa.int64()).chunks, np.int64)
-
-
-def _are_plain_numbers(column: Column) -> bool:
-    """Unlike the months 2024-01 and 2024-02."""
-    return holds_numbers(column) and not pc.match_substring_regex(column[:1], r"\d-\d")[0].as_py()
 
 
 def _parse_spellings(spellings: list[str]) -> NDArray[Any]:

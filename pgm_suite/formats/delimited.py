@@ -81,7 +81,7 @@ class Delimited:
         samples = {separator: self._sample(separator) for separator in _SEPARATORS}
         separator = max(_SEPARATORS, key=lambda mark: _regularity(samples[mark]))
         sample = samples[separator]
-        if not sample:
+        if not all(samples.values()):
             raise FormatError(self.path, "it is empty")
         if _regularity(sample) == 0 or (separator == "," and _has_only_decimal_commas(sample)):
             separator = ";" if any(len(cells) > 1 for _, cells in samples[","][1:]) else ","

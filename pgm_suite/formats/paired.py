@@ -16,7 +16,7 @@ from pgm_suite.errors import FormatError
 from pgm_suite.formats.columns import Symbols, to_symbols
 from pgm_suite.formats.files import PathLike, read_text
 from pgm_suite.formats.words import Words, split_words
-from pgm_suite.ragged import Codes, Offsets, offsets_of, split
+from pgm_suite.ragged import Codes, Offsets, offsets_of
 
 _OUTPUTS_PER_LINE = 20
 
@@ -32,12 +32,6 @@ class Part:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
-
-    def state_lists(self) -> list[list[str]]:
-        return split(self.states.tolist(), self.offsets)
-
-    def output_lists(self) -> list[list[str]]:
-        return split(self.outputs.tolist(), self.offsets)
 
 
 @dataclass

@@ -4,7 +4,7 @@ import gzip
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any, TypeAlias
 
@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pgm_suite.errors import InputError
-from pgm_suite.formats.arrow import from_numpy, from_strings, joined_bytes, text
+from pgm_suite.formats.arrow import from_numpy, from_strings, joined_bytes, text_scalar
 from pgm_suite.formats.columns import FORMULA, Symbols
 from pgm_suite.formats.files import PathLike, format_suffix, replacing
 from pgm_suite.formats.tables import PARQUET_SUFFIXES, TAB_SUFFIXES, Table
@@ -69,6 +69,15 @@ def binary_output(output: PathLike | None) -> Iterator[IO[bytes] | gzip.GzipFile
             yield file
 
 
+def write_blocks(
+    file: Any, spelt: Callable[[tuple[int, int]], Any], jobs: list[tuple[int, int]]
+) -> None:
+    """Write the Arrow strings that `spelt` makes of each job, a few threads' worth at a time."""
+    for start, stop in spans(len(jobs), _JOBS_PER_WRITE):
+        for strings in map_ordered(spelt, jobs[start:stop]):
+            file.write(joined_bytes(strings))
+
+
 def _unused(name: str, taken: list[str]) -> str:
     candidates = (name if n == 1 else f"{name}_{n}" for n in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate not in taken)
@@ -105,21 +114,20 @@ def _write_text(file: Any, cells: Any, separator: str, decimal_mark: str) -> Non
         return _as_lines(columns, separator)
 
     header = [_quoted(from_strings([name]), separator) for name in cells.column_names]
-    file.write(_as_lines(header, separator))
+    file.write(joined_bytes(_as_lines(header, separator)))
     jobs = spans(cells.num_rows, max(_CELLS_PER_JOB // cells.num_columns, 1000))
-    for start, stop in spans(len(jobs), _JOBS_PER_WRITE):
-        for block in map_ordered(lines, jobs[start:stop]):
-            file.write(block)
+    write_blocks(file, lines, jobs)
 
 
 def _as_lines(columns: list[Any], separator: str) -> Any:
     if len(columns) == 1:  # An empty line would be skipped by whoever reads it.
-        columns = [pc.coalesce(columns[0], text('""'))]
-    last = pc.binary_join_element_wise(columns[-1], text(""), text("\n"), null_handling="replace")
-    rows = pc.binary_join_element_wise(
-        *columns[:-1], last, text(separator), null_handling="replace"
+        columns = [pc.coalesce(columns[0], text_scalar('""'))]
+    last = pc.binary_join_element_wise(
+        columns[-1], text_scalar(""), text_scalar("\n"), null_handling="replace"
     )
-    return joined_bytes(rows)
+    return pc.binary_join_element_wise(
+        *columns[:-1], last, text_scalar(separator), null_handling="replace"
+    )
 
 
 def _as_text(column: Any, separator: str, decimal_mark: str) -> Any:
@@ -137,5 +145,7 @@ def _quoted(cells: Any, separator: str) -> Any:
     if not any(mark.encode() in content for mark in f'"\n\r{separator}'):
         return cells
     doubled = pc.replace_substring(cells, '"', '""')
-    quoted = pc.binary_join_element_wise(text('"'), doubled, text('"'), text(""))
+    quoted = pc.binary_join_element_wise(
+        text_scalar('"'), doubled, text_scalar('"'), text_scalar("")
+    )
     return pc.if_else(pc.match_substring_regex(cells, f'["\n\r{separator}]'), quoted, cells)

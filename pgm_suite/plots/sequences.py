@@ -126,6 +126,13 @@ def plot_matrix(
     return figure
 
 
+def plot_confusion(true: ArrayLike, decoded: ArrayLike, names: Sequence[Any]) -> Figure:
+    """How often each true state, given as a code, was decoded as each state."""
+    pairs = np.asarray(true, np.int64) * len(names) + np.asarray(decoded)
+    counts = np.bincount(pairs, minlength=len(names) ** 2).reshape(len(names), -1)
+    return plot_matrix(counts, names, names, row_title="true", column_title="decoded")
+
+
 def plot_convergence(
     history: ArrayLike, *, quantity: str = "log-likelihood", title: str = ""
 ) -> Figure:

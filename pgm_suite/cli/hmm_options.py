@@ -1,0 +1,53 @@
+"""The arguments that several `hmm` commands take."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+class FileFormat(StrEnum):
+    table = "table"
+    data = "data"
+    fasta = "fasta"
+    plain = "plain"
+
+
+class LineMeaning(StrEnum):
+    sequences = "sequences"
+    steps = "steps"
+
+
+File = Annotated[
+    Path, Argument(help="A table, a .data file, FASTA, or plain symbols or numbers; - is stdin.")
+]
+Model = Annotated[Path, Argument(help="A model that `hmm fit` or HMM.save wrote.")]
+By = Annotated[
+    str | None, Option(metavar="COLUMNS", help="The columns that tell a table's sequences apart.")
+]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column that orders the rows; 'none' keeps their order."),
+]
+Columns = Annotated[
+    str | None, Option(metavar="A,B", help="The observed columns, separated by commas.")
+]
+Labels = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of known states; a cell may be empty.")
+]
+Format = Annotated[
+    FileFormat | None, Option("--format", help="The file's format, if its name does not say.")
+]
+Lines = Annotated[LineMeaning | None, Option(help="What the lines of a plain file are.")]
+Order = Annotated[
+    int | None, Option(min=1, help="How many earlier states the next depends on.  [default: 1]")
+]
+Smoothing = Annotated[
+    str | None,
+    Option(metavar="KIND", help="interpolated (the default), laplace, or a count to add."),
+]
+Seed = Annotated[int | None, Option(min=0, help="Seeds the random numbers.")]
+Plot = Annotated[
+    Path | None, Option(metavar="PICTURE", help="Also draw it, to a .png, .svg or .pdf file.")
+]
