@@ -87,23 +87,49 @@ def draw_chain(
     first: int = 1,
 ) -> Figure:
     """An HMM unrolled: each state depends on the `order` before it. Step 0 has no observation."""
-    times = range(first, first + steps)
-    pitch = max(1.0, 0.95 * len(observed))
-    positions: dict[Hashable, Point] = {step_name(hidden, t): (t * pitch, 0) for t in times}
-    edges = [
-        (step_name(hidden, t - lag), step_name(hidden, t))
-        for t in times
-        for lag in range(1, min(order, t - first) + 1)
-    ]
-    outputs = []
-    for t in filter(None, times):
-        for number, name in enumerate(observed):
-            outputs.append(step_name(name, t))
-            positions[outputs[-1]] = (t * pitch + 0.8 * (number - (len(observed) - 1) / 2), -1)
-            edges.append((step_name(hidden, t), outputs[-1]))
-    positions["…"] = ((times[-1] + 0.8) * pitch, 0)
-    edges.append((step_name(hidden, times[-1]), "…"))
-    return draw_graph(positions, edges, observed=outputs, shapes={"…": "text"}, positions=positions)
+    parents = {}
+    for t in range(first, first + steps):
+        parents[hidden, t] = [(hidden, earlier) for earlier in range(max(t - order, first), t)]
+        parents |= {(name, t): [(hidden, t)] for name in observed if t}
+    return draw_unrolled(parents, observed)
+
+
+def draw_unrolled(
+    parents: Mapping[tuple[Any, int], Sequence[tuple[Any, int]]], sensors: Sequence[Any]
+) -> Figure:
+    """Nodes (variable, step): a column per step, a row per variable, and the sensors below."""
+    edges = edges_of(parents)
+    within_steps = nx.DiGraph()
+    within_steps.add_nodes_from(name for name, _ in parents)
+    within_steps.add_edges_from(
+        (a, b) for (b, t), given in parents.items() for a, s in given if s == t
+    )
+    rows = [name for name in nx.topological_sort(within_steps) if name not in sensors]
+    labels: dict[Any, str] = {node: step_name(wrapped(node[0]), node[1]) for node in parents}
+    width = max(Node.around("chance", words).size[0] for words in labels.values()) + 0.4
+    places = {name: (0.0, -1.1 * row) for row, name in enumerate(rows)}
+    for number, name in enumerate(sensors):
+        places[name] = (width * (number - (len(sensors) - 1) / 2), -1.1 * len(rows))
+    pitch = width * max(len(sensors), 1) + 0.15
+    positions: dict[Hashable, Point] = {
+        (name, step): (places[name][0] + step * pitch, places[name][1]) for name, step in parents
+    }
+
+    last = max(step for _, step in parents)
+    carried = {name for (_, t), given in parents.items() for name, step in given if step < t}
+    onward = {
+        (name, last + 1): (last * pitch + width, places[name][1])
+        for name in rows
+        if name in carried
+    }
+    return draw_graph(
+        parents,
+        edges + [((name, last), (name, step)) for name, step in onward],
+        shapes=dict.fromkeys(onward, "text"),
+        observed=[node for node in parents if node[0] in sensors],
+        labels=labels | dict.fromkeys(onward, "…"),
+        positions=positions | onward,
+    )
 
 
 def draw_factor_graph(

@@ -1,0 +1,219 @@
+"""Dynamic Bayesian networks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pgm_suite.api.dynamic_steps import Steps
+from pgm_suite.api.network_frames import Frames
+from pgm_suite.api.stored import Stored
+from pgm_suite.api.arguments import whole
+from pgm_suite.bridge.dynamic import TwoSlices, slices_from_pgmpy, slices_to_pgmpy
+from pgm_suite.bridge.dynamic_chain import JointChain, first_steps
+from pgm_suite.bridge.network_model import Node
+from pgm_suite.bridge.network_names import Names
+from pgm_suite.chain import forward_backward, sampling, viterbi
+from pgm_suite.errors import ImpossibleSequenceError, InputError, TooLargeError
+from pgm_suite.memory import require_memory
+from pgm_suite.network.ancestral import draw_descendants
+from pgm_suite.network.factor import Factor
+from pgm_suite.ragged import offsets_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from pgm_suite.api.network import Network
+
+
+class DynamicNetwork(Stored):
+    """A two-slice network. Observations have a row per step and a column per observed variable.
+
+    Any variable may be observed at any step, and NaN or None is a gap. Results cover `variables`:
+    by default all of them but the observed sensors, which are those with no children and no
+    parent in the previous step.
+    """
+
+    _kind = "DynamicNetwork"
+
+    def __init__(self, slices: TwoSlices) -> None:
+        if not isinstance(slices, TwoSlices):
+            raise InputError("make a DynamicNetwork with DynamicNetwork.from_pgmpy or load")
+        self._slices = slices
+        self._names = slices.names
+        self._joint = JointChain(slices)
+        self._frames = Frames(slices.names)
+
+    @classmethod
+    def from_pgmpy(cls, dbn: Any) -> Self:
+        """From a DynamicBayesianNetwork. The first row of data is its slice 0."""
+        return cls(slices_from_pgmpy(dbn))
+
+    def to_pgmpy(self) -> Any:
+        return slices_to_pgmpy(self._slices)
+
+    @property
+    def variables(self) -> list[Any]:
+        return list(self._names.variables)
+
+    @property
+    def states(self) -> dict[Any, list[Any]]:
+        return dict(zip(self._names.variables, map(list, self._names.states), strict=True))
+
+    def filter(self, X: Any, variables: Any = None, *, lengths: Any = None) -> Any:
+        """P(variable at t | steps up to t), in columns (variable, state)."""
+        return self._posteriors(forward_backward.filtered, X, variables, lengths)
+
+    def predict_proba(self, X: Any, variables: Any = None, *, lengths: Any = None) -> Any:
+        """P(variable at t | the whole sequence), in columns (variable, state)."""
+        return self._posteriors(forward_backward.smoothed, X, variables, lengths)
+
+    def predict(self, X: Any, variables: Any = None, *, lengths: Any = None) -> Any:
+        """The jointly most probable path. Sensors not among `variables` are summed out at gaps."""
+        steps, joint = Steps(self._names, X, lengths), self._joint
+        wanted = self._wanted(variables, steps)
+        offsets = steps.layout.offsets
+        evidence = joint.evidence(steps.columns, offsets, set(wanted).intersection(joint.sensors))
+        with _naming_the_place(steps):
+            path = viterbi.best_paths(joint.chain, evidence).states
+
+        states, firsts = np.empty((len(wanted), len(path)), np.int32), first_steps(offsets)
+        for variable, row in zip(wanted, states, strict=True):
+            row[:] = joint.readout([variable]).argmax(axis=1).astype(np.int32).take(path)
+            row[firsts] = joint.readout([variable], first=True).argmax(axis=1)[path[firsts]]
+            if variable in steps.columns:
+                np.copyto(row, steps.columns[variable], where=steps.columns[variable] >= 0)
+        chosen = [(self._names.variables.names[v], self._names.states[v].names) for v in wanted]
+        return steps.like_input(Frames(Names(chosen)).decode(states))
+
+    def score(self, X: Any, *, lengths: Any = None) -> float:
+        """The total log-likelihood, which is -inf for what is impossible."""
+        return float(self.score_sequences(X, lengths=lengths).sum())
+
+    def score_sequences(self, X: Any, *, lengths: Any = None) -> Any:
+        """Each sequence's log-likelihood: an array, or a Series by id for Sequences."""
+        steps = Steps(self._names, X, lengths)
+        evidence = self._joint.evidence(steps.columns, steps.layout.offsets)
+        scores = forward_backward.log_likelihood(self._joint.chain, evidence)
+        return scores if steps.layout.ids is None else pd.Series(scores, steps.layout.ids)
+
+    def forecast(
+        self, X: Any, steps: int, variables: Any = None, *, lengths: Any = None
+    ) -> pd.DataFrame:
+        """Every variable's distribution 1 to `steps` steps past the end of each sequence."""
+        horizon = whole("steps", steps)
+        past, joint = Steps(self._names, X, lengths), self._joint
+        layout = past.layout
+        wanted = self._wanted(self.variables if variables is None else variables, past)
+        readout = joint.readout(wanted)
+        shape = (len(layout.offsets) - 1, horizon, readout.shape[1])
+        require_memory(8.0 * shape[0] * horizon * shape[2], f"a forecast of {horizon:,} steps")
+        with _naming_the_place(past):
+            evidence = joint.evidence(past.columns, layout.offsets)
+            belief = forward_backward.last_context(joint.chain, evidence)
+
+        table, unstarted = np.exp(joint.chain.scores), np.diff(layout.offsets) == 0
+        belief = np.where(unstarted[:, None], table[0], belief @ table[1:])
+        rows = np.empty(shape)
+        for ahead in range(horizon):
+            rows[:, ahead] = belief @ readout
+            belief = belief @ table[1:]
+        rows[unstarted, 0] = table[0] @ joint.readout(wanted, first=True)
+
+        index = pd.RangeIndex(1, horizon + 1, name="ahead")
+        if layout.shape != "single":
+            ids = pd.RangeIndex(shape[0], name="sequence") if layout.ids is None else layout.ids
+            index = pd.MultiIndex.from_product([ids.to_flat_index(), index])
+        return self._frames.by_state(wanted, rows.reshape(-1, shape[2]).T, index)
+
+    def sample(self, n: int, *, random_state: Any = None) -> pd.DataFrame:
+        """A simulated sequence of `n` steps, with a column for every variable."""
+        joint, count = self._joint, self._slices.count
+        require_memory(12 * count * whole("n", n, least=0), f"a sample of {n:,} steps")
+        rng = np.random.default_rng(random_state)
+        path = sampling.sample_prior(joint.chain, offsets_of([n]), rng)
+        states = np.empty((count, n), np.int32)
+        for variable, digits in joint.digits.items():
+            states[variable] = digits.take(path)
+        parts = [states[:, :1].copy(), states[:, 1:].copy()]
+        for shift, part in zip((0, count), parts, strict=True):
+            factors = (self._slices.model.factors[shift + sensor] for sensor in joint.sensors)
+            tables = [Factor(tuple(node - shift for node in s), table) for s, table in factors]
+            draw_descendants(tables, part, rng)
+        return self._frames.decode(np.hstack(parts))
+
+    def unroll(self, steps: int) -> "Network":
+        """An ordinary network over (variable, step), for joint queries and interventions."""
+        from pgm_suite.api.network import Network
+
+        return Network(self._slices.unrolled(whole("steps", steps)))
+
+    def draw(self, steps: int = 3) -> "Figure":
+        """The first few steps, with the sensors in grey."""
+        from pgm_suite.plots.graphs import draw_unrolled
+
+        nodes = self._slices.unrolled(whole("steps", steps)).nodes()
+        sensors = [self._names.variables.names[sensor] for sensor in self._joint.sensors]
+        return draw_unrolled({node.name: node.parents for node in nodes}, sensors)
+
+    def __repr__(self) -> str:
+        return f"DynamicNetwork({self.variables}, joint states: {self._joint.size:,})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._slices,)
+
+    def _repr_svg_(self) -> str | None:
+        from pgm_suite.plots.figures import to_svg
+
+        try:
+            return to_svg(self.draw())
+        except TooLargeError:
+            return None
+
+    def _wanted(self, variables: Any, steps: Steps) -> list[int]:
+        if variables is None:
+            read = set(self._joint.sensors).intersection(steps.columns)
+            every = range(self._slices.count)
+            return [variable for variable in every if variable not in read] or list(every)
+        names = variables if isinstance(variables, list) else [variables]
+        if not names:
+            raise InputError("name at least one variable")
+        return list(dict.fromkeys(map(self._names.variable_code, names)))
+
+    def _posteriors(self, query: Callable[..., Any], X: Any, variables: Any, lengths: Any) -> Any:
+        steps, joint = Steps(self._names, X, lengths), self._joint
+        wanted = self._wanted(variables, steps)
+        evidence = joint.evidence(steps.columns, steps.layout.offsets)
+        readout, opening = joint.readout(wanted), joint.readout(wanted, first=True)
+        differs = np.flatnonzero((readout != opening).any(axis=0))
+        with _naming_the_place(steps):
+            rows = query(joint.chain, evidence)[0] @ np.hstack([readout, opening[:, differs]])
+        firsts, width = first_steps(steps.layout.offsets), readout.shape[1]
+        rows[np.ix_(firsts, differs)] = rows[firsts, width:]
+
+        # The joint state only says what a sensor was likely to read, and it may have been seen.
+        blocks = np.split(rows, np.cumsum(self._names.shape(wanted)), axis=1)
+        for variable, block in zip(wanted, blocks, strict=False):
+            if variable in steps.columns and variable in joint.sensors:
+                codes = steps.columns[variable][:, None]
+                np.copyto(block, codes == np.arange(block.shape[1]), where=codes >= 0)
+        return steps.like_input(self._frames.by_state(wanted, rows[:, :width].T, None))
+
+    def _to_content(self) -> dict[str, Any]:
+        return self._slices.model.to_content()
+
+    @classmethod
+    def _from_content(cls, content: dict[str, Any]) -> Self:
+        return cls(TwoSlices(Node(**fields) for fields in content["nodes"]))
+
+
+@contextmanager
+def _naming_the_place(steps: Steps) -> Iterator[None]:
+    try:
+        yield
+    except ImpossibleSequenceError as error:
+        step = steps.layout.offsets[error.sequence] + error.position
+        error.add_note(f"That is {steps.layout.place(step, 'position')}.")
+        raise

@@ -1,0 +1,76 @@
+"""A dynamic network's observations as codes, and its results as tables of the same shape."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgm_suite.api.batches import Coded, Column, flatten
+from pgm_suite.bridge.network_names import MISSING, Names, find_name
+from pgm_suite.errors import InputError, UnknownNameError
+from pgm_suite.ragged import Codes
+from pgm_suite.vocabulary import UNKNOWN
+
+
+class Steps:
+    """`columns` holds the codes of each observed variable, sequence after sequence."""
+
+    def __init__(self, names: Names, data: Any, lengths: Any) -> None:
+        self._names = names
+        if isinstance(data, list) and data and all(isinstance(row, dict) for row in data):
+            data = pd.DataFrame(data, dtype=object)
+        if isinstance(data, pd.Series):
+            data = data.to_frame()
+        if isinstance(data, pd.DataFrame) and data.columns.empty:
+            data = data.assign(gap=None).set_axis(names.variables.names[:1], axis=1)
+        table, self.layout = flatten(data, lengths)
+        if not isinstance(table, dict):
+            raise InputError(
+                "observations must name their variables: pass a DataFrame with a row per step, "
+                "a mapping from variables to columns, a list of DataFrames or Sequences"
+            )
+        self.columns: dict[int, Codes] = {}
+        for name, column in table.items():
+            if (code := find_name(names.variables, name)) == UNKNOWN:
+                place = "among the columns (drop it, or make it the index)"
+                raise names.variables.unknown(name, place)
+            if code in self.columns:
+                raise InputError(f"two columns are both {names.variables.names[code]!r}")
+            self.columns[code] = self._encode(code, column)
+
+    def like_input(self, result: pd.DataFrame) -> Any:
+        """From a row per step in order of time, to the rows and the index that came in."""
+        layout = self.layout
+        if layout.shape == "nested":
+            bounds = zip(layout.offsets[:-1], layout.offsets[1:], layout.index, strict=True)
+            return [result.iloc[start:stop].set_axis(index) for start, stop, index in bounds]
+        if layout.order is not None:
+            steps = np.empty_like(layout.order)
+            steps[layout.order] = np.arange(len(steps))
+            result = result.take(steps)
+        if layout.index is not None:
+            result.index = layout.index
+        return result
+
+    def _encode(self, variable: int, column: Column) -> Codes:
+        if isinstance(column, Coded):
+            numbers, values = column.codes, column.names
+        else:
+            array = np.fromiter(column, object, len(column)) if isinstance(column, list) else column
+            try:
+                numbers, distinct = pd.factorize(array)
+            except (TypeError, ValueError):
+                name = self._names.variables.names[variable]
+                raise InputError(f"each step of {name!r} must be a single value") from None
+            values = distinct.tolist()
+        codes = np.full(len(values) + 1, MISSING, np.int32)  # A gap's number is -1.
+        for number, value in enumerate(values):
+            try:
+                codes[number] = self._names.state_code(variable, value)
+            except UnknownNameError:
+                for step in np.flatnonzero(numbers == number)[:1]:
+                    place = f"at {self.layout.place(step, 'position')}"
+                    raise self._names.states[variable].unknown(
+                        value, f"of {self._names.variables.names[variable]!r} {place}"
+                    ) from None
+        return codes.take(numbers)
