@@ -67,7 +67,7 @@ class Chain:
         """The assignment's estimator, and the Viterbi path."""
         hmm = HMM.from_pgmpy(self.declare(order))
         hmm.set_params(smoothing="laplace", states=corpus.states, symbols=corpus.symbols)
-        return best_path(f"order {order}, Laplace", hmm, corpus)
+        return best_path(f"order {order}, Laplace", trained(hmm, corpus.train), corpus.test)
 
     def solve(self, corpus: Corpus, best: Decoded) -> Results:
         return Results(corpus, self.laplace(corpus, 1), self.laplace(corpus, 2), best)
@@ -117,20 +117,27 @@ class Chain:
             )
 
 
-def best_path(label: str, hmm: HMM, corpus: Corpus) -> Decoded:
-    """Train, and find the most probable path of each test sequence."""
-    test = corpus.test
-    paths = _trained(hmm, corpus.train).decode(test.outputs, lengths=test.lengths)
+def trained(hmm: HMM, steps: Steps) -> HMM:
+    return hmm.fit(steps.outputs, steps.states, lengths=steps.lengths)
+
+
+def best_path(label: str, hmm: HMM, test: Steps) -> Decoded:
+    """The most probable path of each sequence."""
+    paths = hmm.decode(test.outputs, lengths=test.lengths)
     states = names(state for ((path, _),) in paths for state in path)
     return Decoded(label, hmm, states, states != test.states, sum(score for ((_, score),) in paths))
 
 
-def best_steps(label: str, hmm: HMM, corpus: Corpus) -> Decoded:
-    """Train, and take each step's most probable state, which minimises the expected errors."""
-    test = corpus.test
-    beliefs = _trained(hmm, corpus.train).predict_proba(test.outputs, lengths=test.lengths)
+def best_steps(label: str, hmm: HMM, test: Steps) -> Decoded:
+    """Each step's most probable state, which minimises the expected number of errors."""
+    beliefs = hmm.predict_proba(test.outputs, lengths=test.lengths)
     states = names(hmm.states_)[beliefs.argmax(axis=1)]
     return Decoded(label, hmm, states, states != test.states, None)
+
+
+def expected_error_rate(hmm: HMM, test: Steps) -> float:
+    """The rate that `best_steps` would have if the model were true."""
+    return float(1 - hmm.predict_proba(test.outputs, lengths=test.lengths).max(axis=1).mean())
 
 
 def tabulate(sheet: Worksheet, results: Results, baseline: str, guesses: Names) -> dict[str, Any]:
@@ -174,7 +181,3 @@ def change(before: Decoded, after: Decoded) -> str:
         return f"barely moves, from {before.rate:.1%} to {after.rate:.1%}"
     verb = "falls" if after.errors < before.errors else "rises"
     return f"{verb} from {before.rate:.1%} to {after.rate:.1%}"
-
-
-def _trained(hmm: HMM, train: Steps) -> HMM:
-    return hmm.fit(train.outputs, train.states, lengths=train.lengths)

@@ -14,9 +14,11 @@ from pgm_suite.problems.decoding import (
     Results,
     best_steps,
     change,
+    expected_error_rate,
     guess_from_output,
     share,
     tabulate,
+    trained,
 )
 from pgm_suite.problems.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import OutputOption, run
@@ -30,7 +32,7 @@ second-order models do, what do they assume, and where do they fail?
 """
 CHAIN = Chain(hidden="Square", observed="Colour")
 VARIANTS = {"robot_no_momentum": 0.0, "robot_with_momentum": world.MOMENTUM}
-_STEPS_DRAWN = 14
+_STEPS_DRAWN = 12
 
 
 def solve(data: Path | None = None) -> Worksheet:
@@ -47,7 +49,8 @@ def solve(data: Path | None = None) -> Worksheet:
     for name, momentum in VARIANTS.items():
         corpus = Corpus.read(data / f"{name}.data") if data else world.simulate(momentum)
         order = 2 if momentum else 1
-        best = best_steps(f"best: order {order}, step by step", HMM(order=order), corpus)
+        hmm = trained(HMM(order=order), corpus.train)
+        best = best_steps(f"best: order {order}, posterior decoding", hmm, corpus.test)
         solved.append(results := CHAIN.solve(corpus, best))
         sheet.heading("With momentum" if momentum else "Without momentum")
         figures = tabulate(sheet, results, "the colour alone", guess_from_output(corpus))
@@ -78,7 +81,6 @@ def _diagnose(results: Results) -> dict[str, Any]:
     same_colour = names(map(world.COLOUR_OF.get, first.states)) == true_colours
     within_walk = test.positions[1:] > 0
     jumps = np.abs(np.diff(world.coordinates(best.states), axis=0)).sum(axis=1) > 1
-    beliefs = best.hmm.predict_proba(test.outputs, lengths=test.lengths)
     live = best.hmm.filter(test.outputs, lengths=test.lengths).argmax(axis=1)
     return {
         "straight_on": straight_on(results.corpus.train),
@@ -87,7 +89,7 @@ def _diagnose(results: Results) -> dict[str, Any]:
         "errors_when_misread": share(first.wrong[misread]),
         "errors_when_read_right": share(first.wrong[~misread]),
         "errors_of_same_colour": share(same_colour[first.wrong]),
-        "expected_error_rate": float(1 - beliefs.max(axis=1).mean()),
+        "expected_error_rate": expected_error_rate(best.hmm, test),
         "filtering_error_rate": share(names(best.hmm.states_)[live] != test.states),
         "impossible_moves": int((jumps & within_walk).sum()),
     }
@@ -113,11 +115,12 @@ def _discuss(sheet: Worksheet, plain: Results, rolling: Results) -> None:
         of the others. In {calm["errors_of_same_colour"]:.0%} of its errors it picks another square
         of the right colour.""")
     sheet.text(f"""Viterbi finds the best whole path, but errors are counted by the step. With each
-        step's most probable square instead, the rate {change(plain.first, plain.best)}, at the
-        price of {calm["impossible_moves"]:,} moves that no robot could make. The model itself
-        expects {calm["expected_error_rate"]:.1%}, so what remains is in the data: only a better
-        sensor or more colours would remove it. A robot that must answer as it goes, by filtering,
-        is wrong {calm["filtering_error_rate"]:.1%} of the time.""")
+        step's most probable square instead (posterior decoding), the rate
+        {change(plain.first, plain.best)}, at the price of {calm["impossible_moves"]:,} moves that
+        no robot could make. The model itself expects {calm["expected_error_rate"]:.1%}, so what
+        remains is in the data: only a better sensor or more colours would remove it. A robot that
+        must answer as it goes, by filtering, is wrong {calm["filtering_error_rate"]:.1%} of the
+        time.""")
     sheet.answer(f"""Without momentum the HMM misplaces the robot at {plain.first.rate:.1%} of steps
         at order 1 and {plain.second.rate:.1%} at order 2. With momentum the rates are
         {rolling.first.rate:.1%} and {rolling.second.rate:.1%}. A higher order pays only where the
@@ -126,14 +129,18 @@ def _discuss(sheet: Worksheet, plain: Results, rolling: Results) -> None:
 
 def _draw(sheet: Worksheet, results: Results) -> None:
     test = results.corpus.test
-    shown = slice(min(_STEPS_DRAWN, test.lengths[0]))
+    starts = np.flatnonzero(test.positions == 0)
+    openings = [
+        slice(at, at + min(_STEPS_DRAWN, n)) for at, n in zip(starts, test.lengths, strict=True)
+    ]
+    shown = max(openings, key=lambda opening: len(set(test.states[opening])))
     paths = {
         "true": test.states[shown],
         "order 1": results.first.states[shown],
         "order 2": results.second.states[shown],
     }
     sheet.figure(
-        f"The first test walk, in which the robot sensed {' '.join(test.outputs[shown])}. "
+        f"The test walk that opens widest. The robot sensed {' '.join(test.outputs[shown])}. "
         "Any misplaced step is orange.",
         lambda: world.draw_paths(paths),
     )

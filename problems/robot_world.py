@@ -55,8 +55,7 @@ def draw_paths(paths: Mapping[str, Names]) -> "Figure":
     truth = next(iter(paths.values()))
     for axes, (title, path) in zip(figure.subplots(1, len(paths)), paths.items(), strict=True):
         axes.imshow(floor, extent=(0.5, 4.5, 0.5, 4.5))
-        turn = 2.4 * np.arange(len(path))  # The golden angle keeps revisits apart.
-        points = coordinates(path) + 0.29 * np.column_stack([np.cos(turn), np.sin(turn)])
+        points = coordinates(path) + _room_for_revisits(path)
         axes.plot(*points.T, color=INK, linewidth=0.9)
         for step, (x, y) in enumerate(points):
             fill, ink = ("white", INK) if path[step] == truth[step] else (COLOURS[5], "white")
@@ -65,6 +64,15 @@ def draw_paths(paths: Mapping[str, Names]) -> "Figure":
         axes.set(title=title, xticks=range(1, 5), yticks=range(1, 5))
         axes.tick_params(length=0)
     return figure
+
+
+def _room_for_revisits(path: Names) -> NDArray[np.float64]:
+    """Offsets that set the visits to a square around its centre."""
+    same = path[:, None] == path
+    visits = same.sum(axis=1)
+    turn = 2 * np.pi * (np.tril(same).sum(axis=1) / visits + 1 / 8)
+    radius = np.where(visits > 1, np.minimum(0.12 + 0.04 * visits, 0.34), 0)
+    return np.asarray(radius[:, None] * np.column_stack([np.cos(turn), np.sin(turn)]))
 
 
 def _walk(momentum: float, walks: int, steps: int, rng: np.random.Generator) -> Steps:

@@ -13,7 +13,16 @@ from pgm_suite import HMM
 from pgm_suite.formats.files import read_text
 from pgm_suite.problems import typos_keyboard as keyboard
 from pgm_suite.problems.corpus import Corpus, Names
-from pgm_suite.problems.decoding import Chain, Decoded, Results, best_path, change, share, tabulate
+from pgm_suite.problems.decoding import (
+    Chain,
+    Decoded,
+    Results,
+    best_path,
+    change,
+    share,
+    tabulate,
+    trained,
+)
 from pgm_suite.problems.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import OutputOption, run
 
@@ -46,9 +55,10 @@ def solve(data: Path | None = None) -> Worksheet:
             corpus = keyboard.simulate(keyboard.python_manual(), rate, _OWN_TEST_LENGTH)
         else:
             corpus = Corpus.read(data / f"{name}.data")
-        results = CHAIN.solve(
-            corpus, best_path("best: order 3, interpolated", HMM(order=3), corpus)
+        best = best_path(
+            "best: order 3, interpolated", trained(HMM(order=3), corpus.train), corpus.test
         )
+        results = CHAIN.solve(corpus, best)
         sheet.heading(f"{rate:.0%} of letters mistyped")
         sheet.record(**{name: tabulate(sheet, results, "as typed", corpus.test.outputs)})
         CHAIN.check(sheet, results)
@@ -135,12 +145,16 @@ def _show_passage(sheet: Worksheet, results: Results) -> None:
     versions = {"meant": test.states, "typed": test.outputs} | {
         f"order {each.hmm.order_}": each.states for each in _in_order(results)
     }
-    lines = {
-        name: "".join(letters[:_LETTERS_SHOWN]).replace(keyboard.SPACE, " ")
-        for name, letters in versions.items()
-    }
-    sheet.listing("\n".join(f"{name:<9}{line}" for name, line in lines.items()))
-    sheet.figure("The same passage, with wrong letters marked.", lambda: _draw_passage(lines))
+
+    def passage(start: int) -> dict[str, str]:
+        return {
+            name: "".join(letters[start : start + _LETTERS_SHOWN]).replace(keyboard.SPACE, " ")
+            for name, letters in versions.items()
+        }
+
+    sheet.listing("\n".join(f"{name:<9}{line}" for name, line in passage(0).items()))
+    middle = passage(len(test.states) // 2)
+    sheet.figure("A later passage, with wrong letters marked.", lambda: _draw_passage(middle))
 
 
 def _draw_passage(lines: Mapping[str, str]) -> "Figure":

@@ -96,7 +96,7 @@ def predict(
     """Give the most probable path of states (Viterbi)."""
     from pgm_suite.cli import hmm_use
 
-    _check_outputs([model], output, plot)
+    _check_outputs([model, file], output, plot)
     request = _request(file_format, by, time, columns, lines)
     hmm_use.predict(model, file, request, probabilities, output, plot, as_json)
 
@@ -117,7 +117,7 @@ def filter_states(
     """Give each state's probability at each step, with no look-ahead."""
     from pgm_suite.cli import hmm_use
 
-    _check_outputs([model], output, plot)
+    _check_outputs([model, file], output, plot)
     request = _request(file_format, by, time, columns, lines)
     hmm_use.filter_states(model, file, request, output, plot, as_json)
 
