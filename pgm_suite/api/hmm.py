@@ -26,7 +26,7 @@ class HMM(PlainHMM, BaseEstimator):  # type: ignore[misc]
     fixed: the names of parameters that keep their initial values, or {name: states}.
     n_init: how many starts compete.
     max_iter, tol: Baum-Welch stops after this many updates, or at one that gains less
-        log-likelihood than `tol`: by default, 1e-9 for each step of the data.
+        log-likelihood than `tol`: by default, 1e-8 a step, and less on short data.
     random_state: a seed or a NumPy generator, for starts and for sampling.
     progress: whether to show a progress bar on standard error.
     """

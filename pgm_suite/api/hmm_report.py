@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.emissions.tables import Rules
+from pgm_suite.hmm.baum_welch import TOL_PER_STEP, Corpus
 from pgm_suite.hmm.learning import free_parameters
-from pgm_suite.hmm.training import TOL_PER_STEP, Corpus, Trained
+from pgm_suite.hmm.training import Trained
 from pgm_suite.vocabulary import Vocabulary
 
 _UNUSED_BELOW = 1e-3

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pgm_suite.emissions import tables
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.tables import Rules
-from pgm_suite.emissions.vector_kernels import add_rows, padded
+from pgm_suite.emissions.vector_kernels import add_rows, padded, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.ragged import Codes, Floats
 
@@ -62,7 +62,7 @@ class Categorical(Emission):
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """counts[code, state]"""
-        counts = np.zeros((self.n_symbols + 2, padded(self.n_states)))
+        counts = zeros(self.n_symbols + 2, padded(self.n_states))
         add_rows(values, weights, counts)
         return counts[:, : self.n_states]
 

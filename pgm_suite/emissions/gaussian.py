@@ -13,7 +13,7 @@ from pgm_suite.emissions import vector_kernels as kernels
 from pgm_suite.emissions.base import Emission, Values, column_means
 from pgm_suite.emissions.gaussian_gaps import Gaps
 from pgm_suite.emissions.tables import NO_WEIGHT, Rules
-from pgm_suite.emissions.vector_kernels import WIDTH, by_state
+from pgm_suite.emissions.vector_kernels import WIDTH, by_state, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.ragged import Codes, Floats
 
@@ -85,7 +85,7 @@ class Gaussian(Emission):
         if not self._is_matrix:
             kernels.quadratic_scores(values, self._centres, *self._terms, out)
             return
-        work = np.empty((self.n_columns, WIDTH))
+        work = zeros(self.n_columns, WIDTH)
         kernels.whitened_scores(values, self._centres, *self._terms, work, out)
         if np.isnan(values).any():
             Gaps(values, self.means, self._whiteners).fill(self._terms[1][: self.n_states], out)
@@ -105,7 +105,7 @@ class Gaussian(Emission):
             gaps = Gaps(values, self.means, self._whiteners)
             complete = self.statistics(values[gaps.complete], weights[gaps.complete])
             return complete + gaps.statistics(weights)
-        sums, work = np.zeros((n_columns + 1, n_columns + 1, row)), np.empty((n_columns + 1, WIDTH))
+        sums, work = zeros(n_columns + 1, n_columns + 1, row), zeros(n_columns + 1, WIDTH)
         kernels.cross_moments(values, weights, self._centres, work, sums)
         return sums.transpose(2, 0, 1)[: self.n_states]
 

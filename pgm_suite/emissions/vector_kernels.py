@@ -5,10 +5,9 @@ Parameters come from `by_state`, with the state as their last axis. Sums are lai
 
 import math
 
-import numpy as np
-
 from pgm_suite import simd
 from pgm_suite.kernels import inlined, kernel
+from pgm_suite.memory import aligned_empty
 from pgm_suite.ragged import Codes, Floats
 
 WIDTH = 8
@@ -19,9 +18,16 @@ def padded(n_states: int) -> int:
     return -(-n_states // WIDTH) * WIDTH
 
 
+def zeros(*shape: int) -> Floats:
+    """Aligned: a vector that straddles two cache lines is slow to store and load again."""
+    array = aligned_empty(shape)
+    array.fill(0.0)
+    return array
+
+
 def by_state(array: Floats) -> Floats:
     """(states, ...) as (..., states padded with zeros to whole vectors)."""
-    moved = np.zeros((*array.shape[1:], padded(len(array))))
+    moved = zeros(*array.shape[1:], padded(len(array)))
     moved[..., : len(array)] = array.transpose(*range(1, array.ndim), 0)
     return moved
 
@@ -121,7 +127,7 @@ def count_scores(
 
 @kernel
 def column_moments(values: Floats, weights: Floats, centres: Floats, sums: Floats) -> None:
-    """sums[p, column, k] = the sum over observed steps of weight (x - centre)^p, for p = 0, 1, 2."""
+    """sums[p, column, k] = the sum over observed steps of weight (x - centre)^p, for p to 2."""
     (steps, n_states), (n_columns, row) = weights.shape, centres.shape
     for state in range(0, n_states, WIDTH):
         for column in range(n_columns):

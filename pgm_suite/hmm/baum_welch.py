@@ -1,12 +1,20 @@
 """The loop of expectation and maximisation, wherever the expectations are computed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
 
 from pgm_suite.emissions.tables import Rules
-from pgm_suite.hmm.learning import Statistics, update
-from pgm_suite.hmm.parameters import Parameters
+from pgm_suite.hmm.learning import Statistics, expected, update
+from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.progress import Advance
+
+TOL_PER_STEP = 1e-8
+
+_SHORT = 10_000
 
 
 @dataclass(eq=False)
@@ -39,3 +47,40 @@ class Run:
     def gain(self) -> float:
         """What the latest measured update gained."""
         return self.history[-1] - self.history[-2] if len(self.history) > 1 else float("inf")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    gather: Callable[[Callable[[Parameters, Batch], Statistics], Parameters], Statistics]
+    """gather(function, parameters) is the sum of function(parameters, batch) over all the data."""
+    at_hand: Batch
+    """The data, or a sample of it, in this process. Starts and variance floors come from it."""
+    steps: int
+    labelled_steps: int
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        labelled = 0 if batch.labels is None else int(np.count_nonzero(batch.labels >= 0))
+        batch = batch if labelled else replace(batch, labels=None)
+        steps = len(batch.values)
+        return cls(lambda function, parameters: function(parameters, batch), batch, steps, labelled)
+
+
+@dataclass(frozen=True)
+class Plan:
+    rules: Rules
+    given: frozenset[str]
+    """Which of "start", "transition" and "emission" the initial parameters really hold."""
+    n_init: int
+    max_iter: int
+    tol: float | None
+    rng: np.random.Generator
+    advance: Advance
+
+    def run(self, start: Parameters, corpus: Corpus) -> Run:
+        # Interpolation maximises nothing, so inside the loop it could make the likelihood fall.
+        rules = replace(self.rules, interpolate=False)
+        tol = self.tol
+        if tol is None:  # Short data is cheap to take further, to the digits that books print.
+            tol = TOL_PER_STEP * corpus.steps * min(corpus.steps / _SHORT, 1)
+        return Run(start, partial(corpus.gather, expected), rules, tol, self.advance)

@@ -5,15 +5,17 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pgm_suite.chain.viterbi import best_paths
+from pgm_suite.emissions.tables import steps_by_state
 from pgm_suite.hmm import transitions
+from pgm_suite.hmm.clustering import centroids, clusters
 from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.ragged import Codes, Floats, offsets_of
 
 _WINDOW = 64
-_POINTS_PER_CLUSTER, _FEWEST_POINTS = 60, 1500
-_LLOYD_STEPS = 6
-_SEED_CANDIDATES = 4
+_MERGES, _SPLITS = 2, 3
 
 # What is clustered, and over how many steps it is averaged. Averages reveal states that overlap
 # but last, sizes reveal states that differ in spread, and pairs those that differ in what follows.
@@ -39,10 +41,52 @@ def starts(
     for view, width in islice(cycle(_VIEWS), count):
         width = min(width, len(features) // (4 * n_states) + 1)
         points = _averaged(_viewed(features, view, n_states, rng), width)
-        states = _clusters(points, n_states, batch.labels, rng)
+        states = clusters(points, n_states, batch.labels, rng)
         if batch.labels is None:
             states = _in_order_of_time(states, batch, n_states)
         yield started(blank, replace(batch, labels=states), rng)
+
+
+def rearranged(
+    blank: Parameters, fitted: Parameters, batch: Batch, rng: np.random.Generator
+) -> Iterator[Parameters]:
+    """Starts that merge two of a fit's states and split another.
+
+    The usual poor optimum spends two states on one regime and one state on two, and no small
+    step leads out of it.
+    """
+    n_states = fitted.n_states
+    states = best_paths(fitted.chain, fitted.evidence(batch)).states
+    members = steps_by_state(states, n_states)
+    losses = np.empty((n_states, n_states))
+    for state, steps in enumerate(members):
+        scores = np.empty((len(steps), n_states))
+        fitted.emission.fill(batch.values[steps], scores)
+        losses[state] = np.minimum(scores[:, state, np.newaxis] - scores, 1e3).sum(axis=0)
+    np.fill_diagonal(losses, np.inf)
+
+    points = _averaged(fitted.emission.features(batch.values, rng), 3)
+    halves = [_halved(points[steps], rng) for steps in members]
+    ratios = np.array([ratio for _, ratio in halves])
+    promise = (ratios - np.median(ratios)) * np.sqrt([len(steps) for steps in members])
+    for freed in np.argsort(losses.min(axis=1), kind="stable")[:_MERGES]:
+        kept = losses[freed].argmin()
+        others = [state for state in np.argsort(-promise) if state not in (freed, kept)]
+        for divided in others[:_SPLITS]:
+            labels = states.copy()
+            labels[members[freed]] = kept
+            labels[members[divided][halves[divided][0]]] = freed
+            yield started(blank, replace(batch, labels=labels), rng)
+
+
+def _halved(points: Floats, rng: np.random.Generator) -> tuple[NDArray[np.bool_], float]:
+    """One of two clusters, and the log of the factor by which they reduce the scatter."""
+    if len(points) < 4:
+        return np.zeros(len(points), bool), 0.0
+    half = clusters(points, 2, None, rng)
+    centres = centroids(points, half, np.zeros((2, points.shape[1])))
+    before, after = (((points - at) ** 2).sum() + 1e-9 for at in (points.mean(0), centres[half]))
+    return half == 1, float(np.log(before / after))
 
 
 def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parameters:
@@ -55,7 +99,7 @@ def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parame
 
 
 def excerpt(batch: Batch, size: int, whole_sequences: bool) -> Batch:
-    """About `size` steps spread evenly over an unlabelled batch, or the batch if it is no larger."""
+    """About `size` steps spread evenly over an unlabelled batch, or all of a small one."""
     total, lengths = len(batch.values), np.diff(batch.offsets)
     if total < 1.5 * size:
         return batch
@@ -93,58 +137,9 @@ def _averaged(points: Floats, width: int) -> Floats:
     return (sums[width:] - sums[:-width]) / width
 
 
-def _clusters(points: Floats, count: int, labels: Codes | None, rng: np.random.Generator) -> Codes:
-    """k-means on a sample. Labelled steps keep their labels, and place those clusters."""
-    size = max(_POINTS_PER_CLUSTER * count, _FEWEST_POINTS)
-    sample = points if len(points) <= size else points[rng.integers(len(points), size=size)]
-    centres = np.full((count, points.shape[1]), np.nan)
-    if labels is not None:
-        centres = _centroids(points[labels >= 0], labels[labels >= 0], centres)
-    placed = ~np.isnan(centres[:, :1])
-    _seed(centres, sample, rng)
-    for _ in range(_LLOYD_STEPS):
-        centres = np.where(placed, centres, _centroids(sample, _nearest(sample, centres), centres))
-    nearest = _nearest(points, centres)
-    return nearest if labels is None else np.where(labels >= 0, labels, nearest)
-
-
-def _seed(centres: Floats, points: Floats, rng: np.random.Generator) -> None:
-    """Greedy k-means++: fill each row of NaN with the best of a few points far from the rest."""
-    norms = (points**2).sum(axis=1)
-
-    def distances(others: Floats) -> Floats:
-        return np.abs(norms - 2 * others @ points.T + (others**2).sum(axis=1, keepdims=True))
-
-    empty = np.isnan(centres[:, 0])
-    if empty.all():
-        centres[0], empty[0] = points[rng.integers(len(points))], False
-    closest = distances(centres[~empty]).min(axis=0)
-    for number in np.flatnonzero(empty):
-        reach = np.cumsum(closest + 1e-9)
-        candidates = points[np.searchsorted(reach, rng.random(_SEED_CANDIDATES) * reach[-1])]
-        outcomes = np.minimum(distances(candidates), closest)
-        best = outcomes.sum(axis=1).argmin()
-        centres[number], closest = candidates[best], outcomes[best]
-
-
-def _nearest(points: Floats, centres: Floats) -> Codes:
-    nearest = np.empty(len(points), np.int32)
-    norms, block = (centres**2).sum(axis=1) / 2, 2**16 // len(centres) + 1
-    for start in range(0, len(points), block):
-        closeness = points[start : start + block] @ centres.T - norms
-        nearest[start : start + block] = closeness.argmax(axis=1)
-    return nearest
-
-
-def _centroids(points: Floats, clusters: Codes, old: Floats) -> Floats:
-    sizes = np.bincount(clusters, minlength=len(old))[:, np.newaxis]
-    sums = np.column_stack([np.bincount(clusters, column, len(old)) for column in points.T])
-    return np.divide(sums, sizes, out=old.copy(), where=sizes > 0)
-
-
 def _in_order_of_time(states: Codes, batch: Batch, n_states: int) -> Codes:
     """Number clusters by when they tend to occur, as a left-to-right model needs them."""
     positions = np.arange(len(states)) - np.repeat(batch.offsets[:-1], np.diff(batch.offsets))
-    times = _centroids(positions[:, np.newaxis] * 1.0, states, np.full((n_states, 1), np.inf))
+    times = centroids(positions[:, np.newaxis] * 1.0, states, np.full((n_states, 1), np.inf))
     ranks = np.argsort(np.argsort(times[:, 0], kind="stable")).astype(np.int32)
     return ranks[states]
