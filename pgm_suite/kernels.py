@@ -9,20 +9,30 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk."""
     try:
-        return cast(Function, njit(cache=True, **OPTIONS)(function))
+        return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(Function, njit(**OPTIONS)(function))
+        return cast(Function, njit(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """Compile a helper that only kernels call, into its callers."""
-    return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+    compile_calls(function, lambda *kinds, **named: function)
+    return function
+
+
+def compile_calls(function: Callable[..., Any], body_for: Callable[..., Any]) -> None:
+    """Let kernels call `function`, by compiling the body that its argument types select.
+
+    A jitted function would be compiled again for each literal number passed to it.
+    """
+    overload(function, strict=False, jit_options={**_OPTIONS, "forceinline": True})(body_for)

@@ -11,13 +11,15 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 Lanes: TypeAlias = tuple[int, ...]
 Vector: TypeAlias = Any
+
+HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
 
 _DOUBLE, _INT64, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -48,7 +50,7 @@ def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], A
             kinds, values = signature.args[0], cgutils.unpack_tuple(builder, packed[0])
             if isinstance(kinds[0], types.Array):
                 values[0] = context.make_array(kinds[0])(context, builder, values[0]).data
-            elif signature.return_type != types.int64:
+            elif signature.return_type not in (types.int64, types.boolean):
                 like = context.get_value_type(signature.return_type)
                 for number, kind in enumerate(kinds):
                     if isinstance(kind, types.Number):
@@ -80,6 +82,12 @@ _reduction = _instruction(lambda vector: types.float64)
 def splat(builder: Any, value: Any, lanes: Any) -> Any:
     """splat(value, lanes): the value in every lane."""
     return value
+
+
+@_instruction(lambda vector, number: types.float64)
+def lane(builder: Any, vector: Any, number: Any) -> Any:
+    """lane(vector, number)"""
+    return builder.extract_element(vector, builder.fptosi(number, _INT32))
 
 
 @_instruction(lambda array, at: array.dtype)
@@ -166,9 +174,15 @@ def total(builder: Any, vector: Any) -> Any:
 @_instruction(lambda vector, value: types.int64)
 def first_equal(builder: Any, vector: Any, value: Any) -> Any:
     """first_equal(vector, value): the lowest lane that holds the value, or 64 if none does."""
-    matches = builder.fcmp_ordered("==", vector, _spread(builder, value, vector.type))
-    bits = builder.zext(builder.bitcast(matches, ir.IntType(vector.type.count)), _INT64)
+    bits = builder.zext(_matches(builder, "==", vector, value), _INT64)
     return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_instruction(lambda vector, limit: types.boolean)
+def any_above(builder: Any, vector: Any, limit: Any) -> Any:
+    """any_above(vector, limit)"""
+    bits = _matches(builder, ">", vector, limit)
+    return builder.icmp_unsigned("!=", bits, bits.type(0))
 
 
 @_elementwise
@@ -213,7 +227,7 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
             return lambda left, right: apply(left, right)
         return None
 
-    overload(python_operator, strict=False, jit_options={"forceinline": True})(choose)
+    overload(python_operator, strict=False, inline="always")(choose)
 
 
 for _operator, _name in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")]:
@@ -245,6 +259,11 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
 
 def _address(builder: Any, data: Any, at: Any, like: Any) -> Any:
     return builder.bitcast(builder.gep(data, [at]), like.as_pointer())
+
+
+def _matches(builder: Any, comparison: str, vector: Any, number: Any) -> Any:
+    matches = builder.fcmp_ordered(comparison, vector, _spread(builder, number, vector.type))
+    return builder.bitcast(matches, ir.IntType(vector.type.count))
 
 
 def _mask(builder: Any, count: Any, like: Any) -> Any:

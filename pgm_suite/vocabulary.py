@@ -63,7 +63,7 @@ class Vocabulary:
     def encode(self, values: Sequence[Any] | NDArray[Any]) -> Codes:
         """The code of each value in a flat sequence, or UNKNOWN."""
         if isinstance(values, np.ndarray):
-            if values.dtype.kind in "iu" and self._is_range and len(values):
+            if values.dtype.kind in "iu" and self.is_range and len(values):
                 lowest, highest = values.min(), values.max()
                 if lowest >= 0 and highest < len(self):
                     return values.astype(np.int32)
@@ -74,7 +74,7 @@ class Vocabulary:
             raise InputError(f"a {self.what} must be a single value ({error})") from None
 
     def decode(self, codes: NDArray[np.integer[Any]]) -> NDArray[Any]:
-        return codes.astype(np.int64) if self._is_range else self.array.take(codes)
+        return codes.astype(np.int64) if self.is_range else self.array.take(codes)
 
     def unknown(self, name: Any, place: str = "") -> UnknownNameError:
         """The error for a name that is not here. `place` reads like "at position 3"."""
@@ -93,5 +93,5 @@ class Vocabulary:
         return np.fromiter(self.names, object, len(self))
 
     @cached_property
-    def _is_range(self) -> bool:
+    def is_range(self) -> bool:
         return self.array.dtype.kind == "i" and self.names == list(range(len(self)))

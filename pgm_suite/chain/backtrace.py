@@ -6,6 +6,8 @@ times more for every context, takes maxima only and stores no pointers.
 
 import math
 
+import numpy as np
+
 from pgm_suite import simd
 from pgm_suite.chain.layout import Layout
 from pgm_suite.chain.semirings import Ring, times
@@ -34,6 +36,9 @@ def trace_best(
         start, stop = offsets[sequence] - first, offsets[sequence + 1] - first
         if stop > start:
             context = last if last >= 0 else best_context(ring, layout, alphas, stop)
+        if len(ring.lanes) <= 4 and layout.order == 1:
+            context = _trace_few_states(ring, layout, table, alphas, start, stop, context, states)
+            continue
         for step in range(stop - 1, start - 1, -1):
             group, state = split_context(layout, context)
             states[step] = state
@@ -42,6 +47,30 @@ def trace_best(
                 forgotten = best_predecessor(ring, layout, table, alphas, step, group, state)
                 context += forgotten * len(layout.sources)
     return context
+
+
+@inlined
+def _trace_few_states(
+    ring: Ring,
+    layout: Layout,
+    table: Floats,
+    alphas: Floats,
+    start: int,
+    stop: int,
+    state: int,
+    states: Codes,
+) -> int:
+    """Finding every state's predecessor is quicker than waiting to learn which is wanted."""
+    lanes = ring.lanes
+    for step in range(stop - 1, start - 1, -1):
+        simd.store(states, step, np.int32(state))
+        message, choices = simd.load(alphas, step * len(lanes), lanes), 0
+        for target in range(min(len(lanes), 4)):
+            row = min(target, layout.states - 1) + 1
+            scores = message + simd.load(table, row * len(lanes), lanes)
+            choices |= simd.first_equal(scores, simd.largest(scores)) << 8 * target
+        state = (choices >> 8 * state) & 3
+    return state
 
 
 @inlined

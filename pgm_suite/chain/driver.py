@@ -15,7 +15,7 @@ import numpy as np
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Best, Log, Ring, Scaled
 from pgm_suite.chain.spans import Span, plan
-from pgm_suite.chain.trellis import Borders, Trellis
+from pgm_suite.chain.trellis import LEAK, Borders, Trellis
 from pgm_suite.errors import ImpossibleSequenceError
 from pgm_suite.parallel import map_ordered, spans, thread_count
 from pgm_suite.ragged import Floats, locate
@@ -58,7 +58,7 @@ def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums
         log_z[group[0].sequences] = outcome.log_z
         return outcome.sums
 
-    groups = plan(chain, evidence.offsets, query.whole_sequences)
+    groups = plan(chain, evidence, query.whole_sequences)
     total = _summed(solve, [group for group in groups if len(group) == 1])
     return log_z, _add(total, (solve(group) for group in groups if len(group) > 1))
 
@@ -124,7 +124,9 @@ class _Attempt:
         with np.errstate(invalid="ignore"):
             gap = np.abs(guess - truth)
         if isinstance(self.ring, Scaled):
-            return bool((gap <= 1e-12 * truth + 1e-215).all())
+            # An upper bound's smallest entries are leaked mass, which varies with the rescaling.
+            floor = [[LEAK * 1e25], [1e-215]] if truth.shape[:-1] == (2,) else 1e-215
+            return bool((gap <= 1e-12 * truth + floor).all())
         allowed = 1e-11 if isinstance(self.ring, Best) else 1e-12
         return not (gap > allowed + 1e-14 * np.abs(np.maximum(guess, truth))).any()
 

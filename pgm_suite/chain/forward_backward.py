@@ -4,6 +4,7 @@ All but `log_likelihood` raise ImpossibleSequenceError for a sequence that no pa
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,32 +38,28 @@ def log_likelihood(chain: Chain, evidence: Evidence) -> Floats:
     return answer(chain, evidence, Query())[0]
 
 
-def filtered(chain: Chain, evidence: Evidence) -> Marginals:
-    """P(state at t | steps up to t)."""
-    probabilities = _per_step(chain, evidence)
+def filtered(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Marginals:
+    """P(state at t | steps up to t), or its product with `onto` (K, columns)."""
 
-    def read(trellis: Trellis) -> None:
-        out = probabilities[trellis.span.start : trellis.span.stop]
-        no_future = trellis.uniform[np.newaxis]
+    def compute(trellis: Trellis, out: Floats) -> None:
+        no_future = chain.uniform(trellis.ring)[np.newaxis]
         _marginalise(trellis, trellis.alphas, no_future, out)
         if trellis.bounded:  # Lost mass can matter for a while, and leave the total right.
-            bound = scratch("chain posterior", out.shape)
+            bound = scratch("chain bound", out.shape)
             _marginalise(trellis, trellis.alpha_bounds, no_future, bound)
             bound -= out
             trellis.precise &= bool(bound.max(initial=0) < 1e-11)
 
-    return Marginals(probabilities, answer(chain, evidence, Query(read, keeps_bound=True))[0])
+    return _per_step(chain, evidence, onto, compute, Query(keeps_bound=True))
 
 
-def smoothed(chain: Chain, evidence: Evidence) -> Marginals:
-    """P(state at t | the whole sequence)."""
-    probabilities = _per_step(chain, evidence)
+def smoothed(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Marginals:
+    """P(state at t | the whole sequence), or its product with `onto` (K, columns)."""
 
-    def read(trellis: Trellis) -> None:
-        out = probabilities[trellis.span.start : trellis.span.stop]
+    def compute(trellis: Trellis, out: Floats) -> None:
         _marginalise(trellis, trellis.alphas, trellis.backward(), out)
 
-    return Marginals(probabilities, answer(chain, evidence, Query(read, looks_back=True))[0])
+    return _per_step(chain, evidence, onto, compute, Query(looks_back=True))
 
 
 def expected_counts(
@@ -114,10 +111,26 @@ def last_context(chain: Chain, evidence: Evidence) -> Floats:
     return contexts
 
 
-def _per_step(chain: Chain, evidence: Evidence) -> Floats:
-    what = f"the probabilities of {chain.states:,} states at {evidence.steps:,} steps"
-    require_memory(evidence.steps * chain.states * 8, what)
-    return np.empty((evidence.steps, chain.states))
+def _per_step(
+    chain: Chain,
+    evidence: Evidence,
+    onto: Floats | None,
+    compute: Callable[[Trellis, Floats], None],
+    query: Query,
+) -> Marginals:
+    columns = chain.states if onto is None else onto.shape[1]
+    what = f"{columns:,} probabilities at each of {evidence.steps:,} steps"
+    require_memory(evidence.steps * columns * 8, what)
+    result = np.empty((evidence.steps, columns))
+
+    def read(trellis: Trellis) -> None:
+        out = result[trellis.span.start : trellis.span.stop]
+        posterior = out if onto is None else scratch("chain posterior", (len(out), chain.states))
+        compute(trellis, posterior)
+        if onto is not None and trellis.precise:
+            np.matmul(posterior, onto, out=out)
+
+    return Marginals(result, answer(chain, evidence, replace(query, read=read))[0])
 
 
 def _marginalise(trellis: Trellis, alphas: Floats, betas: Floats, out: Floats) -> Floats:

@@ -44,7 +44,7 @@ def k_best_paths(chain: Chain, evidence: Evidence, k: int) -> list[RankedPaths]:
 
     def read(trellis: Trellis) -> None:
         paths = np.empty((k, trellis.steps), np.int32)
-        losses = np.full((len(trellis.ages), k), math.inf)
+        losses = np.full((len(trellis.log_z), k), math.inf)
         table, turns = trellis.transitions.backward, np.empty((k, 3), np.int64)
         _rank(
             trellis.ring, chain.layout, table, trellis.alphas, trellis.offsets, turns, paths, losses

@@ -3,10 +3,11 @@
 import numpy as np
 
 from pgm_suite.chain import sweeps
-from pgm_suite.chain.layout import Layout, by_context
+from pgm_suite.chain.layout import by_context
 from pgm_suite.chain.posteriors import state_probabilities
-from pgm_suite.chain.scores import Chain, Rows, Transitions, pack_rows
+from pgm_suite.chain.scores import Chain, Rows, pack_rows
 from pgm_suite.chain.semirings import Log
+from pgm_suite.chain.sweeps import Route, Swept
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.memory import require_memory
 from pgm_suite.parallel import spans
@@ -29,7 +30,7 @@ class OnlineFilter:
         self.steps = 0
         self.log_likelihood = 0.0
         self._ring = Log(chain.lanes)
-        self._uniform = np.zeros(chain.layout.size)
+        self._uniform = chain.uniform(self._ring)
         # The scores of the steps not yet reported; their messages, after the one before them.
         self._waiting = np.empty((0, chain.states))
         self._alphas = self._uniform[np.newaxis]
@@ -63,20 +64,22 @@ class OnlineFilter:
         return np.asarray(weights / weights.sum())
 
     def _advance(self, scores: Floats) -> Floats:
-        chain, count = self.chain, len(scores)
+        count, transitions = len(scores), self.chain.transitions(self._ring)
         scores = np.array(scores, np.float64, order="C")
-        alphas, totals = np.empty((count + 1, chain.layout.size)), np.empty((1, 4))
-        alphas[0] = self._alphas[-1]
-        offsets, ages = np.array([0, count]), np.array([self.steps])
-        sweeps.forward(*self._model(scores), offsets, ages, 0.0, alphas, np.empty(count), totals)
-        log_scale, log_mass, shift, lost_at = totals[0].tolist()
-        if lost_at >= 0:
-            raise ImpossibleSequenceError(0, self.steps + int(lost_at))
+        route, rows = (
+            sweeps.route_for(np.array([0, count]), self.steps),
+            pack_rows(self._ring, scores),
+        )
+        swept = self._sweep(transitions.forward, rows, route, self._alphas[-1])
+        if swept.lost_at is not None:
+            raise ImpossibleSequenceError(0, self.steps + swept.lost_at)
+        log_scale, log_mass, shift = swept.totals[0].tolist()
+        shift += transitions.total_shift(count, opens=not self.steps)
         self.steps += count
         self._log_scale += log_scale + shift
         self.log_likelihood = self._log_scale + log_mass
         self._waiting = np.concatenate([self._waiting, scores])
-        self._alphas = np.concatenate([self._alphas, alphas[1:]])
+        self._alphas = np.concatenate([self._alphas, swept.messages[1:]])
 
         due, window = max(len(self._waiting) - self.lag, 0), self.lag + 1
         betas = self._uniform[np.newaxis]
@@ -90,17 +93,17 @@ class OnlineFilter:
         return marginals
 
     def _backward(self, index: Codes, offsets: Offsets) -> Floats:
-        layout = self.chain.layout
-        betas = np.empty((len(index) + 1, layout.size))
-        ages = self.steps - len(self._waiting) + np.arange(len(offsets) - 1)
-        ring, _, transitions, rows = self._model(self._waiting)
-        rows, spare = rows._replace(of_step=index), np.empty(2 * layout.width)
-        sweeps.backward(ring, layout, transitions, rows, offsets, ages, self._uniform, betas, spare)
-        return betas
+        route = sweeps.route_for(offsets, self.steps - len(self._waiting))
+        ages = route.ages + np.arange(len(route.ages))
+        route = route._replace(ages=ages, backward=True, keep=False, at_end=True)
+        rows = pack_rows(self._ring, self._waiting)._replace(of_step=index)
+        table = self.chain.transitions(self._ring).backward
+        return self._sweep(table, rows, route, self._uniform).betas
 
-    def _model(self, scores: Floats) -> tuple[Log, Layout, Transitions, Rows]:
-        ring = self._ring
-        return ring, self.chain.layout, self.chain.transitions(ring), pack_rows(ring, scores)
+    def _sweep(self, table: Floats, rows: Rows, route: Route, entering: Floats) -> Swept:
+        return sweeps.run(
+            self._ring, self.chain.layout, table, rows, route, entering, "chain alphas"
+        )
 
     def _marginals(self, betas: Floats, count: int) -> Floats:
         out = np.empty((count, self.chain.states))

@@ -4,7 +4,7 @@ from pgm_suite import simd
 from pgm_suite.chain.layout import Layout
 from pgm_suite.chain.scores import Rows
 from pgm_suite.chain.semirings import Ring, clear, dot, from_probability, times, to_probability
-from pgm_suite.kernels import kernel
+from pgm_suite.kernels import inlined, kernel
 from pgm_suite.ragged import Floats, Offsets
 
 _LEAST_OVERLAP = 1e-110
@@ -20,8 +20,17 @@ def state_probabilities(
     `betas` may be a single message, for every step. norms[t] gets the factor that normalised the
     step. Returns whether the messages always overlapped enough for their product to be precise.
     """
-    lanes = ring.lanes
-    states, width, size = layout.states, layout.width, layout.size
+    one_vector = len(ring.lanes)
+    if layout.size == one_vector:  # With sizes that are constants, the inner loops vanish.
+        return _normalise(ring, one_vector, one_vector, alphas, betas, out, norms)
+    return _normalise(ring, layout.width, layout.size, alphas, betas, out, norms)
+
+
+@inlined
+def _normalise(
+    ring: Ring, width: int, size: int, alphas: Floats, betas: Floats, out: Floats, norms: Floats
+) -> bool:
+    lanes, states = ring.lanes, out.shape[1]
     beta_size = size if len(betas) > 1 else 0
     precise = True
     for step in range(len(out)):

@@ -36,6 +36,11 @@ class Transitions(NamedTuple):
     start_shift: float
     shift: float
 
+    def total_shift(self, steps: Any, opens: bool) -> Any:
+        """What was taken out of so many steps, which may be the first of their sequence."""
+        opening = self.start_shift - self.shift if opens else 0.0
+        return steps * self.shift + (steps > 0) * opening
+
 
 class Chain:
     """A table `scores[context, next]`: 1 + K + ... opening rows above the K^order full ones."""
@@ -55,6 +60,7 @@ class Chain:
             f"a chain of order {order} over {self.states:,} states",
         )
         self.layout = layout_for(self.states, order)
+        self._is_context = np.arange(self.layout.size) % self.layout.width < self.states
         self._packed: dict[bool, Transitions] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,6 +72,10 @@ class Chain:
         later = self.scores[1:]
         spread = float(later.max()) - float(later.min()) + math.log(self.states)
         return self.order * spread < -math.log(_SAFE_RATIO)
+
+    def uniform(self, ring: Ring) -> Floats:
+        """The message that favours no context."""
+        return np.where(self._is_context, ring.one, ring.zero)
 
     def transitions(self, ring: Ring) -> Transitions:
         scaled = isinstance(ring, Scaled)
@@ -115,7 +125,13 @@ class ScoreTable:
 class Evidence:
     """A ragged batch of steps, each with a score for every state."""
 
-    def __init__(self, rows: Callable[[Ring, int, int, int], Rows], offsets: Offsets) -> None:
+    def __init__(
+        self,
+        rows: Callable[[Ring, int, int, int], Rows],
+        offsets: Offsets,
+        shares_rows: bool = False,
+    ) -> None:
+        self.shares_rows = shares_rows
         self.rows = rows
         """rows(ring, states, start, stop), valid until this thread's next call."""
         self.offsets = np.ascontiguousarray(offsets, np.int64)
@@ -127,7 +143,9 @@ class Evidence:
         """Step t takes row index[t] of the table. The caller has checked the index's range."""
         index = np.require(index, np.int32, ["C", "W"])
         return cls(
-            lambda ring, _, start, stop: Rows(*table.packed(ring), index[start:stop]), offsets
+            lambda ring, _, start, stop: Rows(*table.packed(ring), index[start:stop]),
+            offsets,
+            shares_rows=True,
         )
 
     @classmethod

@@ -9,11 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
-import llvmlite.binding
-from numba.extending import overload
-
 from pgm_suite import simd
-from pgm_suite.kernels import OPTIONS, inlined
+from pgm_suite.kernels import compile_calls, inlined
 from pgm_suite.ragged import Floats
 from pgm_suite.simd import Lanes, Vector
 
@@ -21,7 +18,7 @@ NEGLIGIBLE = 1e-250
 """Scaled numbers below this become 0, which keeps slow subnormal numbers out of the sweeps."""
 
 # A second running total hides latency, if the registers can hold it.
-_WIDEST_PAIR = 32 if llvmlite.binding.get_host_cpu_features().get("avx512f") else 16
+_WIDEST_PAIR = 32 if simd.HAS_AVX512 else 16
 
 
 class Scaled(NamedTuple):
@@ -51,18 +48,21 @@ class Best(NamedTuple):
 Ring: TypeAlias = Scaled | Log | Best
 
 
-def _by_ring(scaled: Callable[..., Any], log: Callable[..., Any], best: Any = None) -> Any:
-    """One operation for kernels, whose body the type of its first argument selects."""
-    bodies = {Scaled: scaled, Log: log, Best: best or log}
+def specialised(body_for: Callable[[type[Ring], int], Callable[..., Any]]) -> Any:
+    """An operation for kernels, compiled from `body_for(ring class, lane count)`.
+
+    Its first argument is the ring. Bodies that are not chosen cost no compile time.
+    """
 
     def operation(ring: Ring, *arguments: Any) -> Any:
-        return bodies[type(ring)](ring, *arguments)
+        raise TypeError("this operation exists only inside kernels")
 
-    options = {**OPTIONS, "forceinline": True}
-    overload(operation, strict=False, jit_options=options)(
-        lambda ring, *arguments: bodies[ring.instance_class]
-    )
+    compile_calls(operation, lambda ring, *_: body_for(ring.instance_class, len(ring[0])))
     return operation
+
+
+def _by_ring(scaled: Callable[..., Any], log: Callable[..., Any], best: Any = None) -> Any:
+    return specialised(lambda ring, _: {Scaled: scaled, Log: log, Best: best or log}[ring])
 
 
 times = _by_ring(lambda ring, a, b: a * b, lambda ring, a, b: a + b)
@@ -72,13 +72,13 @@ to_probability = _by_ring(lambda ring, a: a, lambda ring, a: simd.exp(a))
 from_probability = _by_ring(lambda ring, a: a, lambda ring, a: math.log(a))
 from_log = _by_ring(lambda ring, a: simd.zero_below(simd.exp(a), NEGLIGIBLE), lambda ring, a: a)
 flushed = _by_ring(lambda ring, a: simd.zero_below(a, NEGLIGIBLE), lambda ring, a: a)
-times_plus_leak = _by_ring(
-    lambda ring, a, b, leak: simd.fma(a, b, leak), lambda ring, a, b, leak: a + b
-)
+times_plus = _by_ring(lambda ring, a, b, leak: simd.fma(a, b, leak), lambda ring, a, b, leak: a + b)
 mass = _by_ring(
     lambda ring, a: simd.total(a), lambda ring, a: simd.total(simd.exp(a)), lambda ring, a: 0.0
 )
-_accumulate = _by_ring(
+# For Log, these two give the largest term, which is the first pass of its sum.
+plus = _by_ring(lambda ring, a, b: a + b, lambda ring, a, b: simd.maximum(a, b))
+accumulate = _by_ring(
     lambda ring, so_far, a, b: simd.fma(a, b, so_far),
     lambda ring, so_far, a, b: simd.maximum(a + b, so_far),
 )
@@ -95,14 +95,14 @@ def _direct_dot(
         done = 2
         while done + 1 < count:
             weight = simd.element(weights, at + done * stride)
-            even = _accumulate(ring, even, weight, simd.load(rows, row + done * gap, lanes))
+            even = accumulate(ring, even, weight, simd.load(rows, row + done * gap, lanes))
             weight = simd.element(weights, at + (done + 1) * stride)
-            odd = _accumulate(ring, odd, weight, simd.load(rows, row + (done + 1) * gap, lanes))
+            odd = accumulate(ring, odd, weight, simd.load(rows, row + (done + 1) * gap, lanes))
             done += 2
-        even = _accumulate(ring, even, ring.one, odd)
+        even = plus(ring, even, odd)
     while done < count:
         weight = simd.element(weights, at + done * stride)
-        even = _accumulate(ring, even, weight, simd.load(rows, row + done * gap, lanes))
+        even = accumulate(ring, even, weight, simd.load(rows, row + done * gap, lanes))
         done += 1
     return even
 

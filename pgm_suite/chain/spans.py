@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_suite.chain.scores import Chain
+from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.memory import require_memory
 from pgm_suite.parallel import thread_count
 from pgm_suite.ragged import Offsets
 
 _NUMBERS_PER_SPAN = 2**19
 _MOST_STEPS, _FEWEST_STEPS = 2**16, 2**8
+_WORTH_A_CALL = 2**12
 _LONGEST_WHOLE = 4  # In spans.
 _WORKING_ARRAYS = 4
 
@@ -31,10 +32,12 @@ class Span(NamedTuple):
     """The steps of its sequence that follow a piece."""
 
 
-def plan(chain: Chain, offsets: Offsets, whole: bool = False) -> list[list[Span]]:
+def plan(chain: Chain, evidence: Evidence, whole: bool = False) -> list[list[Span]]:
     """Groups of spans: one span of whole sequences, or all the pieces of one long sequence."""
-    count, total = len(offsets) - 1, int(offsets[-1])
+    offsets, count, total = evidence.offsets, evidence.sequences, evidence.steps
     usual = min(max(_NUMBERS_PER_SPAN // chain.layout.size, _FEWEST_STEPS), _MOST_STEPS)
+    if not evidence.shares_rows:  # Scores and packed rows then compete with the messages for cache.
+        usual = min(usual, max(_NUMBERS_PER_SPAN // 6 // chain.layout.size, _WORTH_A_CALL))
     if total <= usual:
         groups = [[Span(0, total, slice(0, count), offsets)]]
     else:

@@ -1,14 +1,20 @@
-"""The forward and backward recurrences, each written once for every ring and order.
+"""The recurrence behind every query, written once for all rings, orders and both directions.
+
+    forward:   alpha[t] = rows[t] * (alpha[t-1] @ table)
+    backward:  beta[t] = table @ carried[t+1],  carried[t] = rows[t] * beta[t]
 
 A message is rescaled only when its peak has sunk far, which keeps division out of the chain of
-dependent operations. It is always rescaled at the end of a sweep.
+dependent operations. It is always rescaled at the end of a sequence.
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from pgm_suite import simd
 from pgm_suite.chain.layout import Layout
-from pgm_suite.chain.scores import Rows, Transitions
+from pgm_suite.chain.scores import Rows
 from pgm_suite.chain.semirings import (
     Ring,
     clear,
@@ -17,192 +23,234 @@ from pgm_suite.chain.semirings import (
     inverse,
     mass,
     times,
-    times_plus_leak,
+    times_plus,
     to_log,
 )
+from pgm_suite.chain.shortcuts import BUNDLE, Place, multiply_bundle, sprint
 from pgm_suite.kernels import inlined, kernel
+from pgm_suite.memory import scratch
 from pgm_suite.ragged import Floats, Offsets
 
-# The columns of the forward sweep's `totals`, which has a row per sequence.
-LOG_SCALE, LOG_MASS, SHIFT, LOST_AT = range(4)
+_TURN_ROWS = 1 + 2 * BUNDLE
+LOG_SCALE, LOG_MASS, SHIFT = range(3)
+
+
+class Route(NamedTuple):
+    offsets: Offsets
+    ages: Offsets
+    """How many steps came before each sequence's first."""
+    longest_first: Offsets
+    """The order in which to take the sequences, so that neighbours are of like length."""
+    backward: bool
+    keep: bool
+    """Whether step n's message stays in row n + 1. If not, a few rows take turns."""
+    at_end: bool
+    """Whether a backward sweep starts where nothing follows."""
+    leak: float
+    """Added to every scaled entry at every step."""
+
+
+class Swept(NamedTuple):
+    messages: Floats
+    betas: Floats
+    scales: Floats
+    totals: Floats
+    last: Floats
+    """A copy of the final message, where there is one sequence."""
+    lost_at: int | None
+
+
+def route_for(offsets: Offsets, age: int) -> Route:
+    """Forward through sequences that have each had `age` steps before, keeping every message."""
+    shortfalls = offsets[:-1] - offsets[1:]
+    longest_first = shortfalls.argsort()
+    return Route(offsets, np.full(len(shortfalls), age), longest_first, False, True, False, 0.0)
+
+
+def run(
+    ring: Ring, layout: Layout, table: Floats, rows: Rows, route: Route, entering: Floats, name: str
+) -> Swept:
+    """Sweep from the message `entering`, in this thread's scratch memory of that name."""
+    steps = int(route.offsets[-1] - route.offsets[0])
+    messages = scratch(name, (steps + 1 if route.keep else _TURN_ROWS, layout.size))
+    messages[0] = entering
+    betas = scratch("chain betas", (steps + 1, layout.size)) if route.backward else messages
+    scales = scratch(f"{name} scales", (steps if route.keep else 0,))
+    totals, spare = np.empty((len(route.ages), 3)), np.empty(layout.width)
+    lost_at = _sweep(ring, layout, table, rows, route, messages, betas, scales, totals, spare)
+    last = messages[steps if route.keep else 2 - steps % 2].copy()
+    return Swept(messages, betas, scales, totals, last, lost_at if lost_at < steps else None)
 
 
 @kernel
-def forward(
+def _sweep(
     ring: Ring,
     layout: Layout,
-    transitions: Transitions,
+    table: Floats,
     rows: Rows,
-    offsets: Offsets,
-    ages: Offsets,
-    leak: float,
+    route: Route,
     messages: Floats,
+    betas: Floats,
     scales: Floats,
     totals: Floats,
-) -> None:
-    """alpha[t][group, next] = rows[t][next] * sum over old of alpha[t-1][old, group] * table.
+    spare: Floats,
+) -> int:
+    """Carry the message in messages[0] through each sequence.
 
-    Each sequence has had `ages` steps before, and starts from messages[0]. The n-th step's message
-    goes to row n + 1, and the factor that rescaled it to scales[n]; given only three rows, the
-    last two take turns. `leak` times the last peak is added to every entry.
+    Step n's beta, going backward, goes to betas[n + 1], and the factor that rescaled its kept
+    message to scales[n]. A row of `totals` gets each sequence's logs. `spare` holds one group.
+    Returns the first step at which a sequence's mass was lost, or else the number of steps.
     """
-    lanes, table = ring.lanes, transitions.forward
-    order, width, size = layout.order, layout.width, layout.size
-    turns = 1 if len(messages) == 3 else -1
-    first = offsets[0]
-    for sequence in range(len(ages)):
-        start, stop = offsets[sequence], offsets[sequence + 1]
-        age = ages[sequence]
-        shift = transitions.shift * (stop - start)
-        if age == 0 and stop > start:
-            shift += transitions.start_shift - transitions.shift
-        log_scale, lost_at, peak, old, new = 0.0, -1, ring.one, 0, 0
-        fan, groups, first_row = _step_shape(layout, age)
-        for step in range(start, stop):
-            turn = (step - first) & turns
-            new = (turn + 1) * size
-            row = simd.element(rows.of_step, step)
-            shift += simd.element(rows.shifts, row)
-            peaks = simd.splat(ring.zero, lanes)
-            at, table_at = new, first_row * width
-            for group in range(groups):
-                source = old + simd.element(layout.sources, group)
-                column = 0
-                while column < width:
-                    reached = dot(
-                        ring, messages, source, layout.stride, table, table_at, len(lanes), fan
-                    )
-                    scores = simd.load(rows.values, row * width + column, lanes)
-                    value = times_plus_leak(ring, reached, scores, leak * peak)
-                    simd.store(messages, at, value)
-                    peaks = simd.maximum(value, peaks)
-                    column += len(lanes)
-                    at += len(lanes)
-                    table_at += fan * len(lanes)
-            if age < order:
-                clear(ring, messages, at, new + size)
-                age += 1
-                fan, groups, first_row = _step_shape(layout, age)
+    lanes, size, offsets = ring.lanes, layout.size, route.offsets
+    sprints = layout.order == 1 and size == len(lanes)
+    count, together = len(route.ages), BUNDLE if layout.order == 1 and not sprints else 1
+    lost_at: int = offsets[-1] - offsets[0]
+    for leader in range(0, count, together):
+        alive = min(together, count - leader)
+        for member in range(alive):
+            sequence = route.longest_first[leader + member]
+            for column in (LOG_SCALE, LOG_MASS, SHIFT):
+                totals[sequence, column] = 0.0
+        done = 0
+        while True:
+            while alive and done >= _length(route, route.longest_first[leader + alive - 1]):
+                alive -= 1
+            if not alive:
+                break
+            ready = alive > 1 and done > 0
+            if ready:
+                one = _place(route, size, leader, 0, done)
+                two = _place(route, size, leader, 1, done)
+                three = _place(route, size, leader, min(2, alive - 1), done)
+                four = _place(route, size, leader, alive - 1, done)
+                ready = multiply_bundle(ring, layout, table, messages, one, two, three, four)
 
-            peak, scale = simd.largest(peaks), ring.one
-            if not peak > ring.rescale_below or step == stop - 1:
-                if peak > ring.lost_below:
-                    log_scale += to_log(ring, peak)
-                    scale, peak = inverse(ring, peak), ring.one
-                    _rescale(ring, messages, new, size, scale)
-                elif lost_at < 0:
-                    lost_at = step - first
-            scales[turn] = scale
-            old = new
+            for member in range(alive):
+                sequence = simd.element(route.longest_first, leader + member)
+                length = _length(route, sequence)
+                old, new, step = _place(route, size, leader, member, done)
+                if sprints and 0 < done < length - 1:
+                    value, steps, shift = sprint(
+                        ring, table, layout.states, rows, route, simd.load(messages, old, lanes),
+                        step, length - 1 - done, betas, scales, spare,
+                    )  # fmt: skip
+                    done += steps
+                    totals[sequence, SHIFT] += shift
+                    old, new, step = _place(route, size, leader, member, done)
+                    simd.store(messages, old, value)
 
-        last_mass = 0.0
-        for at in range(new, new + size if stop > start else new, len(lanes)):
-            last_mass += mass(ring, simd.load(messages, at, lanes))
-        totals[sequence, LOG_SCALE] = log_scale if lost_at < 0 else -math.inf
-        totals[sequence, LOG_MASS] = math.log(last_mass) if last_mass > 1.0 else 0.0
-        totals[sequence, SHIFT] = shift
-        totals[sequence, LOST_AT] = lost_at
+                age = route.ages[sequence] + step + offsets[0] - offsets[sequence]
+                level = min(age + route.backward, layout.order)
+                fan = layout.states if level == layout.order else 1
+                groups, multiplied = simd.element(layout.groups, level), ready
+                table_at = simd.element(layout.first_rows, level) * layout.width
+                if route.backward and done == 0 and route.at_end:
+                    _copy(ring, messages, 0, new, size)
+                    groups, multiplied = len(layout.sources), True
+                elif route.backward and layout.order > 1:
+                    _multiply_back(ring, layout, table, messages, old, new, level, spare)
+                    groups, multiplied = len(layout.sources), True
+
+                row = simd.element(rows.of_step, offsets[0] + step)
+                peaks, at = simd.splat(ring.zero, lanes), 0
+                for group in range(groups):
+                    source, column = old + simd.element(layout.sources, group), 0
+                    while column < layout.width:
+                        if multiplied:
+                            reached = simd.load(messages, new + at, lanes)
+                        else:
+                            reached = dot(
+                                ring, messages, source, layout.stride,
+                                table, table_at + at * fan, len(lanes), fan,
+                            )  # fmt: skip
+                        if route.backward:
+                            simd.store(betas, (step + 1) * size + at, reached)
+                        scores = simd.load(rows.values, row * layout.width + column, lanes)
+                        value = times_plus(ring, reached, scores, route.leak)
+                        simd.store(messages, new + at, value)
+                        peaks = simd.maximum(value, peaks)
+                        column += len(lanes)
+                        at += len(lanes)
+                clear(ring, messages, new + at, new + size)
+                totals[sequence, SHIFT] += simd.element(rows.shifts, row)
+
+                peak, scale = simd.largest(peaks), ring.one
+                if not peak > ring.rescale_below or done == length - 1:
+                    if peak > ring.lost_below:
+                        scale = inverse(ring, peak)
+                        totals[sequence, LOG_SCALE] += to_log(ring, peak)
+                        weight = _rescale(ring, messages, new, size, scale)
+                        if done == length - 1 and weight > 1.0 and not route.backward:
+                            totals[sequence, LOG_MASS] = math.log(weight)
+                    else:
+                        lost_at = min(lost_at, step)
+                        totals[sequence, LOG_SCALE] = -math.inf
+                if route.keep:
+                    simd.store(scales, step, scale)
+            done += 1
+    return lost_at
 
 
-@kernel
-def backward(
+@inlined
+def _length(route: Route, sequence: int) -> int:
+    length: int = simd.element(route.offsets, sequence + 1) - simd.element(route.offsets, sequence)
+    return length
+
+
+@inlined
+def _place(route: Route, size: int, leader: int, member: int, done: int) -> Place:
+    sequence = simd.element(route.longest_first, leader + member)
+    if route.backward:
+        step = simd.element(route.offsets, sequence + 1) - 1 - done - route.offsets[0]
+    else:
+        step = simd.element(route.offsets, sequence) + done - route.offsets[0]
+    if route.keep:
+        old, new = step, step + 1
+    else:
+        old, new = 2 * member + 2 - (done & 1), 2 * member + 1 + (done & 1)
+    return Place(old * size if done else 0, new * size, step)
+
+
+@inlined
+def _multiply_back(
     ring: Ring,
     layout: Layout,
-    transitions: Transitions,
-    rows: Rows,
-    offsets: Offsets,
-    ages: Offsets,
-    leaving: Floats,
+    table: Floats,
     messages: Floats,
+    old: int,
+    new: int,
+    level: int,
     spare: Floats,
-) -> bool:
-    """beta[t-1][old, group] = sum over next of table * rows[t][next] * beta[t][group, next].
-
-    Each sequence ends with the message `leaving`. The n-th step's message goes to row n + 1, and
-    row 0 gets the one before a sequence that has had earlier steps. `spare` holds two groups.
-    Returns whether every message kept its precision.
-    """
-    lanes, table = ring.lanes, transitions.backward
-    states, order, width, size = layout.states, layout.order, layout.width, layout.size
-    first = offsets[0]
-    precise = True
-    for sequence in range(len(ages)):
-        start, stop = offsets[sequence], offsets[sequence + 1]
-        if stop == start:
-            continue
-        for at in range(0, size, len(lanes)):
-            simd.store(messages, (stop - first) * size + at, simd.load(leaving, at, lanes))
-        earliest = start if sequence == 0 and ages[0] > 0 else start + 1
-        for step in range(stop - 1, earliest - 1, -1):
-            old = (step - first) * size
-            row_at = simd.element(rows.of_step, step) * width
-            peaks = simd.splat(ring.zero, lanes)
-            if order == 1:
-                _weigh(ring, rows.values, row_at, messages, old + size, width, spare)
-                column, table_at = 0, width
-                while column < width:
-                    value = dot(ring, spare, 0, 1, table, table_at, len(lanes), states)
-                    simd.store(messages, old + column, value)
-                    peaks = simd.maximum(value, peaks)
-                    column += len(lanes)
-                    table_at += states * len(lanes)
-            else:
-                fan, groups, first_row = _step_shape(layout, ages[sequence] + step - start)
-                # Sliding along an opening row leaves its sum in lane 0.
-                gap = 1 if fan == 1 else len(lanes)
-                clear(ring, messages, old, old + size)
-                for group in range(groups):
-                    _weigh(
-                        ring,
-                        rows.values,
-                        row_at,
-                        messages,
-                        old + size + group * width,
-                        width,
-                        spare,
-                    )
-                    table_at = (first_row + group * fan) * width
-                    for column in range(0, fan, len(lanes)):
-                        at = table_at + column * states
-                        value = dot(ring, spare, 0, 1, table, at, gap, states)
-                        simd.store(spare, width + column, value)
-                    target = old + layout.sources[group]
-                    for forgotten in range(fan):
-                        weight = simd.element(spare, width + forgotten)
-                        simd.store(messages, target + forgotten * layout.stride, weight)
-                for at in range(old, old + size, len(lanes)):
-                    peaks = simd.maximum(simd.load(messages, at, lanes), peaks)
-
-            peak = simd.largest(peaks)
-            if not peak > ring.rescale_below or step == earliest:
-                if peak > ring.lost_below:
-                    _rescale(ring, messages, old, size, inverse(ring, peak))
-                else:
-                    precise = False
-    return precise
-
-
-@inlined
-def _step_shape(layout: Layout, age: int) -> tuple[int, int, int]:
-    """The sources of each group, the groups, and the first table row, for a step of some age."""
-    level = min(age, layout.order)
-    fan = layout.states if level == layout.order else 1
-    return fan, layout.groups[level], layout.first_rows[level]
-
-
-@inlined
-def _weigh(
-    ring: Ring, values: Floats, row_at: int, messages: Floats, at: int, width: int, out: Floats
 ) -> None:
-    column = 0
-    while column < width:
-        scores = simd.load(values, row_at + column, ring.lanes)
-        simd.store(out, column, times(ring, scores, simd.load(messages, at + column, ring.lanes)))
-        column += len(ring.lanes)
+    """Above order 1, each group sums into contexts that lie a stride apart."""
+    lane_count, states, width = len(ring.lanes), layout.states, layout.width
+    # An opening row has one context, and sliding along the row leaves its sum in lane 0.
+    fan, gap = (states, lane_count) if level == layout.order else (1, 1)
+    clear(ring, messages, new, new + layout.size)
+    for group in range(layout.groups[level]):
+        table_at = (layout.first_rows[level] + group * fan) * width
+        for column in range(0, fan, lane_count):
+            at = table_at + column * states
+            simd.store(
+                spare, column, dot(ring, messages, old + group * width, 1, table, at, gap, states)
+            )
+        target = new + layout.sources[group]
+        for forgotten in range(fan):
+            simd.store(messages, target + forgotten * layout.stride, simd.element(spare, forgotten))
 
 
 @inlined
-def _rescale(ring: Ring, messages: Floats, start: int, size: int, scale: float) -> None:
+def _rescale(ring: Ring, messages: Floats, start: int, size: int, scale: float) -> float:
+    """Scale a message, and give its total probability."""
+    weight = 0.0
     for at in range(start, start + size, len(ring.lanes)):
-        value = times(ring, simd.load(messages, at, ring.lanes), scale)
-        simd.store(messages, at, flushed(ring, value))
+        value = flushed(ring, times(ring, simd.load(messages, at, ring.lanes), scale))
+        simd.store(messages, at, value)
+        weight += mass(ring, value)
+    return weight
+
+
+@inlined
+def _copy(ring: Ring, messages: Floats, source: int, target: int, size: int) -> None:
+    for at in range(0, size, len(ring.lanes)):
+        simd.store(messages, target + at, simd.load(messages, source + at, ring.lanes))

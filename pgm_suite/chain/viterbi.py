@@ -27,10 +27,10 @@ def best_paths(chain: Chain, evidence: Evidence) -> Paths:
         span, borders = trellis.span, trellis.borders
         model = trellis.ring, trellis.layout, trellis.transitions.backward
         if trellis.tail:
-            offsets, ages = trellis.tail_steps()
-            alphas = trellis.sweep(offsets, ages, trellis.alphas[-1], "chain betas")[0]
+            route = trellis.tail_route()
+            alphas = trellis.sweep(route, trellis.alphas[-1], "chain tail").messages
             unused = np.empty(trellis.tail, np.int32)
-            guess = trace_best(*model, alphas, offsets, int(ages[0]), _ANY, unused)
+            guess = trace_best(*model, alphas, route.offsets, int(route.ages[0]), _ANY, unused)
             borders.from_right = np.array(guess)
         last = int(borders.from_right) if span.after else _ANY
         out = states[span.start : span.stop]
