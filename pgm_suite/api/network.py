@@ -43,7 +43,7 @@ class Network(Stored):
         if not isinstance(model, DirectedModel | UndirectedModel):
             raise InputError("make a Network with Network.from_pgmpy(model) or load(path)")
         self.model = model
-        self._inference = Inference(model)
+        self.inference = Inference(model)
 
     @classmethod
     def from_pgmpy(cls, model: Any) -> Self:
@@ -81,7 +81,7 @@ class Network(Stored):
         soft_evidence: Evidence = None,
     ) -> dict[Any, float]:
         """The probability of each state of a variable, or of each tuple of states of a list."""
-        model, inference = self.model, self._inference
+        model, inference = self.model, self.inference
         findings = inference.findings(evidence, do, soft_evidence)
         if self._is_one_name(variables):
             codes = [model.variable_code(variables)]
@@ -98,7 +98,7 @@ class Network(Stored):
         self, evidence: Evidence = None, do: Evidence = None, soft_evidence: Evidence = None
     ) -> dict[Any, dict[Any, float]]:
         """The distribution of every variable, the observed ones too."""
-        inference = self._inference
+        inference = self.inference
         findings = inference.findings(evidence, do, soft_evidence)
         values = inference.marginals(findings, inference.everything)
         return self.model.distributions(inference.everything, values)
@@ -107,8 +107,8 @@ class Network(Stored):
         self, evidence: Evidence = None, do: Evidence = None, soft_evidence: Evidence = None
     ) -> dict[Any, Any]:
         """The most probable joint state of all the variables."""
-        findings = self._inference.findings(evidence, do, soft_evidence)
-        codes = self._inference.most_probable(findings).ravel().tolist()
+        findings = self.inference.findings(evidence, do, soft_evidence)
+        codes = self.inference.most_probable(findings).ravel().tolist()
         return {
             name: states.names[code]
             for name, states, code in zip(
@@ -121,32 +121,32 @@ class Network(Stored):
     ) -> float:
         """The natural log of the probability of the evidence, which is -inf if it is impossible."""
         try:
-            findings = self._inference.findings(evidence, do, soft_evidence)
+            findings = self.inference.findings(evidence, do, soft_evidence)
         except ImpossibleEvidenceError:
             return -math.inf
-        return float(self._inference.log_probability(findings)[0])
+        return float(self.inference.log_probability(findings)[0])
 
     def predict_proba(
         self, frame: "pd.DataFrame", variables: Any = None, do: Evidence = None
     ) -> "pd.DataFrame":
         """Marginals for each row of cases, in columns (variable, state). A gap is unobserved."""
-        codes: Sequence[int] = self._inference.everything
+        codes: Sequence[int] = self.inference.everything
         if variables is not None:
             names = [variables] if self._is_one_name(variables) else variables
-            codes = self._inference.variable_codes(names)
-        values = self._inference.marginals(self._cases(frame, do), codes, partial(_in_row, frame))
+            codes = self.inference.variable_codes(names)
+        values = self.inference.marginals(self._cases(frame, do), codes, partial(_in_row, frame))
         return self._frames.by_state(codes, values, frame.index)
 
     def predict(self, frame: "pd.DataFrame", do: Evidence = None) -> "pd.DataFrame":
         """Each row of cases, completed with the most probable joint state of what it lacks."""
-        states = self._inference.most_probable(self._cases(frame, do), partial(_in_row, frame))
+        states = self.inference.most_probable(self._cases(frame, do), partial(_in_row, frame))
         return self._frames.decode(states, frame.index)
 
     def score_samples(self, frame: "pd.DataFrame", do: Evidence = None) -> "pd.Series":
         """The `log_probability` of each row of cases."""
         import pandas as pd
 
-        scores = self._inference.log_probability(self._cases(frame, do))
+        scores = self.inference.log_probability(self._cases(frame, do))
         return pd.Series(scores, frame.index, name="log_probability")
 
     def sample(
@@ -159,8 +159,8 @@ class Network(Stored):
         random_state: Any = None,
     ) -> "pd.DataFrame":
         """Independent, exact draws given the evidence, one in each row."""
-        findings = self._inference.findings(evidence, do, soft_evidence)
-        return self._frames.decode(self._inference.sample(findings, n, random_state))
+        findings = self.inference.findings(evidence, do, soft_evidence)
+        return self._frames.decode(self.inference.sample(findings, n, random_state))
 
     def gibbs(
         self,
@@ -179,8 +179,8 @@ class Network(Stored):
         Coupled variables are drawn together, in blocks as large as is cheap. `blocks` lists groups
         of variables to use instead: with `[]`, only hard ties make variables move together.
         """
-        findings = self._inference.findings(evidence, do, soft_evidence)
-        draws = self._inference.gibbs(findings, n_samples, chains, burn_in, blocks, random_state)
+        findings = self.inference.findings(evidence, do, soft_evidence)
+        draws = self.inference.gibbs(findings, n_samples, chains, burn_in, blocks, random_state)
         diagnosis = diagnose(draws, self.model.cardinalities)
         warn_unless_converged(diagnosis, self.model.variables.names)
         return GibbsResult(self.model, draws, diagnosis)
@@ -214,7 +214,7 @@ class Network(Stored):
         """The graph, with each variable's posterior as bars. An intervention cuts its arcs."""
         from pgm_suite.plots.posteriors import draw_posteriors
 
-        findings, names = self._inference.findings(evidence, do, soft_evidence), self.variables
+        findings, names = self.inference.findings(evidence, do, soft_evidence), self.variables
         imposed = {names[code] for code in findings.intervened}
         return draw_posteriors(
             self.marginals(evidence, do, soft_evidence),
@@ -267,8 +267,8 @@ class Network(Stored):
         return factors_of
 
     def _cases(self, frame: "pd.DataFrame", do: Evidence) -> Findings:
-        findings = self._inference.findings(None, do, None)
-        return self._inference.with_cases(findings, self._frames.encode(frame), len(frame))
+        findings = self.inference.findings(None, do, None)
+        return self.inference.with_cases(findings, self._frames.encode(frame), len(frame))
 
     def _is_one_name(self, variables: Any) -> bool:
         """A tuple may be a name itself, as ("Rain", 0) is in an unrolled network."""
@@ -277,5 +277,5 @@ class Network(Stored):
         return isinstance(variables, str | bytes) or not isinstance(variables, Iterable)
 
 
-def _in_row(frame: "pd.DataFrame", case: int) -> str:
-    return f" in row {frame.index[case]}"
+def _in_row(frame: "pd.DataFrame", case: int, cause: str) -> ImpossibleEvidenceError:
+    return ImpossibleEvidenceError(f"in row {frame.index[case]}, {cause}")

@@ -16,12 +16,8 @@ from pgm_suite.network.junction_tree import Findings, JunctionTree
 from pgm_suite.ragged import Codes, Floats
 
 Evidence: TypeAlias = Mapping[Any, Any] | None
-Place: TypeAlias = Callable[[int], str]
-"""Says where a case is, as in " in row 3"."""
-
-
-def _nowhere(case: int) -> str:
-    return ""
+Blame: TypeAlias = Callable[[int, str], Exception]
+"""Makes the error for a case, from its number and the cause."""
 
 
 class Inference:
@@ -60,17 +56,17 @@ class Inference:
         return table
 
     def marginals(
-        self, findings: Findings, variables: Sequence[int], place: Place = _nowhere
+        self, findings: Findings, variables: Sequence[int], blame: Blame | None = None
     ) -> Floats:
         """A row for each state of each variable, and a column for each case."""
         values, log_z = self.tree.marginals(findings, variables)
-        self._require_possible(findings, log_z, place)
+        self._require_possible(findings, log_z, blame)
         return values
 
-    def most_probable(self, findings: Findings, place: Place = _nowhere) -> Codes:
+    def most_probable(self, findings: Findings, blame: Blame | None = None) -> Codes:
         """A row for each variable, and a column for each case."""
         states, log_weights = self.tree.best(findings)
-        self._require_possible(findings, log_weights, place)
+        self._require_possible(findings, log_weights, blame)
         return states
 
     def log_probability(self, findings: Findings) -> Floats:
@@ -144,11 +140,12 @@ class Inference:
             [model.factors[code] for code in order if code not in above],
         )
 
-    def _require_possible(self, findings: Findings, log_z: Floats, place: Place) -> None:
+    def _require_possible(self, findings: Findings, log_z: Floats, blame: Blame | None) -> None:
         if len(log_z) and log_z[case := int(log_z.argmin())] == -np.inf:
             states = zip(findings.given, findings.cases[:, case], strict=True)
             given = {code: state for code, state in states if state >= 0}
-            raise self.model.impossible({**findings.observed, **given}, place(case))
+            error = self.model.impossible({**findings.observed, **given})
+            raise blame(case, str(error)) if blame else error
 
 
 def _listed(values: Any, what: str) -> list[Any]:
@@ -162,5 +159,5 @@ def _generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
     except (TypeError, ValueError):
         raise InputError(
-            f"random_state must be a non-negative integer or a NumPy generator, not {random_state!r}"
+            f"random_state must be a whole number or a NumPy generator, not {random_state!r}"
         ) from None

@@ -69,7 +69,7 @@ class DirectedModel(Names):
         ]
 
     def ancestors(self, codes: Iterable[int], cut: Container[int] = ()) -> set[int]:
-        """These variables and everything above them, ignoring the arcs into those that are `cut`."""
+        """These variables and everything above them, ignoring the arcs into the `cut` ones."""
         found = set(codes)
         waiting = list(found)
         while waiting:

@@ -66,12 +66,12 @@ def _read_question(graph: Graph, plan: Plan, question: Offsets) -> None:
         kind, number, value = question[at], question[at + 1], question[at + 2]
         variable = plan.variables[number]
         variable.needed = 1
-        if kind == OBSERVED or kind == INTERVENED:
+        if kind in (OBSERVED, INTERVENED):
             variable.count, variable.intervened = 1, kind == INTERVENED
             plan.live[graph.first_state[number]] = value
-        elif kind == ALWAYS_GIVEN or kind == SOMETIMES_GIVEN:
+        elif kind in (ALWAYS_GIVEN, SOMETIMES_GIVEN):
             variable.given_in, variable.always_given = value, kind == ALWAYS_GIVEN
-        elif kind == MARGINAL or kind == JOINT:
+        elif kind in (MARGINAL, JOINT):
             variable.wanted = 1
 
 

@@ -249,7 +249,7 @@ def _add_answers(graph: Graph, plan: Plan, question: Offsets, count: int, joint:
             answer.first_axis = answer.end_axis = free_axis
             answer.varies = 1
             count += 1
-        if kind == MARGINAL or kind == JOINT:
+        if kind in (MARGINAL, JOINT):
             _add_axis(graph, plan, plan.nodes[count - 1], number, value if kind == JOINT else 1)
             free_axis = plan.nodes[count - 1].end_axis
     return count

@@ -1,6 +1,5 @@
-"""Exact inference against enumeration, pgmpy's variable elimination and pyAgrum."""
+"""Exact inference against enumeration and pgmpy's variable elimination."""
 
-import gzip
 import math
 import warnings
 
@@ -89,7 +88,7 @@ def test_a_frame_of_cases_agrees_with_enumeration(seed, zeros):
     scores = np.array([joint.log_probability() for joint in joints])
     assert net.score_samples(frame).to_numpy() == pytest.approx(scores, abs=1e-9)
     if scores.min() == -math.inf:
-        with pytest.raises(ImpossibleEvidenceError, match=f"row {100 + scores.argmin()} "):
+        with pytest.raises(ImpossibleEvidenceError, match=f"row {100 + scores.argmin()},"):
             net.predict_proba(frame)
 
     frame = frame[scores > -math.inf]
@@ -143,9 +142,7 @@ def check_against_pgmpy(net, model, rng):
     evidence = case.iloc[0].to_dict()
     marginals, table = net.marginals(evidence), net.predict_proba(case)
     for name in names[4:8]:
-        factor = VariableElimination(model).query(
-            [name], evidence, elimination_order="MinFill", show_progress=False
-        )
+        factor = VariableElimination(model).query([name], evidence, show_progress=False)
         expected = dict(zip(factor.state_names[name], factor.values, strict=True))
         assert net.query(name, evidence) == pytest.approx(expected, abs=1e-10)
         assert marginals[name] == pytest.approx(expected, abs=1e-10)
@@ -153,26 +150,36 @@ def check_against_pgmpy(net, model, rng):
 
 
 @pytest.mark.parametrize("name", ["alarm", "insurance", "hailfinder"])
-def test_real_explanations_agree_with_pyagrum(real_data, tmp_path, name):
-    agrum = pytest.importorskip("pyagrum")
-    path = tmp_path / f"{name}.bif"
-    path.write_bytes(gzip.decompress((real_data / "networks" / f"{name}.bif.gz").read_bytes()))
-    net, theirs = load(path), agrum.loadBN(str(path))
-    evidence = net.sample(random_state=1).iloc[0, -5:].to_dict()
-    engine = agrum.LazyPropagation(theirs)
-    engine.setEvidence(evidence)
+def test_real_explanations_and_likelihoods_agree_with_pgmpy_factors(real_data, name):
+    net = load(real_data / "networks" / f"{name}.bif.gz")
+    model, evidence = net.to_pgmpy(), net.sample(random_state=1).iloc[0, -5:].to_dict()
+    total, best = (eliminate_all(model, evidence, way) for way in ("marginalize", "maximize"))
+    assert net.log_probability(evidence) == pytest.approx(math.log(total))
+    explanation = net.most_probable(evidence)
+    assert explanation.items() >= evidence.items()
+    assert net.log_probability(explanation) == pytest.approx(math.log(best))
 
-    log_evidence = net.log_probability(evidence)
-    assert log_evidence == pytest.approx(math.log(engine.evidenceProbability()), abs=1e-5)
-    log_posterior = net.log_probability(net.most_probable(evidence)) - log_evidence
-    assert log_posterior / math.log(2) == pytest.approx(engine.mpeLog2Posterior()[1], abs=1e-4)
+
+def eliminate_all(model, evidence, way):
+    factors = [cpd.to_factor() for cpd in model.cpds]
+    for factor in factors:
+        factor.reduce([(name, evidence[name]) for name in factor.scope() if name in evidence])
+    while names := sorted({name for factor in factors for name in factor.scope()}):
+        name = min(
+            names, key=lambda n: len({v for f in factors if n in f.scope() for v in f.scope()})
+        )
+        product = math.prod(factor for factor in factors if name in factor.scope())
+        getattr(product, way)([name])
+        factors = [product, *(factor for factor in factors if name not in factor.scope())]
+    return math.prod(float(factor.values) for factor in factors)
 
 
 def test_munin1_is_answered_whole(real_data):
     net = load(real_data / "networks" / "munin1.bif.gz")
-    evidence = net.sample(random_state=0).iloc[0, -8:].to_dict()
-    marginals = net.marginals(evidence)
+    marginals = net.marginals()
+    for name in net.variables[::15]:  # A pruned query runs on a different, far smaller tree.
+        assert marginals[name] == pytest.approx(net.query(name), abs=1e-12)
     engine = VariableElimination(net.to_pgmpy())
-    name = net.variables[0]
-    factor = engine.query([name], evidence, elimination_order="MinFill", show_progress=False)
-    assert list(marginals[name].values()) == pytest.approx(factor.values, abs=1e-9)
+    for name in net.variables[:40:8]:
+        factor = engine.query([name], show_progress=False)
+        assert list(marginals[name].values()) == pytest.approx(factor.values, abs=1e-10)

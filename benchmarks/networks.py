@@ -1,0 +1,217 @@
+"""Exact inference and Gibbs sampling beside pyAgrum, and the `net` commands beside scripts."""
+
+import gzip
+import os
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pyagrum
+
+from benchmarks.timing import Row, run_process, timed, timed_ours
+from pgm_suite import load
+from pgm_suite.errors import ConvergenceWarning
+
+NETWORKS = ["asia", "child", "alarm", "insurance", "hailfinder", "andes", "water"]
+CASES = 1000
+COMMAND = [sys.executable, "-m", "pgm_suite", "net"]
+
+PGMPY_QUERY = """
+import sys
+from pgmpy.inference import VariableElimination
+from pgmpy.readwrite import BIFReader
+engine = VariableElimination(BIFReader(sys.argv[1]).get_model())
+print(engine.query(["lung"], {"xray": "yes"}, show_progress=False))
+"""
+PGMPY_SAMPLE = """
+import sys
+from pgmpy.readwrite import BIFReader
+print(BIFReader(sys.argv[1]).get_model().simulate(100, show_progress=False).to_csv(index=False))
+"""
+PYAGRUM_CASES = """
+import csv, sys
+import pyagrum
+network = pyagrum.loadBN(sys.argv[1])
+engine, writer = pyagrum.LazyPropagation(network), csv.writer(sys.stdout)
+engine.setNumberOfThreads(1)
+for case in csv.DictReader(open(sys.argv[2])):
+    engine.updateEvidence(case)
+    engine.makeInference()
+    hidden = [name for name in network.names() if name not in case]
+    writer.writerow([*case.values(), *(p for n in hidden for p in engine.posterior(n).tolist())])
+"""
+PYAGRUM_SAMPLE = """
+import sys
+import pyagrum
+pyagrum.generateSample(pyagrum.loadBN(sys.argv[1]), int(sys.argv[2]), sys.argv[3], with_labels=True)
+"""
+
+
+def measure(only=""):
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {name: unpacked(name, Path(folder)) for name in [*NETWORKS, "munin1"]}
+        jobs = [(job, name) for job in (many_cases, one_query) for name in NETWORKS]
+        jobs += [(gibbs, "alarm"), (gibbs, "hailfinder"), (one_query, "munin1")]
+        jobs += [(small_commands, "asia"), (large_commands, "alarm")]
+        for job, name in jobs:
+            if only in f"{job.__name__} {name}":
+                yield from job(paths[name])
+
+
+def unpacked(name, folder):
+    packed = Path(os.environ["PGM_SUITE_DATA"], "networks", f"{name}.bif.gz")
+    path = folder / f"{name}.bif"
+    path.write_bytes(gzip.decompress(packed.read_bytes()))
+    return path
+
+
+def both_networks(path):
+    """Ours and pyAgrum's, which is copied from ours because its reader refuses child.bif."""
+    net, theirs = load(path), pyagrum.BayesNet()
+    nodes = net.model.nodes()
+    for node in nodes:
+        theirs.add(pyagrum.LabelizedVariable(node.name, "", node.states))
+    for node in nodes:
+        for parent in reversed(node.parents):
+            theirs.addArc(parent, node.name)
+        theirs.cpt(node.name).fillWith(node.table.ravel().tolist())
+    return net, theirs
+
+
+def lazy_propagation(network, threads):
+    engine = pyagrum.LazyPropagation(network)
+    engine.setNumberOfThreads(threads)
+    return engine
+
+
+def fastest(peer, network):
+    """The peer's time on one thread or on all, whichever is less."""
+    engines = [lazy_propagation(network, threads) for threads in {1, os.cpu_count()}]
+    return min(timed(lambda engine=engine: peer(engine), 0.1) for engine in engines)
+
+
+def many_cases(path):
+    """All marginals, with a random fifth of the variables observed in every case."""
+    net, theirs = both_networks(path)
+    rng = np.random.default_rng(0)
+    observed = rng.permutation(net.variables)[: max(2, len(net.variables) // 5)].tolist()
+    frame = net.sample(CASES, random_state=0)[observed].astype(str)
+    some = frame.head(40 if path.stem in NETWORKS[:5] else 4).to_dict("records")
+    names = net.variables
+
+    def peer(engine):
+        rows = []
+        for case in some:
+            engine.updateEvidence(case)
+            engine.makeInference()
+            rows.append(np.concatenate([engine.posterior(name).toarray() for name in names]))
+        return rows
+
+    ours = net.predict_proba(frame).head(len(some))
+    np.testing.assert_allclose(ours, peer(lazy_propagation(theirs, 1)), atol=1e-9)
+    yield Row(
+        "All marginals",
+        f"{path.stem}, {CASES:,} cases",
+        "pyAgrum",
+        fastest(peer, theirs) * CASES / len(some),
+        *timed_ours(lambda: net.predict_proba(frame), 0.1),
+        note=f"peer scaled up from {len(some)} cases",
+    )
+
+
+def one_query(path):
+    """Each query has another target and three other observed variables."""
+    net, theirs = both_networks(path)
+    rng = np.random.default_rng(0)
+    queries = []
+    for case in net.sample(5 if path.stem == "munin1" else 20, random_state=0).to_dict("records"):
+        target, *observed = rng.permutation(net.variables)[:4].tolist()
+        queries.append((target, {name: case[name] for name in observed}))
+
+    def peer(engine):
+        answers = []
+        for target, evidence in queries:
+            engine.setEvidence(evidence)
+            engine.setTargets({target})
+            answers += engine.posterior(target).tolist()
+        return answers
+
+    def ours():
+        return [p for target, evidence in queries for p in net.query(target, evidence).values()]
+
+    np.testing.assert_allclose(ours(), peer(lazy_propagation(theirs, 1)), atol=1e-9)
+    times = fastest(peer, theirs), timed(ours, 0.1)
+    yield Row("One query", path.stem, "pyAgrum", *(time / len(queries) for time in times))
+
+
+def gibbs(path, sweeps=100_000, peer_sweeps=1000):
+    """The time for a million updates of a variable. Ours includes set-up and diagnostics."""
+    net, theirs = both_networks(path)
+    leaves = [name for name in net.variables if not theirs.children(name)]
+    evidence = net.sample(random_state=0).iloc[0][leaves].to_dict()
+    hidden = len(net.variables) - len(evidence)
+
+    def peer():
+        sampler = pyagrum.GibbsSampling(theirs)
+        sampler.setEvidence(evidence)
+        sampler.setNbrDrawnVar(hidden)
+        sampler.setDrawnAtRandom(False)
+        sampler.setBurnIn(0)
+        sampler.setEpsilon(1e-300)
+        sampler.setMinEpsilonRate(1e-300)
+        sampler.setMaxIter(peer_sweeps)
+        sampler.setPeriodSize(peer_sweeps)
+        sampler.makeInference()
+        assert sampler.nbrIterations() == peer_sweeps
+
+    peer_time, exact = timed(peer) * 1e6 / (peer_sweeps * hidden), net.marginals(evidence)
+    for blocks, kind in [(None, "default blocks"), ([], "single sites and hard ties")]:
+
+        def ours(blocks=blocks):
+            return net.gibbs(evidence, sweeps, blocks=blocks, random_state=0)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", ConvergenceWarning)
+            result, times = ours(), timed_ours(ours)
+        for name, errors in result.standard_errors.items():
+            for state, error in errors.items():
+                assert abs(result[name][state] - exact[name][state]) <= 5 * error + 1e-3
+        yield Row(
+            "Gibbs, 1M updates",
+            f"{path.stem}, {kind}",
+            "pyAgrum",
+            peer_time,
+            *(time * 1e6 / (sweeps * hidden) for time in times),
+        )
+
+
+def small_commands(path):
+    query = ["query", path, "lung", "-e", "xray=yes"]
+    yield command_row("asia, one variable", query, "pgmpy", PGMPY_QUERY, path)
+    yield command_row("asia, 100 rows", ["sample", path, "-n", 100], "pgmpy", PGMPY_SAMPLE, path)
+
+
+def large_commands(path, count=20_000, rows=500_000):
+    net, cases, output = load(path), path.with_name("cases.csv"), path.with_name("out.csv")
+    net.sample(count, random_state=0)[net.variables[::5]].to_csv(cases, index=False)
+    query, sample = ["query", path, "--cases", cases], ["sample", path, "-n", rows, "-o", output]
+    yield command_row(f"alarm, {count:,} cases", query, "pyAgrum", PYAGRUM_CASES, path, cases)
+    yield command_row(
+        f"alarm, {rows:,} rows", sample, "pyAgrum", PYAGRUM_SAMPLE, path, rows, output
+    )
+
+
+def command_row(workload, arguments, peer, script, *script_arguments):
+    our_time, our_memory = min(run_process([*COMMAND, *arguments]) for _ in range(2))
+    peer_time, peer_memory = run_process(
+        [sys.executable, "-W", "ignore", "-c", script, *script_arguments]
+    )
+    job = f"net {arguments[0]}"
+    return Row(job, workload, peer, peer_time, our_time, None, peer_memory, our_memory)
+
+
+if __name__ == "__main__":
+    for row in measure(*sys.argv[1:]):
+        print(row, flush=True)
