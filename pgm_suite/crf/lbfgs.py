@@ -16,7 +16,6 @@ import numpy as np
 
 from pgm_suite import simd
 from pgm_suite.crf.product import Singles
-from pgm_suite.crf.single import load_single
 from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import aligned_empty, require_memory
 from pgm_suite.parallel import map_ordered, spans
@@ -238,9 +237,11 @@ def _products(
     for row in range(_MEMORY):
         s_g = y_g = s_y = y_y = simd.splat(0.0, _LANES)
         for at in range(start, stop, len(_LANES)):
-            s = load_single(steps, row * size + at, _LANES)
-            y = load_single(changes, row * size + at, _LANES) * load_single(diagonal, at, _LANES)
-            g, new = simd.load(slope, at, _LANES), load_single(change, at, _LANES)
+            s = simd.load_single(steps, row * size + at, _LANES)
+            y = simd.load_single(changes, row * size + at, _LANES) * simd.load_single(
+                diagonal, at, _LANES
+            )
+            g, new = simd.load(slope, at, _LANES), simd.load_single(change, at, _LANES)
             s_g, y_g = simd.fma(s, g, s_g), simd.fma(y, g, y_g)
             s_y, y_y = simd.fma(s, new, s_y), simd.fma(y, new, y_y)
         sums[row], sums[_MEMORY + row] = simd.total(s_g), simd.total(y_g)
@@ -265,9 +266,11 @@ def _combine(
         total = simd.load(slope, at, _LANES)
         for row in range(_MEMORY):
             total = simd.fma(
-                load_single(changes, row * size + at, _LANES), multiples[0, row], total
+                simd.load_single(changes, row * size + at, _LANES), multiples[0, row], total
             )
-        total *= load_single(diagonal, at, _LANES) * scale
+        total *= simd.load_single(diagonal, at, _LANES) * scale
         for row in range(_MEMORY):
-            total = simd.fma(load_single(steps, row * size + at, _LANES), multiples[1, row], total)
+            total = simd.fma(
+                simd.load_single(steps, row * size + at, _LANES), multiples[1, row], total
+            )
         simd.store(direction, at, 0.0 - total)

@@ -1,101 +1,102 @@
-"""Rows of attributes times their weights, and the transpose, laid out for many passes.
+"""Tokens' attributes times their weights, and the transpose, laid out for many passes.
 
 An attribute with several labels has a row in a dense table, which is added as one vector. A rare
-attribute has a weight or two, and each is one entry in a flat list. Neither needs a branch.
+attribute has a weight or two, and each is one entry in a flat list. Neither needs a branch. Passes
+are bound by memory, so what they read at random is single precision; all sums are double.
 """
 
-from collections.abc import Callable
-from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+import math
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite import simd
 from pgm_suite.crf.design import Rows
-from pgm_suite.crf.single import load_single, store_single
 from pgm_suite.errors import TooLargeError
 from pgm_suite.kernels import kernel
-from pgm_suite.parallel import map_ordered
-from pgm_suite.ragged import Codes, Floats, Offsets, offsets_of
+from pgm_suite.memory import aligned_empty, require_memory, scratch
+from pgm_suite.parallel import map_ordered, spans
+from pgm_suite.ragged import Codes, Floats, Offsets
 from pgm_suite.simd import Lanes
 
 Singles: TypeAlias = NDArray[np.float32]
-_ITEMS_PER_JOB = 2**17
-
-
-class Shape(NamedTuple):
-    """What the products of one model share."""
-
-    pairs: Rows
-    table_rows: Codes
-    """Each attribute's row in the dense table, or -1."""
-    first_group: int
-    """The table row of group 0."""
-    table_height: int
-    lanes: Lanes
+_MOST_LISTED_LABELS = 2
+_WIDEST_VECTOR = 32
+_USES_PER_ROW_AND_SHARD = 24
+_LEAST_SHARD, _MOST_SHARDS = 2**16, 32
 
 
 class Product:
-    """Gives each of `rows` its label scores, `stride` apart. Slots point to rows of groups."""
-
-    def __init__(self, rows: Rows, slots: Codes, shape: Shape, stride: int) -> None:
-        if rows.height * stride >= 2**31:
+    def __init__(self, tokens: Rows, pairs: Rows, label_count: int) -> None:
+        if tokens.height * label_count >= 2**31:
             raise TooLargeError("a CRF trains on at most 2^31 combinations of token and label")
-        self.lanes, self.stride = shape.lanes, stride
-        dense_starts, self.entry_starts = np.zeros((2, rows.height + 1), np.int64)
-        uses = np.zeros(shape.table_height, np.int64)
-        source = *rows, slots, shape.first_group, shape.table_rows, shape.pairs.starts
-        valued = _count(*source, dense_starts, self.entry_starts, uses)
+        vectors = math.ceil(label_count / _WIDEST_VECTOR)
+        self.lanes = (0,) * (4 * math.ceil(label_count / vectors / 4))
+        width = vectors * len(self.lanes)
 
-        def allocated(starts: Offsets) -> Rows:
-            size = starts[-1]
-            return Rows(starts, np.empty(size, np.int32), np.empty(size) if valued else None)
+        counts = np.diff(pairs.starts)
+        is_dense = counts > _MOST_LISTED_LABELS
+        height = int(is_dense.sum())
+        require_memory(
+            20 * height * width + 4 * tokens.height * label_count + 16 * len(tokens.items),
+            f"training on {tokens.height:,} tokens with {label_count:,} labels",
+        )
+        self.table = aligned_empty((height, width), np.float32)
+        self.table.fill(0.0)
+        self.table_pairs = np.flatnonzero(is_dense.repeat(counts))
+        rows = np.arange(height).repeat(counts[is_dense])
+        self.table_cells = rows * width + pairs.items[self.table_pairs]
 
-        self.dense, self.transposed = allocated(dense_starts), allocated(offsets_of(uses))
-        _, self.entry_pairs, self.entry_values = allocated(self.entry_starts)
+        # Where an attribute goes: its table row, or else minus its number of entries.
+        places = np.where(is_dense, is_dense.cumsum() - 1, -counts - 1).astype(np.int32)
+        dense_starts, self.entry_starts = np.zeros((2, tokens.height + 1), np.int64)
+        valued = _count(*tokens, places, dense_starts, self.entry_starts)
+        self.dense, (_, self.entry_pairs, self.entry_values) = (
+            Rows(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1]) if valued else None)
+            for starts in (dense_starts, self.entry_starts)
+        )
         self.entry_cells = np.empty_like(self.entry_pairs)
-        _split(
-            *(*source, shape.pairs.items, stride, *self.dense[1:]),
-            *(self.transposed.starts.copy(), *self.transposed[1:]),
-            *(self.entry_cells, self.entry_pairs, self.entry_values),
-        )
-        self.row_jobs = _even_jobs(dense_starts + self.entry_starts + np.arange(rows.height + 1))
-        self.table_jobs = _even_jobs(self.transposed.starts)
+        entries = self.entry_cells, self.entry_pairs, self.entry_values
+        _split(*tokens, places, *pairs[:2], label_count, *self.dense[1:], *entries)
 
-    def multiply(self, table: Floats, weights: Floats, start: int, stop: int, out: Floats) -> None:
-        """Write the scores of rows start to stop."""
-        _sum_rows(*self.dense, start, table, out, self.lanes)
-        entries = self.entry_starts[start], self.entry_starts[stop]
-        _add_weights(
-            *(self.entry_cells, self.entry_pairs, self.entry_values, *entries),
-            *(weights, start * self.stride, out),
-        )
+        # Each shard of tokens sums into a table of its own, so it must be much larger than that.
+        shards = len(self.dense.items) // max(height * _USES_PER_ROW_AND_SHARD, _LEAST_SHARD)
+        shards = min(shards + shards % 2, _MOST_SHARDS) or 1
+        self.shards = spans(tokens.height, math.ceil(tokens.height / shards))
 
-    def add_transposed(
-        self, by_row: Singles, by_table_row: Singles, by_pair: Floats, squared: bool
-    ) -> None:
-        """Pass an amount for each row and label back to the table rows and pairs behind it.
+    def load(self, weights: Floats) -> None:
+        self.weights = weights
+        self.table.reshape(-1)[self.table_cells] = weights[self.table_pairs]
 
-        A whole vector must be readable from any row of `by_row`.
-        """
-        values, entry_values = self.transposed.values, self.entry_values
+    def multiply(self, start: int, stop: int, out: Floats) -> None:
+        """Write the label scores of some tokens under the loaded weights."""
+        _sum_rows(*self.dense, start, self.table, out, self.lanes)
+        entries = self.entry_cells, self.entry_pairs, self.entry_values
+        bounds = self.entry_starts[start], self.entry_starts[stop]
+        add_weights(*entries, *bounds, self.weights, start * out.shape[1], out)
+
+    def transposed(self, by_token: Singles, by_pair: Floats, squared: bool = False) -> None:
+        """For each pair, sum its attribute's value times its label's amount over the tokens."""
+        values, entry_values = self.dense.values, self.entry_values
         if squared and values is not None and entry_values is not None:
             values, entry_values = values**2, entry_values**2
-        # Entries from any row can meet in one pair, so they are one job, which starts first.
-        jobs: list[Callable[[], None]] = [
-            partial(_add_cells, self.entry_cells, self.entry_pairs, entry_values, by_row, by_pair)
-        ]
-        for start, stop in self.table_jobs:
-            rows = *self.transposed[:2], values, start
-            jobs.append(partial(_add_rows, *rows, by_row, by_table_row[start:stop], self.lanes))
-        map_ordered(lambda job: job(), jobs)
 
+        def run(shard: tuple[int, int] | None) -> Floats | None:
+            if shard is None:
+                by_pair.fill(0.0)
+                entries = self.entry_cells, self.entry_pairs, entry_values
+                return add_cells(*entries, 0, len(self.entry_cells), by_token, 0, by_pair)
+            table = scratch("crf table", self.table.shape)
+            table.fill(0.0)
+            _spread_rows(*self.dense[:2], values, *shard, by_token, table, self.lanes)
+            return table.take(self.table_cells)
 
-def _even_jobs(starts: Offsets) -> list[tuple[int, int]]:
-    cuts = starts.searchsorted(np.append(np.arange(0, starts[-1], _ITEMS_PER_JOB), starts[-1]))
-    return list(pairwise(np.unique(cuts).tolist()))
+        # Entries of any token can meet in one pair, so they are one job, which starts first.
+        _, total, *others = map_ordered(run, [None, *self.shards])
+        for other in others:
+            total += other
+        by_pair[self.table_pairs] = total
 
 
 @kernel
@@ -103,32 +104,20 @@ def _count(
     starts: Offsets,
     attributes: Codes,
     values: Floats | None,
-    slots: Codes,
-    first_group: int,
-    table_rows: Codes,
-    pair_starts: Offsets,
+    places: Codes,
     dense_starts: Offsets,
     entry_starts: Offsets,
-    uses: Offsets,
 ) -> bool:
     """Size the layout. Returns whether it needs values, once those that are zero are left out."""
     dense = entries = 0
     valued = False
     for row in range(len(starts) - 1):
-        for group in slots[row]:
-            if group >= 0:
-                uses[first_group + group] += 1
-                dense += 1
         for at in range(starts[row], starts[row + 1]):
-            attribute, value = attributes[at], 1.0 if values is None else values[at]
-            if attribute < 0 or value == 0:
-                continue
-            valued |= value != 1
-            if table_rows[attribute] >= 0:
-                uses[table_rows[attribute]] += 1
-                dense += 1
-            else:
-                entries += pair_starts[attribute + 1] - pair_starts[attribute]
+            value = 1.0 if values is None else values[at]
+            if attributes[at] >= 0 and value != 0:
+                valued |= value != 1
+                dense += places[attributes[at]] >= 0
+                entries += max(~places[attributes[at]], 0)
         dense_starts[row + 1], entry_starts[row + 1] = dense, entries
     return valued
 
@@ -138,49 +127,31 @@ def _split(
     starts: Offsets,
     attributes: Codes,
     values: Floats | None,
-    slots: Codes,
-    first_group: int,
-    table_rows: Codes,
+    places: Codes,
     pair_starts: Offsets,
     pair_labels: Codes,
-    stride: int,
-    dense_items: Codes,
+    label_count: int,
+    dense_rows: Codes,
     dense_values: Any,
-    next_transposed: Offsets,
-    transposed_items: Codes,
-    transposed_values: Any,
     entry_cells: Codes,
     entry_pairs: Codes,
     entry_values: Any,
 ) -> None:
     dense = entries = 0
     for row in range(len(starts) - 1):
-        for at in range(starts[row] - slots.shape[1], starts[row + 1]):
-            value = 1.0
-            if at < starts[row]:
-                group = slots[row, at - starts[row]]
-                if group < 0:
-                    continue
-                table_row = first_group + group
-            else:
-                attribute = attributes[at]
-                if values is not None:
-                    value = values[at]
-                if attribute < 0 or value == 0:
-                    continue
-                table_row = table_rows[attribute]
-            if table_row >= 0:
-                place = next_transposed[table_row]
-                dense_items[dense], transposed_items[place] = table_row, row
+        for at in range(starts[row], starts[row + 1]):
+            attribute, value = attributes[at], 1.0 if values is None else values[at]
+            if attribute < 0 or value == 0:
+                continue
+            if places[attribute] >= 0:
+                dense_rows[dense] = places[attribute]
                 if dense_values is not None:
                     dense_values[dense] = value
-                if transposed_values is not None:
-                    transposed_values[place] = value
-                next_transposed[table_row] += 1
                 dense += 1
                 continue
             for pair in range(pair_starts[attribute], pair_starts[attribute + 1]):
-                entry_cells[entries], entry_pairs[entries] = row * stride + pair_labels[pair], pair
+                entry_cells[entries] = row * label_count + pair_labels[pair]
+                entry_pairs[entries] = pair
                 if entry_values is not None:
                     entry_values[entries] = value
                 entries += 1
@@ -189,45 +160,47 @@ def _split(
 @kernel
 def _sum_rows(
     starts: Offsets,
-    items: Codes,
+    rows: Codes,
     values: Floats | None,
-    first_row: int,
-    table: Floats,
+    first: int,
+    table: Singles,
     out: Floats,
     lanes: Lanes,
 ) -> None:
     width, stride = table.shape[1], out.shape[1]
     for column in range(0, stride, len(lanes)):
-        for row in range(len(out)):
+        for token in range(len(out)):
             total = simd.splat(0.0, lanes)
-            for at in range(starts[first_row + row], starts[first_row + row + 1]):
-                part = simd.load(table, simd.element(items, at) * width + column, lanes)
+            for at in range(starts[first + token], starts[first + token + 1]):
+                part = simd.load_single(table, simd.element(rows, at) * width + column, lanes)
                 total += part if values is None else part * simd.element(values, at)
-            simd.store_first(out, row * stride + column, stride - column, total)
+            simd.store_first(out, token * stride + column, stride - column, total)
 
 
 @kernel
-def _add_rows(
+def _spread_rows(
     starts: Offsets,
-    items: Codes,
+    rows: Codes,
     values: Floats | None,
-    first_row: int,
+    first: int,
+    last: int,
     source: Singles,
-    out: Singles,
+    table: Floats,
     lanes: Lanes,
 ) -> None:
-    width, stride = out.shape[1], source.shape[1]
+    """Reads a whole vector from each row of `source`, which must have room after its last."""
+    width, stride = table.shape[1], source.shape[1]
     for column in range(0, width, len(lanes)):
-        for row in range(len(out)):
-            total = load_single(out, row * width + column, lanes)
-            for at in range(starts[first_row + row], starts[first_row + row + 1]):
-                part = load_single(source, simd.element(items, at) * stride + column, lanes)
-                total += part if values is None else part * simd.element(values, at)
-            store_single(out, row * width + column, total)
+        for token in range(first, last):
+            amounts = simd.load_single(source, token * stride + column, lanes)
+            for at in range(starts[token], starts[token + 1]):
+                cell = simd.element(rows, at) * width + column
+                part = amounts if values is None else amounts * simd.element(values, at)
+                simd.store(table, cell, simd.load(table, cell, lanes) + part)
 
 
 @kernel
-def _add_weights(
+def add_weights(
     cells: Codes,
     pairs: Codes,
     values: Floats | None,
@@ -237,18 +210,25 @@ def _add_weights(
     first_cell: int,
     out: Floats,
 ) -> None:
+    """out[cell - first_cell] += value * weights[pair], for entries start to stop."""
     flat = out.flat
-    for at in range(start, stop):
-        weight = simd.element(weights, simd.element(pairs, at))
-        if values is not None:
-            weight *= simd.element(values, at)
-        flat[np.uint64(simd.element(cells, at) - first_cell)] += weight
+    for at in range(np.uint64(start), np.uint64(stop)):
+        weight = simd.element(weights, pairs[at])
+        flat[np.uint64(cells[at] - first_cell)] += weight if values is None else weight * values[at]
 
 
 @kernel
-def _add_cells(
-    cells: Codes, pairs: Codes, values: Floats | None, source: Singles, out: Floats
+def add_cells(
+    cells: Codes,
+    pairs: Codes,
+    values: Floats | None,
+    start: int,
+    stop: int,
+    source: Singles | Floats,
+    first_cell: int,
+    out: Floats,
 ) -> None:
-    for at in range(len(cells)):
-        amount = simd.element(source, cells[at])
+    """out[pair] += value * source[cell - first_cell], for entries start to stop."""
+    for at in range(np.uint64(start), np.uint64(stop)):
+        amount = simd.element(source, cells[at] - first_cell)
         out[np.uint32(pairs[at])] += amount if values is None else amount * values[at]

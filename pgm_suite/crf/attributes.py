@@ -1,0 +1,218 @@
+"""Tokens' features, as users write them, to rows of attribute numbers.
+
+Attributes are named as CRFsuite names them: {"word": "a"} and ["word:a"] are the same feature, and
+a number is the value of the attribute that its key names. A vector's parts are key[0], key[1], ...
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, compress, cycle, islice, repeat
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.crf.design import Rows
+from pgm_suite.ragged import Codes, Floats, locate, offsets_of
+from pgm_suite.vocabulary import UNKNOWN
+
+LARGEST_VALUE = 1e25
+_TOKENS_AT_ONCE = 2**10
+_DEEPEST = 20
+_NOT_REMEMBERED = -4
+_NUMBER = (float, int, np.bool_, Real)
+
+
+class BadToken(Exception):
+    """Token number `step` cannot be used. The caller knows which sentence that is in."""
+
+    def __init__(self, step: int, cause: str) -> None:
+        self.step, self.cause = step, cause
+
+
+class Numbering:
+    """Gives features their numbers in `codes`. A new one gets the next, or else UNKNOWN."""
+
+    def __init__(self, codes: dict[Any, int], grow: bool) -> None:
+        self.codes, self.grow = codes, grow
+
+    def __call__(self, names: Sequence[Hashable]) -> Codes:
+        if self.grow:
+            found = map(self.codes.setdefault, names, iter(self.codes.__len__, None))
+        else:
+            found = map(self.codes.get, names, repeat(UNKNOWN))  # type: ignore[arg-type]
+        return np.fromiter(found, np.int32, len(names))
+
+
+def encode_tokens(tokens: Iterable[Any], numbering: Numbering) -> Rows:
+    """A row for each token, which is a dict, a list of strings or a vector."""
+    memory: dict[Any, dict[Any, int]] = defaultdict(dict)
+    remaining, parts, done = iter(tokens), [], 0
+    while chunk := list(islice(remaining, _TOKENS_AT_ONCE)):
+        kinds = set(map(type, chunk))
+        try:
+            rows = None
+            if kinds == {dict}:
+                rows = _plain_dicts(chunk, numbering, memory)
+            elif kinds <= {list, tuple}:
+                rows = _strings(chunk, numbering)
+            elif kinds == {np.ndarray} and len({(row.shape, row.dtype) for row in chunk}) == 1:
+                rows = encode_vectors(np.array(chunk), numbering)
+            parts.append(rows or _anything(chunk, numbering))
+        except BadToken as error:
+            raise BadToken(done + error.step, error.cause) from None
+        done += len(chunk)
+    return joined(parts)
+
+
+def encode_vectors(
+    matrix: NDArray[Any], numbering: Numbering, names: list[str] | None = None
+) -> Rows | None:
+    """A row for each row of a matrix, or None if it is not a matrix of numbers."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
+        return None
+    height, width = matrix.shape
+    names = names or [f"[{number}]" for number in range(width)]
+    starts, values = np.arange(height + 1) * width, matrix.astype(np.float64).reshape(-1)
+    return Rows(starts, np.tile(numbering(names), height), checked(values, starts, cycle(names)))
+
+
+def joined(parts: list[Rows]) -> Rows:
+    """The rows of all the parts, in order."""
+    if len(parts) == 1:
+        return parts[0]
+    lengths = np.concatenate([np.diff(part.starts) for part in parts] or [[]])
+    items = np.concatenate([part.items for part in parts] or [np.empty(0, np.int32)])
+    if all(part.values is None for part in parts):
+        return Rows(offsets_of(lengths), items)
+    values = [np.ones(len(part.items)) if part.values is None else part.values for part in parts]
+    return Rows(offsets_of(lengths), items, np.concatenate(values))
+
+
+def checked(values: Floats, starts: NDArray[np.int64], names: Iterable[Any]) -> Floats | None:
+    """The values of some rows, or None if they are all 1."""
+    if (values == 1).all():
+        return None
+    for at in np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))[:1].tolist():
+        cause = f"the feature {next(islice(names, at, None))!r:.60} is {values[at]:g}"
+        limit = f"and must be a finite number of size at most {LARGEST_VALUE:g}"
+        raise BadToken(locate(starts, at)[0], f"{cause}, {limit}")
+    return values
+
+
+def starts_of(tokens: Sequence[Any]) -> NDArray[np.int64]:
+    return offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+
+
+def _strings(tokens: list[Any], numbering: Numbering) -> Rows | None:
+    names = list(chain.from_iterable(tokens))
+    if set(map(type, names)) <= {str}:
+        return Rows(starts_of(tokens), numbering(names))
+    return None
+
+
+def _plain_dicts(
+    tokens: list[dict[Any, Any]], numbering: Numbering, memory: dict[Any, dict[Any, int]]
+) -> Rows | None:
+    """Dicts of strings and numbers, or None for others.
+
+    Building "key:value" costs more than two look-ups, so memory[key][value] remembers what recurs:
+    twice the attribute's number, plus 1 if its value is 0.
+    """
+    keys = list(chain.from_iterable(tokens))
+    values = list(chain.from_iterable(map(dict.values, tokens)))
+    alike = keys == list(tokens[0]) * len(tokens)
+    tables = cycle([memory[key] for key in tokens[0]]) if alike else map(memory.__getitem__, keys)
+    try:
+        recalled = map(dict.get, tables, values, repeat(_NOT_REMEMBERED))
+        found = np.fromiter(recalled, np.int32, len(values))
+    except TypeError:
+        return None
+    items, amounts = found >> 1, 1.0 - (found & 1)
+
+    new = np.flatnonzero(found == _NOT_REMEMBERED)
+    new_keys, new_values = (list(map(every.__getitem__, new.tolist())) for every in (keys, values))
+    kinds = set(map(type, new_values))
+    if set(map(type, new_keys)) - {str} or not all(issubclass(k, (str, *_NUMBER)) for k in kinds):
+        return None
+    known = len(numbering.codes)
+    pairs = zip(new_keys, new_values, strict=True)
+    items[new] = numbering([f"{k}:{v}" if isinstance(v, str) else k for k, v in pairs])
+    if kinds != {str}:
+        amounts[new] = as_floats([1.0 if isinstance(v, str) else v for v in new_values])
+    starts = starts_of(tokens)
+    rows = Rows(starts, items, checked(amounts, starts, keys))
+
+    is_zero = amounts[new] == 0
+    recurs = (items[new] < known) & (is_zero | (amounts[new] == 1))
+    entries = zip(new_keys, new_values, (2 * items[new] + is_zero).tolist(), strict=True)
+    for key, value, entry in compress(entries, recurs.tolist()):
+        memory[key][value] = entry
+    return rows
+
+
+def as_floats(numbers: list[Any]) -> Floats:
+    try:
+        return np.fromiter(numbers, np.float64, len(numbers))
+    except OverflowError:
+        return np.array([number if abs(number) < 1e308 else np.inf for number in numbers], float)
+
+
+def _anything(tokens: list[Any], numbering: Numbering) -> Rows:
+    names: list[str] = []
+    values: list[Any] = []
+    starts = np.zeros(len(tokens) + 1, np.int64)
+    vector_names: dict[tuple[str, int], list[str]] = {}
+    for step, token in enumerate(tokens):
+        if isinstance(token, str | bytes) or not isinstance(token, Iterable):
+            raise BadToken(
+                step,
+                f"{token!r:.40} is not a token's features, which are a dict, a list of strings or "
+                "a vector. X is a list of sentences, each a list of those. For plain words, use "
+                "Tagger or give a feature_function",
+            )
+        for name, value in _leaves(token, "", step, 0):
+            if isinstance(value, list):
+                if (key := (name, len(value))) not in vector_names:
+                    vector_names[key] = [f"{name}[{number}]" for number in range(len(value))]
+                names += vector_names[key]
+                values += value
+            else:
+                names.append(name)
+                values.append(value)
+        starts[step + 1] = len(names)
+    return Rows(starts, numbering(names), checked(as_floats(values), starts, names))
+
+
+def _leaves(value: Any, name: str, step: int, depth: int) -> Iterator[tuple[str, Any]]:
+    """Each attribute's name with its number, or a vector's name with its list of numbers."""
+    if depth > _DEEPEST:
+        raise BadToken(step, f"its features are nested more than {_DEEPEST} deep")
+    prefix = f"{name}:" if name else ""
+    if isinstance(value, np.ndarray):
+        value = value.ravel().tolist()
+    if isinstance(value, str | bytes):
+        yield prefix + _text(value), 1.0
+    elif isinstance(value, _NUMBER):
+        yield name, value
+    elif isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _leaves(item, prefix + _text(key), step, depth + 1)
+    elif isinstance(value, list | tuple | set | frozenset):
+        kinds = set(map(type, value))
+        if all(issubclass(kind, str | bytes) for kind in kinds):
+            texts = list(map(_text, value))
+            for text in texts if isinstance(value, list | tuple) else sorted(texts):
+                yield prefix + text, 1.0
+        elif isinstance(value, list | tuple) and all(issubclass(kind, _NUMBER) for kind in kinds):
+            yield name, list(value)
+        else:
+            raise BadToken(step, f"{value!r:.60} is neither a list of strings nor a vector")
+    elif value is not None:
+        where = f"the feature {name!r:.60}" if name else "it"
+        raise BadToken(step, f"{where} is {value!r:.40}, which is not text, a number or a vector")
+
+
+def _text(value: Any) -> str:
+    return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
