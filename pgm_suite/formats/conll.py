@@ -15,6 +15,7 @@ from pgm_suite.errors import FormatError
 from pgm_suite.formats.conll_layout import (
     BLANK,
     COMMENT,
+    CONLLU_COLUMNS,
     DOCUMENT,
     MALFORMED,
     SKIPPED,
@@ -120,6 +121,9 @@ class _Parser:
         if not any(map(str.strip, self._opening)):
             raise FormatError(path, "it is empty", 1)
         self.inputs, self.tag = self.layout.choose(path, word, tag, features)
+        self.source = {"word": word, "tag": tag, "features": self.inputs[1:]}
+        if self.layout.conllu and self.tag is not None:
+            self.source["tag"] = CONLLU_COLUMNS[self.tag]
         self.lines_before = 0
         self._has_tokens = False
 
@@ -151,7 +155,7 @@ class _Parser:
         document = np.cumsum(kinds == DOCUMENT)[is_token][starts[:-1]]
         tags = None if self.tag is None or columns[-1].names == ["_"] else columns[-1]
         documents = _changes(document) if marked else np.arange(len(starts))
-        return Corpus(columns[: len(self.inputs)], tags, starts, documents)
+        return Corpus(columns[: len(self.inputs)], tags, starts, documents, self.source)
 
     def _check(self, lines: list[str], kinds: NDArray[np.int8]) -> None:
         if not self._has_tokens:

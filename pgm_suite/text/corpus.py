@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, count
+from dataclasses import dataclass, field
+from itertools import chain, count, pairwise
 from typing import Any, Self, overload
 
 import numpy as np
@@ -54,6 +54,8 @@ class Corpus(Sequence[list[Any]]):
     """Sentence i is tokens offsets[i]:offsets[i + 1]."""
     document_offsets: Offsets
     """Document d is sentences document_offsets[d]:document_offsets[d + 1]."""
+    source: dict[str, Any] = field(default_factory=dict)
+    """The columns that were chosen, as arguments of `read_conll`."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -112,13 +114,26 @@ class Corpus(Sequence[list[Any]]):
             self.tag_column and self.tag_column.take(tokens),
             offsets,
             np.append(np.flatnonzero(np.diff(document, prepend=-1)), len(sentences)),
+            self.source,
         )
 
     def context_offsets(self) -> Offsets:
         """Like `document_offsets`, with long documents cut every CONTEXT_SENTENCES."""
+        if len(self) <= CONTEXT_SENTENCES:
+            return self.document_offsets
         firsts = np.repeat(self.document_offsets[:-1], np.diff(self.document_offsets))
         opens = (np.arange(len(self)) - firsts) % CONTEXT_SENTENCES == 0
         return np.append(np.flatnonzero(opens), len(self))
+
+    def parts(self, size: int) -> list[tuple[int, int]]:
+        """Ranges of sentences, of about `size` tokens each, that keep contexts whole."""
+        total = int(self.offsets[-1])
+        if total <= size:
+            return [(0, len(self))]
+        contexts = self.context_offsets()
+        even_cuts = np.linspace(0, total, 2 * -(-total // (2 * size)), endpoint=False)
+        cuts = contexts[self.offsets[contexts].searchsorted(even_cuts)]
+        return list(pairwise(np.unique(np.append(cuts, len(self))).tolist()))
 
 
 def flatten(batch: Iterable[Any], what: str) -> tuple[Column, Offsets]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes, Offsets
 from pgm_suite.text.corpus import Column
+from pgm_suite.vocabulary import Vocabulary
 
 BEGIN, INSIDE, END, SINGLE = range(4)
 PLACES = 4
@@ -60,8 +61,14 @@ class Scheme:
         if name != "auto":
             return cls(name, *spelling)
         spans = cls("BIO", *spelling).read(tags, offsets)
-        candidates = [cls(known, *spelling) for known in LETTERS]
-        misfits = [_differences(scheme.write(spans, offsets), tags) for scheme in candidates]
+        candidates = [cls(each, *spelling) for each in LETTERS]
+        states = states_of(spans, len(tags.codes))
+        states = mark_touching(states, offsets, 1 + PLACES * len(spans.types))
+        known = Vocabulary(tags.names)
+        misfits = [
+            (known.encode(scheme.spellings(spans.types))[states] != tags.codes).sum()
+            for scheme in candidates
+        ]
         has_types = any(spans.types)
         if not has_types and min(misfits) > _MOST_ILL_FORMED * (spans.stops - spans.starts).sum():
             return None  # Plain tags that happen to be letters, such as S, M and L.
@@ -76,18 +83,17 @@ class Scheme:
         kinds = np.array([numbers.get(kind, -1) for _, kind in parts], np.int32)[tags.codes]
         return spans_of(places, kinds, offsets, types)
 
-    def write(self, spans: Spans, offsets: Offsets) -> Column:
-        """Well-formed tags for the spans."""
-        states = states_of(spans, int(offsets[-1]))
+    def spellings(self, types: list[str]) -> list[str]:
+        """The tag of each state, and then of each state again where it starts a touching span."""
         letters = LETTERS[self.name]
-        names = [self._tag(letter, kind) for kind in spans.types for letter in letters]
-        if self.name == "IOB1":
-            touching = (spans.starts[1:] == spans.stops[:-1]) & (np.diff(spans.kinds) == 0)
-            touching &= ~_opens_sentence(offsets)[spans.starts[1:]]
-            states[spans.starts[1:][touching]] = 1 + len(names) + spans.kinds[1:][touching]
-            names += [self._tag("B", kind) for kind in spans.types]
-        spelled = Column.of([self.outside, *names])
-        return Column(spelled.names, spelled.codes[states])
+        return [
+            tag
+            for row in (letters, LETTERS["BIO"] if self.name == "IOB1" else letters)
+            for tag in [
+                self.outside,
+                *(self._tag(letter, kind) for kind in types for letter in row),
+            ]
+        ]
 
     def _parts(self, tag: Any) -> tuple[int, str | None]:
         if tag in _OUTSIDE:
@@ -131,6 +137,15 @@ def states_of(spans: Spans, size: int) -> Codes:
     return states
 
 
+def mark_touching(states: Codes, offsets: Offsets, state_count: int) -> Codes:
+    """Add the number of states wherever a span starts right after another of its type."""
+    before, after = states[:-1] - 1, states[1:] - 1
+    touches = (before // PLACES == after // PLACES) & (before % PLACES >= END)
+    marked = states.copy()
+    marked[1:][touches & ~_opens_sentence(offsets)[1:-1]] += state_count
+    return marked
+
+
 def _opens_sentence(offsets: Offsets) -> NDArray[np.bool_]:
     opens = np.zeros(offsets[-1] + 1, bool)
     opens[offsets] = True
@@ -149,8 +164,3 @@ def _spelling(tags: Column, insist: bool) -> tuple[str | None, str] | None:
         return next(iter(separators), "-"), _OUTSIDE[lower]
     mostly_outside = len(counts) > 0 and tags.names[counts.argmax()] in _OUTSIDE
     return (None, _OUTSIDE[lower]) if mostly_outside or insist else None
-
-
-def _differences(first: Column, second: Column) -> int:
-    both = Column.of(first.names + second.names).codes
-    return int((both[first.codes] != both[len(first.names) :][second.codes]).sum())

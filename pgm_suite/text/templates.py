@@ -1,0 +1,156 @@
+"""Feature templates as data: "lower[-1] shape" joins the previous word with this one's shape."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pgm_suite.errors import InputError
+from pgm_suite.kernels import kernel
+from pgm_suite.ragged import Codes, Offsets
+from pgm_suite.text.keys import ABSENT, Hashes
+from pgm_suite.text.spelling import VIEWS, view_code
+
+# fmt: off
+DEFAULT_TEMPLATES = (
+    "bias", "word", "lower", "shape", "long_shape", "head", "tail",
+    "prefix1", "prefix2", "prefix3", "prefix4", "suffix1", "suffix2", "suffix3", "suffix4", "suffix5",
+    "usual_tag", "usual_lower_tag", "usual_case shape", "sentence_case shape",
+    "lower[-1]", "shape[-1]", "suffix3[-1]", "usual_tag[-1]", "lower[-2]", "shape[-2]",
+    "lower[1]", "shape[1]", "suffix3[1]", "usual_tag[1]", "lower[2]", "shape[2]",
+    "lower[-1] lower", "lower lower[1]", "lower[-1] shape", "shape lower[1]",
+    "shape[-1] shape", "shape shape[1]", "shape[-1] shape shape[1]",
+    "elsewhere: lower[-2]", "elsewhere: lower[-1]", "elsewhere: lower[1]", "elsewhere: lower[2]",
+    "elsewhere: shape[-1] shape shape[1]", "elsewhere: usual_tag[-1]", "elsewhere: usual_tag[1]",
+    "column", "column[-1]", "column[1]", "column[-2]", "column[2]",
+    "column[-2] column[-1]", "column[-1] column", "column column[1]", "column[1] column[2]",
+    "column[-2] column[-1] column", "column[-1] column column[1]", "column column[1] column[2]",
+    "lower column", "lower[-1] column", "column lower[1]", "column[-1] lower", "lower column[1]",
+)
+# fmt: on
+LEXICON_VIEWS = ["usual_tag", "usual_lower_tag", "usual_case"]
+BOUNDARY = np.uint64(0xB0DE2)
+"""What every view is beyond the ends of a sentence."""
+
+_ELSEWHERE = "elsewhere:"
+_PART = re.compile(r"(\w+)(?:\[([-+]?[0-9]{1,2})\])?")
+_MOST_TEMPLATES, _MOST_PARTS = 1000, 10
+_MULTIPLIER, _HALF = np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
+
+
+class Template(NamedTuple):
+    parts: tuple[tuple[str, int], ...]
+    """Views and their offsets from the token."""
+    elsewhere: bool
+    """Whether it is read at the word's other mentions in the document."""
+
+    @property
+    def word_offset(self) -> int | None:
+        """The offset of the one word that it reads, or None if it depends on more."""
+        offsets = {offset for _, offset in self.parts} or {0}
+        per_token = any(_is_per_token(view) for view, _ in self.parts)
+        return None if self.elsewhere or per_token or len(offsets) > 1 else offsets.pop()
+
+
+class Program(NamedTuple):
+    """Templates as a kernel reads them."""
+
+    seeds: Hashes
+    starts: Offsets
+    parts: Offsets
+    """A row for each part: its view's number, and its offset."""
+
+    @classmethod
+    def of(cls, templates: Sequence[Template], views: list[str], centred: bool = False) -> Self:
+        """`centred` reads each part at offset 0, for running over a list of word types."""
+        parts = [
+            (views.index(view), 0 if centred else offset)
+            for template in templates
+            for view, offset in template.parts
+        ]
+        return cls(
+            np.array([_seed(template) for template in templates], np.uint64),
+            np.cumsum([0, *(len(template.parts) for template in templates)], dtype=np.int64),
+            np.array(parts, np.int64).reshape(-1, 2),
+        )
+
+    def keys(self, by_type: Hashes, types: Codes, by_token: Hashes, offsets: Offsets) -> Hashes:
+        """(templates, tokens). The views are by_type's columns and then by_token's rows."""
+        out = np.empty((len(self.seeds), len(types)), np.uint64)
+        _hash(*self, by_type, types, by_token, offsets, out)
+        return out
+
+
+def parse_templates(texts: Iterable[str], column_count: int) -> list[Template]:
+    """A template that says "column" stands for one for each feature column."""
+    if isinstance(texts, str) or not 0 < len(texts := list(texts)) <= _MOST_TEMPLATES:
+        raise InputError(f"templates must be a list of 1 to {_MOST_TEMPLATES:,} strings")
+    columns = [f"column{number + 1}" for number in range(column_count)]
+    templates = []
+    for text in map(str, texts):
+        for column in columns if re.search(r"\bcolumn\b", text) else [""]:
+            templates.append(_parse(re.sub(r"\bcolumn\b", column, text).strip(), columns))
+    return list(dict.fromkeys(templates))
+
+
+def _parse(text: str, columns: list[str]) -> Template:
+    pieces = text.removeprefix(_ELSEWHERE).split()
+    if not 0 < len(pieces) <= _MOST_PARTS:
+        raise InputError(f"the template {text!r} must have 1 to {_MOST_PARTS} parts")
+    others = [*LEXICON_VIEWS, "sentence_case", *columns]
+    parts = []
+    for piece in (piece for piece in pieces if piece != "bias"):
+        match = _PART.fullmatch(piece)
+        if not match or not (match[1] in others or view_code(match[1])):
+            known = ", ".join(["bias", *VIEWS[:-2], "prefixN", "suffixN", *others])
+            raise InputError(
+                f"cannot read {piece!r} in the template {text!r}: write a view and, in square "
+                f"brackets, an offset from -99 to 99. The views are {known}"
+            )
+        parts.append((match[1], int(match[2] or 0)))
+    return Template(tuple(parts), text.startswith(_ELSEWHERE))
+
+
+def _is_per_token(view: str) -> bool:
+    return view == "sentence_case" or view.startswith("column")
+
+
+def _seed(template: Template) -> int:
+    spelled = " ".join(f"{view}[{offset}]" for view, offset in template.parts)
+    digest = hashlib.sha256((_ELSEWHERE * template.elsewhere + spelled).encode()).digest()
+    return int.from_bytes(digest[:8], "big")
+
+
+@kernel
+def _hash(
+    seeds: Hashes,
+    starts: Offsets,
+    parts: Offsets,
+    by_type: Hashes,
+    types: Codes,
+    by_token: Hashes,
+    offsets: Offsets,
+    out: Hashes,
+) -> None:
+    for template in range(len(seeds)):
+        keys = out[template]
+        for token in range(len(keys)):
+            keys[token] = seeds[template]
+        for part in range(starts[template], starts[template + 1]):
+            view, offset = parts[part, 0], parts[part, 1]
+            for sentence in range(len(offsets) - 1):
+                start, stop = offsets[sentence], offsets[sentence + 1]
+                for token in range(start, stop):
+                    source = np.uint64(token + offset)
+                    if not start <= token + offset < stop:
+                        value = BOUNDARY
+                    elif view < by_type.shape[1]:
+                        value = by_type[np.uint32(types[source]), np.uint64(view)]
+                    else:
+                        value = by_token[view - by_type.shape[1], source]
+                    so_far = keys[np.uint64(token)]
+                    key = (so_far ^ value) * _MULTIPLIER
+                    applies = (so_far != ABSENT) & (value != ABSENT)
+                    keys[np.uint64(token)] = key ^ key >> _HALF if applies else ABSENT
