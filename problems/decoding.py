@@ -145,7 +145,9 @@ def tabulate(sheet: Worksheet, results: Results, baseline: str, guesses: Names) 
     test = results.corpus.test
     missed = int((guesses != test.states).sum())
     models = {"order_1": results.first, "order_2": results.second, "best": results.best}
-    figures = {"baseline": [baseline, missed, missed / len(guesses), None]} | {
+    figures: dict[str, list[Any]] = {
+        "baseline": [baseline, missed, missed / len(guesses), None]
+    } | {
         key: [each.label, each.errors, each.rate, each.log_probability]
         for key, each in models.items()
     }

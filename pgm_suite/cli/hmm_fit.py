@@ -51,8 +51,9 @@ def fit(
     hmm = PlainHMM(**settings, progress=on_terminal())
     labels = None if observations.labels is None else as_input(observations.labels, states)
     is_bare = len(steps) == 1 and observations.table is None
+    X = next(iter(steps.values())) if is_bare else steps
     with placed(observations, list(steps)):
-        hmm.fit(*steps.values() if is_bare else [steps], labels, lengths=observations.lengths)
+        hmm.fit(X, labels, lengths=observations.lengths)
     hmm.progress = False
     if output:
         hmm.save(output)

@@ -18,13 +18,12 @@ FORMULA = r"[=@].|[-+].*[(!|]"
 NUMBER_LIKE = r"^\s*[-+−]?[.,]?\d[-+\d.,;eE' \xa0]*$"
 NO_NUMBER = r"(?i)^\s*(|na|n/a|#n/a|<na>|nan|null|none|\?)\s*$"
 
-_GUARDED_FORMULA = re.compile(f"^'(?={FORMULA})")
 _PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _DATE = re.compile(
     r"\d{1,4}([-/])\w{1,3}\1\d{1,4}\b|\d\d?\.\d\d?\.\d{2,4}\b|\d\d?:\d\d:\d\d"
     r"|\d{4}-(0[1-9]|1[012])$|(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,) \d{4}\b"
 )
-_CELLS_SAMPLED = 2000
+_CELLS_SAMPLED = 500
 
 
 class Symbols(NamedTuple):
@@ -36,9 +35,11 @@ class Symbols(NamedTuple):
     @classmethod
     def merging(cls, codes: Codes, names: list[Any]) -> Self:
         """Merge equal names, and treat an empty one as missing."""
-        kept = {name: code for code, name in enumerate(n for n in dict.fromkeys(names) if n != "")}
-        if len(kept) == len(names):
+        distinct = dict.fromkeys(names)
+        distinct.pop("", None)
+        if len(distinct) == len(names):
             return cls(codes, names)
+        kept = {name: code for code, name in enumerate(distinct)}
         new_codes = np.array([*(kept.get(name, MISSING) for name in names), MISSING], np.int32)
         return cls(new_codes[codes], list(kept))
 
@@ -72,7 +73,10 @@ def to_tidy_symbols(column: Column) -> Symbols:
     """As `to_symbols`, less the spaces and the apostrophes that spreadsheets leave in text."""
     codes, names = to_symbols(column)
     if is_text(column):
-        names = [_GUARDED_FORMULA.sub("", name.strip()) for name in names]
+        names = [
+            name[1:] if name[0] == "'" and re.match(FORMULA, name[1:]) else name.strip()
+            for name in names
+        ]
     return Symbols.merging(codes, names)
 
 
@@ -84,7 +88,7 @@ def holds_numbers(column: Column) -> bool:
     if not is_text(column):
         tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         return any(test(column.type) for test in tests)
-    cells = [cell for cell in _sample(column) if not re.match(NO_NUMBER, cell)]
+    cells = [cell.strip(" $€£¥%") for cell in _sample(column) if not re.match(NO_NUMBER, cell)]
     numbers = [cell for cell in cells if re.match(NUMBER_LIKE, cell) and not is_date(cell)]
     if any(re.fullmatch(r"0\d+", cell.strip()) for cell in numbers):
         return False
@@ -124,7 +128,10 @@ def to_numbers(column: Column, usual_mark: str = ".") -> Floats:
 
 
 def _sample(column: Column) -> list[str]:
-    cells: list[str] = pc.drop_null(column)[:_CELLS_SAMPLED].to_pylist()
+    """Filled cells from all over the column, which may open with a long gap."""
+    filled = pc.drop_null(column)
+    places = np.arange(0, len(filled), len(filled) // _CELLS_SAMPLED + 1).tolist()
+    cells: list[str] = [filled[place].as_py() for place in places]
     return cells
 
 

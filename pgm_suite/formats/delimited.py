@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -43,7 +44,7 @@ class Delimited:
 
     def __init__(self, path: PathLike, content: bytes, expected: Collection[str]) -> None:
         self.path = path
-        self._content = content
+        self._content = _with_tabs_for_spaces(content)
         self.layout = self._find_layout({name.strip().casefold() for name in expected})
         cells = self._read_cells()
         self._rows_kept: NDArray[np.intp] | None = None
@@ -74,18 +75,23 @@ class Delimited:
             raise FormatError(self.path, cause, line) from None
 
     def _sample(self, separator: str) -> list[Record]:
+        """The first filled rows. A wrong separator can make a cell too long to read."""
         filled = (record for record in self._records(separator) if not _is_blank(record[1]))
-        return list(islice(filled, _ROWS_SAMPLED))
+        sample: list[Record] = []
+        with suppress(FormatError):
+            sample.extend(islice(filled, _ROWS_SAMPLED))
+        return sample
 
     def _find_layout(self, expected: set[str]) -> Layout:
         samples = {separator: self._sample(separator) for separator in _SEPARATORS}
         separator = max(_SEPARATORS, key=lambda mark: _regularity(samples[mark]))
         sample = samples[separator]
-        if not all(samples.values()):
-            raise FormatError(self.path, "it is empty")
         if _regularity(sample) == 0 or (separator == "," and _has_only_decimal_commas(sample)):
             separator = ";" if any(len(cells) > 1 for _, cells in samples[","][1:]) else ","
             sample = samples[separator]
+        if not sample:
+            next(islice(self._records(separator), _ROWS_SAMPLED, None), None)  # Raises, if it can.
+            raise FormatError(self.path, "it is empty")
         width = _usual_width(sample)
         if width > MOST_COLUMNS:
             raise FormatError(self.path, f"it has more than the limit of {MOST_COLUMNS:,} columns")
@@ -169,6 +175,17 @@ class Delimited:
         return cells.take(self._rows_kept)
 
 
+def _with_tabs_for_spaces(content: bytes) -> bytes:
+    """Take spaces as the separator where they alone cut a header and numbers into columns."""
+    lines = list(islice(io.BytesIO(content), _ROWS_SAMPLED))
+    rows = [line.split() for line in lines if line.strip()]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or len(rows[0]) == 1:
+        return content
+    if re.search(rb"[\t;,|]", b"".join(lines)) or not re.match(NUMBER_LIKE, rows[-1][-1].decode()):
+        return content
+    return b"\n".join(b"\t".join(line.split()) for line in content.split(b"\n"))
+
+
 def _first_gap(rows: NDArray[np.intp]) -> int:
     """The first number that is skipped between these rising ones, or 0."""
     gaps = np.flatnonzero(np.diff(rows) > 1)
@@ -201,7 +218,7 @@ def _header_place(sample: list[Record], width: int, expected: set[str]) -> int:
     """The row with the most expected names, or else the first that is not a title."""
     full = [place for place, (_, cells) in enumerate(sample) if len(cells) == width]
     used = max(sum(bool(cell.strip()) for cell in sample[place][1]) for place in full)
-    first = next(place for place in full if not _is_title(sample[place][1], used))
+    first = next((place for place in full if not _is_title(sample[place][1], used)), full[0])
 
     def names_in(place: int) -> int:
         return len(expected.intersection(cell.strip().casefold() for cell in sample[place][1]))

@@ -12,6 +12,7 @@ from pgm_suite.formats.columns import MISSING, Symbols, holds_dates, holds_numbe
 from pgm_suite.formats.files import PathLike
 from pgm_suite.formats.observations import NO_TIME, Cells, Observations, Request, taken
 from pgm_suite.formats.tables import Table, read_table
+from pgm_suite.parallel import map_ordered
 from pgm_suite.ragged import Codes, offsets_of
 
 _NAME_OF_TIME = r"(?i)t|time|timestamp|date|datetime|year|month|week|day|step|index"
@@ -30,7 +31,8 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
     rows = _grouped(ids, None)
     offsets = offsets_of(np.bincount(ids.codes))
 
-    spare = [name for name in table.names if name not in (*by, labels, *chosen)]
+    in_use = {*by, labels, *chosen}
+    spare = [name for name in table.names if name not in in_use]
     if request.time is None:
         time = next((name for name in spare if _is_clock(table, name, ids.codes, rows)), None)
     elif request.time == NO_TIME and table.match(NO_TIME) is None:
@@ -50,9 +52,12 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
         return table.error(step if rows is None else int(rows[step]), cause, column)
 
     cells_of = {table.find(name): cells for name, cells in request.cells_of.items()}
+    columns = map_ordered(
+        lambda name: taken(_values(table, name, cells_of.get(name, request.cells)), rows), chosen
+    )
     return Observations(
         "table",
-        {n: taken(_values(table, n, cells_of.get(n, request.cells)), rows) for n in chosen},
+        dict(zip(chosen, columns, strict=True)),
         offsets,
         error,
         names=ids.names if by else None,

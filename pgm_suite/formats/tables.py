@@ -32,6 +32,9 @@ class Table:
         self.cells = cells
         self.source = source
         self.names: list[str] = [name.strip() for name in cells.column_names]
+        self._places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.names):
+            self._places.setdefault(name.casefold(), []).append(place)
         self.separator = source.layout.separator if source else ","
         self.blank_row_line = source.blank_row_line if source else None
 
@@ -40,10 +43,12 @@ class Table:
 
     def match(self, name: str) -> str | None:
         """The column's name as the file spells it, ignoring case where that leaves one."""
-        wanted = name.strip()
-        found = [own for own in self.names if own == wanted] or [
-            own for own in self.names if own.casefold() == wanted.casefold()
-        ]
+        place = self._place(name)
+        return None if place is None else self.names[place]
+
+    def _place(self, name: str) -> int | None:
+        alike = self._places.get(name.strip().casefold(), [])
+        found = [place for place in alike if self.names[place] == name.strip()] or alike
         if len(found) > 1:
             raise FormatError(self.path, f"{len(found)} columns are named {name!r}")
         return found[0] if found else None
@@ -56,7 +61,7 @@ class Table:
         return found
 
     def column(self, name: str) -> Column:
-        column = self.cells.column(self.names.index(self.find(name)))
+        column = self.cells.column(self._place(self.find(name)))
         if pa.types.is_nested(column.type):
             raise FormatError(self.path, f"column {name!r} holds {column.type}, not single values")
         return (
@@ -112,6 +117,8 @@ def _read_parquet(path: PathLike) -> Any:
         require_memory(8 * file.metadata.num_rows * file.metadata.num_columns, f"{path}")
         cells = file.read(use_threads=thread_count() > 1)
         cells.validate(full=True)
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise FormatError(path, f"it is damaged, or not a Parquet file ({error})") from None
     if not cells.num_rows:

@@ -75,6 +75,7 @@ def test_spare_full_stops_make_no_empty_sequences():
         ("x.txt", "1.5,2.5\n3.5,4\n", "--format table"),
         ("x.txt", "1 2 3\n4 5 6\n", "--lines sequences or --lines steps"),
         ("x.txt", "1 2\n" * 5 + "3\n", "line 6: the first line has 2 values, and this has 1"),
+        ("x.csv", "price\n$1.50\n$2\n", "line 2: .* is not a number"),
         ("x.csv", "name,x\na,1\nb,2\n", "is column 'name' an observation"),
         ("x.csv", "unit_id,x\n1,1\n1,2\n", "is column 'unit_id' an observation"),
         ("x.csv", "year,x\n2001,1\n2000,2\n2002,3\n", "is column 'year' an observation"),
@@ -132,6 +133,10 @@ def test_rows_in_any_order_give_the_same_sequences(tmp_path_factory, rows):
     }
     first = listed(found)["x"][0][0]
     assert path.read_text().splitlines()[found.error(0, "", "x").line - 1].endswith(first)
+
+
+def test_numbers_after_a_long_gap_are_numbers(read):
+    assert read("x.csv", "x\n" + "NA\n" * 5000 + "1.5\n" * 50).columns["x"][-1] == 1.5
 
 
 def test_a_missing_id_is_refused(read):

@@ -82,6 +82,7 @@ def test_in_a_column_of_numbers_those_words_are_missing(table_of):
         ("1.5,2\n3,4\n", ["1", "2"], [2, 4]),
         ("1,5;2\n3,5;4,5\n", ["1", "2"], [2, 4.5]),
         (",x\n0,5\n1,6\n", ["", "x"], [5, 6]),
+        ("year   x\n1871  5.5\n 1872   6\n", ["year", "x"], [5.5, 6]),
         ("land,2019\na,5\n", ["land", "2019"], [5]),
     ],
 )
@@ -132,6 +133,7 @@ def test_a_bad_or_ambiguous_cell_is_named(table_of, cells, separator, reader, me
     [
         (" \n", "it is empty"),
         ("a,b\n", "no rows"),
+        ("# a:;b", "no rows"),
         ("a,b\n1,2\n3\n4,5\n", "line 3: this row has 1 cell"),
         ("a,b\nr1,1.5,2\nr2,3,4\n", "line 1: this row has 2 cells"),
         ('a,b\n1,2\n3,"x\n4,y\n', "line 3: a quotation mark"),
@@ -205,6 +207,13 @@ def test_a_table_of_many_blocks(table_of, tmp_path):
     write_table(tmp_path / "out.csv", {"y": table.numbers("x")}, table)
     expected = [f"{row},{row.split(',')[1]}" for row in rows]
     assert (tmp_path / "out.csv").read_text().splitlines()[1:] == expected
+
+
+def test_a_very_wide_table(table_of):
+    table = table_of("\t".join(f"sensor number {n}" for n in range(10_000)) + "\n" + "\t7" * 9_999)
+    assert table.numbers("sensor number 9999").tolist() == [7]
+    with pytest.raises(FormatError, match="limit of 20,000 columns"):
+        table_of("a," * 20_000 + "b")
 
 
 def test_a_clean_table_does_not_import_pandas(tmp_path):
