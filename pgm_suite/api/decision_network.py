@@ -177,11 +177,10 @@ class DecisionNetwork(Stored):
 
     def _diagram(self, evidence: Findings) -> Diagram:
         if self._unordered:
+            one, other = self._unordered
             raise ModelError(
-                "nothing says whether {!r} or {!r} is decided first, and they see different "
-                "things; add an arc between them, or give the order (with_order, or --order)".format(
-                    *self._unordered
-                )
+                f"nothing says whether {one!r} or {other!r} is decided first, and they see "
+                "different things; add an arc between them, or give the order (with_order, --order)"
             )
         known = self.model.encode(evidence)
         stages = self._stages

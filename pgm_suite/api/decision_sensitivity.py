@@ -146,7 +146,7 @@ class Tornado:
     def __init__(
         self, model: DirectedModel, diagram: Diagram, nodes: Sequence[int], spread: float, top: int
     ) -> None:
-        if not isinstance(spread, Real) or not 0 < float(spread) < 1:
+        if not isinstance(spread, float) or not 0 < spread < 1:
             raise InputError(f"spread must be between 0 and 1, not {spread!r}")
         whole("top", top)
         self.expected_utility = Solution(model, diagram).expected_utility

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from pgm_suite.api.arguments import whole
 from pgm_suite.api.dynamic_steps import Steps
 from pgm_suite.api.network_frames import Frames
 from pgm_suite.api.stored import Stored
-from pgm_suite.api.arguments import whole
 from pgm_suite.bridge.dynamic import TwoSlices, slices_from_pgmpy, slices_to_pgmpy
 from pgm_suite.bridge.dynamic_chain import JointChain, first_steps
 from pgm_suite.bridge.network_model import Node
@@ -189,7 +189,7 @@ class DynamicNetwork(Stored):
         readout, opening = joint.readout(wanted), joint.readout(wanted, first=True)
         differs = np.flatnonzero((readout != opening).any(axis=0))
         with _naming_the_place(steps):
-            rows = query(joint.chain, evidence)[0] @ np.hstack([readout, opening[:, differs]])
+            rows = query(joint.chain, evidence, np.hstack([readout, opening[:, differs]]))[0]
         firsts, width = first_steps(steps.layout.offsets), readout.shape[1]
         rows[np.ix_(firsts, differs)] = rows[firsts, width:]
 

@@ -123,7 +123,7 @@ class MarkovChain(Stored):
         from pgm_suite.plots.graphs import draw_graph, require_drawable
 
         names = self._states.names
-        require_drawable(len(names), np.count_nonzero(self.transition))
+        require_drawable(len(names), int(np.count_nonzero(self.transition)))
         arrows = {
             (names[state], names[following]): f"{self.transition[state, following]:.3g}"
             for state, following in np.argwhere(self.transition)

@@ -119,7 +119,7 @@ class JointChain:
         return groups
 
     def _new_score_table(self, group: tuple[int, ...], maximised: frozenset[int]) -> ScoreTable:
-        """A row for each combination, a gap being each variable's first value; then first steps'."""
+        """A row per combination of values, gaps first: for later steps, then for the first."""
         halves = []
         for first in (False, True):
             scores = np.zeros((1, self.size))

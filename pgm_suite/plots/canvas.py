@@ -85,8 +85,8 @@ class Canvas:
         self._include(centre, node.size)
 
     def write(self, at: Point, words: str, size: float = FONT_SIZE, **style: Any) -> None:
-        style = {"ha": "center", "va": "center", "color": INK, "zorder": 4} | style
-        self.axes.text(*at, label(words), fontsize=size, **style)
+        style.setdefault("ha", "center")
+        self.axes.text(*at, label(words), fontsize=size, va="center", color=INK, zorder=4, **style)
         if style["ha"] == "center":
             self._include(at, (text_width(words, size), _LINE_HEIGHT))
 
@@ -131,13 +131,13 @@ class Canvas:
         if edge[0] == edge[1]:
             return self._loop(edge[0])
         normal = np.array([start[1] - end[1], end[0] - start[0]]) / np.linalg.norm(end - start)
-        bends = [0.25 if has_twin else 0] + [s * b for b in (0.6, 1, 1.4, 2) for s in (1, -1)]
+        bends = [0.45 if has_twin else 0] + [s * b for b in (0.6, 1, 1.4, 2) for s in (1, -1)]
         curves = [_bezier(start, (start + end) / 2 + bend * normal, end) for bend in bends]
         fallback = curves[0]
         if waypoints := self._layout.waypoints.get(edge):
             lane = np.array(waypoints)
             fallback = _rounded([start, *lane, end])
-            curves[1:] = [_rounded([start, *(lane[::2] + lane[1::2]) / 2, end])]
+            curves.insert(1, _rounded([start, *(lane[::2] + lane[1::2]) / 2, end]))
         return next((curve for curve in curves if self._is_clear(edge, curve)), fallback)
 
     def _is_clear(self, edge: Edge, curve: Floats) -> bool:

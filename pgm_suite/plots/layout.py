@@ -1,6 +1,7 @@
 """Where the nodes of a graph go. Lengths are in inches."""
 
 import math
+import statistics
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
@@ -17,6 +18,7 @@ Sizes: TypeAlias = Mapping[Hashable, Point]
 _GAP = 0.32
 _GAP_BESIDE_EDGE = 0.24
 _GAP_BETWEEN_LAYERS = 0.5
+_GAP_ALONG_EDGE = 1.1
 _SWEEPS = 12
 
 
@@ -80,12 +82,12 @@ def free(sizes: Sizes, edges: Sequence[Edge]) -> Layout:
     graph.add_nodes_from(sizes)
     graph.add_edges_from((tail, head) for tail, head in edges if tail != head)
     if len(graph) < 3 or not nx.is_connected(graph):
-        return spaced(sizes, nx.circular_layout(graph), gap=2.5 * _GAP)
+        return spaced(sizes, nx.circular_layout(graph), _GAP_ALONG_EDGE)
     points = np.array(list(nx.kamada_kawai_layout(graph).values()))
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T  # Longest side across.
     if points[0, 0] > 0:
         points[:, 0] *= -1
-    return spaced(sizes, dict(zip(graph, points, strict=True)), gap=2.5 * _GAP)
+    return spaced(sizes, dict(zip(graph, points, strict=True)), _GAP_ALONG_EDGE)
 
 
 def spaced(sizes: Sizes, positions: Mapping[Hashable, Point], gap: float = 0.4) -> Layout:
@@ -135,14 +137,18 @@ def _untangled(ranks: list[int], above: list[list[int]], below: list[list[int]])
             for other in side[right]
         )
 
+    def pull(node: int, neighbours: list[int]) -> float:
+        return statistics.fmean([place[other] for other in neighbours] or [place[node]])
+
     best, fewest = layers, math.inf
     for sweep in range(_SWEEPS + 1):
         total = sum(crossings(*pair) for layer in layers for pair in combinations(layer, 2))
-        if total < fewest:
+        if total <= fewest:
             best, fewest = [list(layer) for layer in layers], total
         side = below if sweep % 2 else above
         for layer in reversed(layers) if sweep % 2 else layers:
-            layer.sort(key=lambda n: np.mean([place[m] for m in side[n]]) if side[n] else place[n])
+            # Among equals, dead ends go to the outside, out of the way of edges that run on.
+            layer.sort(key=lambda n: (pull(n, side[n]), not (above[n] and below[n])))
             for index, node in enumerate(layer):
                 place[node] = index
         for layer in layers * 3:

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
 
 from oracles.two_slices import random_dbn, unrolled
 from pgm_suite import DynamicNetwork
@@ -21,7 +20,9 @@ def random_case(seed, steps):
     rng = np.random.default_rng(seed)
     dbn, states = random_dbn(rng)
     columns = {
-        str(name): [str(rng.choice(states[name])) if rng.random() < 0.7 else None for _ in range(steps)]
+        str(name): [
+            str(rng.choice(states[name])) if rng.random() < 0.7 else None for _ in range(steps)
+        ]
         for name in rng.permutation(list(states))[: rng.integers(1, 4)]
     }
     return dbn, states, pd.DataFrame(columns)
@@ -49,14 +50,14 @@ def test_filtering_smoothing_and_forecasts(seed):
     for name in states:
         for step in range(3):
             so_far = posterior(engine, states, name, step, findings(frame[: step + 1]))
-            assert filtered[name].iloc[step].tolist() == approx(so_far)
+            assert filtered[name].iloc[step].tolist() == pytest.approx(so_far)
             in_all = posterior(engine, states, name, step, findings(frame))
-            assert smoothed[name].iloc[step].tolist() == approx(in_all)
+            assert smoothed[name].iloc[step].tolist() == pytest.approx(in_all)
         for step in (1, 2):
             later = posterior(engine, states, name, 2 + step, findings(frame))
-            assert ahead[name].loc[step].tolist() == approx(later)
+            assert ahead[name].loc[step].tolist() == pytest.approx(later)
         prior = posterior(engine, states, name, 0, {})
-        assert network.forecast(frame[:0], 1)[name].loc[1].tolist() == approx(prior)
+        assert network.forecast(frame[:0], 1)[name].loc[1].tolist() == pytest.approx(prior)
 
 
 @settings(max_examples=20)
@@ -66,11 +67,11 @@ def test_likelihood_and_best_path_against_the_whole_joint(seed):
     network, flat = DynamicNetwork.from_pgmpy(dbn), unrolled(dbn, 3)
     joint = VariableElimination(flat).query(list(flat), show_progress=False)
     fitting = joint.reduce(list(findings(frame).items()), inplace=False).values
-    assert network.score(frame) == approx(np.log(fitting.sum()))
+    assert network.score(frame) == pytest.approx(np.log(fitting.sum()))
 
     path = findings(network.predict(frame, list(states)))
     assert findings(frame).items() <= path.items()
-    assert joint.get_value(**path) == approx(fitting.max())
+    assert joint.get_value(**path) == pytest.approx(fitting.max())
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -78,7 +79,9 @@ def test_scores_summed_from_several_tables_equal_those_from_one(seed, monkeypatc
     dbn, states, _ = random_case(seed, steps=0)
     frame = DynamicNetwork.from_pgmpy(dbn).sample(50, random_state=seed)
     frame = frame.mask(np.random.default_rng(seed).random(frame.shape) < 0.5)
-    expected = DynamicNetwork.from_pgmpy(dbn).predict_proba(frame, list(states), lengths=[20, 0, 30])
+    expected = DynamicNetwork.from_pgmpy(dbn).predict_proba(
+        frame, list(states), lengths=[20, 0, 30]
+    )
     monkeypatch.setattr(dynamic_chain, "_LARGEST_SHARED_TABLE", 1)
     found = DynamicNetwork.from_pgmpy(dbn).predict_proba(frame, list(states), lengths=[20, 0, 30])
     pd.testing.assert_frame_equal(found, expected)
@@ -88,14 +91,14 @@ def test_scores_summed_from_several_tables_equal_those_from_one(seed, monkeypatc
 
 @pytest.mark.parametrize("seed", range(3))
 def test_unrolling_and_the_way_back_to_pgmpy(seed):
-    dbn, states, frame = random_case(seed, steps=4)
+    dbn, _, frame = random_case(seed, steps=4)
     network = DynamicNetwork.from_pgmpy(dbn)
     back = network.to_pgmpy()
     assert back.check_model()
-    assert DynamicNetwork.from_pgmpy(back).score(frame) == approx(network.score(frame))
+    assert DynamicNetwork.from_pgmpy(back).score(frame) == pytest.approx(network.score(frame))
 
     evidence = {(node[:2], int(node[3:])): state for node, state in findings(frame).items()}
-    assert network.unroll(4).log_probability(evidence) == approx(network.score(frame))
+    assert network.unroll(4).log_probability(evidence) == pytest.approx(network.score(frame))
 
 
 def test_samples_follow_the_long_run_distribution():
@@ -105,4 +108,4 @@ def test_samples_follow_the_long_run_distribution():
     for name in states:
         for state in states[name]:
             batches = (sample[name] == state).to_numpy().reshape(100, -1).mean(axis=1)
-            assert batches.mean() == approx(limit[name, state], abs=5 * batches.std() / 10)
+            assert batches.mean() == pytest.approx(limit[name, state], abs=5 * batches.std() / 10)

@@ -104,6 +104,9 @@ def to_pyagrum(nodes):
             diagram.addArc(parent, node["name"])
         if node["role"] != "decision":
             table = (diagram.cpt if node["role"] == "chance" else diagram.utility)(node["name"])
-            backwards = [*reversed(range(len(node["parents"]))), *range(len(node["parents"]), node["table"].ndim)]
+            backwards = [
+                *reversed(range(len(node["parents"]))),
+                *range(len(node["parents"]), node["table"].ndim),
+            ]
             table.fillWith(np.transpose(node["table"], backwards).ravel().tolist())
     return diagram

@@ -36,9 +36,13 @@ def unrolled(dbn, steps):
         for cpd in (cpd for cpd in dbn.cpds if cpd.variable[1] == min(step, 1)):
             shift = max(step - 1, 0)
             name, *parents = renamed = [f"{node[0]}@{node[1] + shift}" for node in cpd.variables]
-            named = {new: cpd.state_names[old] for new, old in zip(renamed, cpd.variables, strict=True)}
+            named = {
+                new: cpd.state_names[old] for new, old in zip(renamed, cpd.variables, strict=True)
+            }
             network.add_node(name)
             network.add_edges_from([(parent, name) for parent in parents])
             sizes = list(cpd.cardinality[1:])
-            network.add_cpds(TabularCPD(name, cpd.variable_card, cpd.get_values(), parents, sizes, named))
+            network.add_cpds(
+                TabularCPD(name, cpd.variable_card, cpd.get_values(), parents, sizes, named)
+            )
     return network
