@@ -60,6 +60,8 @@ def fit(
     from pgm_suite.cli import hmm_fit
 
     _check_outputs([file], output, plot)
+    if fixed and init is None:
+        raise InputError("--fixed keeps parameters of the model that --init names; give both")
     settings = {
         "n_states": None if states is None else hmm_fit.parse_states(states),
         "order": order,

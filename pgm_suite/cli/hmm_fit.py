@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api.batches import Coded
+from pgm_suite.api.hmm_kinds import KINDS
 from pgm_suite.api.hmm_model import PlainHMM
 from pgm_suite.api.loading import load_stored
 from pgm_suite.cli.hmm_inputs import Trial, as_input, placed
@@ -78,6 +79,8 @@ def parse_emission(text: str) -> str | dict[str, str]:
     kinds = {column.strip(): kind.strip().lower() for column, _, kind in pairs}
     if "" in kinds and len(pairs) > 1:
         raise InputError(f"--emission takes one kind, or COLUMN=KIND pairs, not {text!r}")
+    if strangers := set(kinds.values()) - set(KINDS):
+        raise InputError(f"--emission takes {', '.join(KINDS)}, not {min(strangers)!r}")
     return kinds.get("", kinds)
 
 

@@ -44,7 +44,10 @@ class Trial:
         found, wanted = len(observations.columns), len(hmm._model.encoding.fields)
         if found != wanted:
             advice = "; choose them with --columns" if observations.table else ""
-            raise FormatError(path, f"columns: it has {found} and the model takes {wanted}{advice}")
+            raise FormatError(
+                path,
+                f"the model takes {wanted} value{'s' * (wanted > 1)} a step, not {found}{advice}",
+            )
         return cls.of(hmm, observations)
 
     def best_paths(self) -> tuple[Symbols, Floats]:

@@ -24,7 +24,8 @@ File = Annotated[
 ]
 Model = Annotated[Path, Argument(help="A model that `hmm fit` or HMM.save wrote.")]
 By = Annotated[
-    str | None, Option(metavar="COLUMNS", help="The columns that tell a table's sequences apart.")
+    str | None,
+    Option(metavar="COLUMNS", help="The columns that tell a table's sequences apart, or 'none'."),
 ]
 Time = Annotated[
     str | None,

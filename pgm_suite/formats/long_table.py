@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pgm_suite.errors import FormatError
 from pgm_suite.formats.columns import MISSING, Symbols, holds_dates, holds_numbers
 from pgm_suite.formats.files import PathLike
-from pgm_suite.formats.observations import NO_TIME, Cells, Observations, Request, taken
+from pgm_suite.formats.observations import NO_COLUMN, Cells, Observations, Request, taken
 from pgm_suite.formats.tables import Table, read_table
 from pgm_suite.parallel import map_ordered
 from pgm_suite.ragged import Codes, offsets_of
@@ -24,7 +24,7 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
     roles = [*request.by, *filter(None, [request.time, request.labels])]
     wanted = request.columns or request.usual_columns
     table = read_table(path, [*roles, *wanted])
-    by = [table.find(name) for name in request.by]
+    by = [table.find(name) for name in request.by if not _is_opt_out(table, name)]
     labels = None if request.labels is None else table.find(request.labels)
     chosen = [table.find(name) for name in wanted]
     ids = _sequence_ids(table, by)
@@ -33,12 +33,12 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
 
     in_use = {*by, labels, *chosen}
     spare = [name for name in table.names if name not in in_use]
+    if not request.by:
+        _refuse_ignored_ids(table, spare)
     if request.time is None:
-        time = next((name for name in spare if _is_clock(table, name, ids.codes, rows)), None)
-    elif request.time == NO_TIME and table.match(NO_TIME) is None:
-        time = None
+        time = _find_clock(table, spare, ids.codes, rows)
     else:
-        time = table.find(request.time)
+        time = None if _is_opt_out(table, request.time) else table.find(request.time)
     times = None
     if time is not None:
         times = table.times(time)
@@ -119,26 +119,47 @@ def _in_time_order(
             later,
             f"the time {table.column(name)[later]} is also that of row {earlier + 1}; name the "
             f"column that tells sequences apart with --by, or keep the file's order with "
-            f"--time {NO_TIME}",
+            f"--time {NO_COLUMN}",
             name,
         )
     return rows
 
 
-def _is_clock(table: Table, name: str, ids: Codes, rows: NDArray[np.intp] | None) -> bool:
+def _is_opt_out(table: Table, name: str) -> bool:
+    return name == NO_COLUMN and table.match(name) is None
+
+
+def _refuse_ignored_ids(table: Table, spare: list[str]) -> None:
+    """A forgotten --by would run the sequences together."""
+    for name in spare:
+        if re.fullmatch(_NAME_OF_ID, name) and 1 < len(table.symbols(name).names) < len(table):
+            raise FormatError(
+                table.path,
+                f"column {name!r} seems to tell sequences apart; say --by {name}, "
+                f"or --by {NO_COLUMN} for a single sequence",
+            )
+
+
+def _find_clock(
+    table: Table, spare: list[str], ids: Codes, rows: NDArray[np.intp] | None
+) -> str | None:
     """Dates are times. Numbers are if their name says so and they already run one way."""
-    if not name:
-        return False
-    if holds_dates(table.column(name)):
-        return True
-    if not re.fullmatch(_NAME_OF_TIME, name) or not holds_numbers(table.column(name)):
-        return False
-    try:
+    if dated := next((name for name in spare if name and holds_dates(table.column(name))), None):
+        return dated
+    named = [name for name in spare if re.fullmatch(_NAME_OF_TIME, name)]
+    numeric = [name for name in named if holds_numbers(table.column(name))]
+    for name in numeric:
         times = table.times(name)
-    except FormatError:
-        return False
-    backwards = times.dtype.kind in "if" and _rises(-times, ids, rows).all()
-    return bool(backwards or _rises(times, ids, rows).all())
+        if _rises(times, ids, rows).all() or _rises(-times, ids, rows).all():
+            return name
+    if numeric:
+        raise FormatError(
+            table.path,
+            f"column {numeric[0]!r} is named like a time, but it repeats or is out of order; "
+            f"tell sequences apart with --by, sort with --time {numeric[0]}, "
+            f"or keep the file's order with --time {NO_COLUMN}",
+        )
+    return None
 
 
 def _observed_columns(table: Table, spare: list[str], request: Request) -> list[str]:
@@ -166,9 +187,11 @@ def _observed_columns(table: Table, spare: list[str], request: Request) -> list[
 
 
 def _is_filler(table: Table, name: str) -> bool:
-    """Whether a column is empty, holds dates or numbers the rows."""
+    """Whether a column is empty, holds dates or one id, or numbers the rows."""
     column = table.column(name)
     if column.null_count == len(column) or holds_dates(column):
+        return True
+    if re.fullmatch(_NAME_OF_ID, name) and len(table.symbols(name).names) == 1:
         return True
     opening = [str(cell).strip() for cell in column[:_SHORTEST_COUNTER].to_pylist()]
     if len(opening) < _SHORTEST_COUNTER or not opening[0].isdecimal():

@@ -13,7 +13,7 @@ from pgm_suite.formats.columns import Symbols
 from pgm_suite.formats.tables import Table
 from pgm_suite.ragged import Floats, Offsets
 
-NO_TIME = "none"
+NO_COLUMN = "none"
 
 
 class Cells(StrEnum):

@@ -33,7 +33,7 @@ def plot_states(
 ) -> Figure:
     """A panel for each of the first eight columns of `values`, shaded by the state's code."""
     codes = np.asarray(states)
-    x = _positions(times, len(codes))
+    x, x_title = _axis(times, len(codes))
     series = [] if values is None else np.asarray(values, float).reshape(len(codes), -1).T
     figure, panels = _panels(max(min(len(series), _MOST_PANELS), 1), 1.8 if len(series) else 0.8)
     for number, axes in enumerate(panels):
@@ -45,7 +45,7 @@ def plot_states(
             axes.set_yticks([])
     _add_legend(figure, names, _SHADE if len(series) else 1)
     panels[0].set_title(label(title))
-    panels[-1].set_xlabel("step" if times is None else "")
+    panels[-1].set_xlabel(x_title)
     return figure
 
 
@@ -77,11 +77,12 @@ def plot_posteriors(
     table = np.asarray(probabilities, float)
     starts = _bin_starts(len(table))
     means = np.add.reduceat(table, starts) / np.diff(starts, append=len(table))[:, None]
-    edges = _edges(_positions(times, len(table)), starts)
+    x, x_title = _axis(times, len(table))
+    edges = _edges(x, starts)
     figure, (axes,) = _panels(1, 2)
     heights = np.vstack([means, means[-1:]]).T
     axes.stackplot(edges, heights, colors=_colours(len(names)), step="post", linewidth=0)
-    axes.set(ylim=(0, 1), ylabel="probability", xlabel="step" if times is None else "")
+    axes.set(ylim=(0, 1), ylabel="probability", xlabel=x_title)
     axes.set_title(label(title))
     _add_legend(figure, names, 1)
     return figure
@@ -178,11 +179,12 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     return figure, panels
 
 
-def _positions(times: ArrayLike | None, count: int) -> NDArray[Any]:
-    """The times if they can be an axis, which needs rising numbers or dates; else the steps."""
-    x = np.arange(count) if times is None else np.asarray(times)
-    usable = x.dtype.kind in "iufM" and bool((x[1:] > x[:-1]).all())
-    return x if usable else np.arange(count)
+def _axis(times: ArrayLike | None, count: int) -> tuple[NDArray[Any], str]:
+    """The times, if they are rising numbers or dates, and else the steps; with a title."""
+    x = np.asarray(times)
+    if x.dtype.kind in "iufM" and (x[1:] > x[:-1]).all():
+        return x, ""
+    return np.arange(count), "step"
 
 
 def _bin_starts(count: int) -> NDArray[np.int64]:

@@ -77,8 +77,8 @@ def test_spare_full_stops_make_no_empty_sequences():
         ("x.txt", "1 2\n" * 5 + "3\n", "line 6: the first line has 2 values, and this has 1"),
         ("x.csv", "price\n$1.50\n$2\n", "line 2: .* is not a number"),
         ("x.csv", "name,x\na,1\nb,2\n", "is column 'name' an observation"),
-        ("x.csv", "unit_id,x\n1,1\n1,2\n", "is column 'unit_id' an observation"),
-        ("x.csv", "year,x\n2001,1\n2000,2\n2002,3\n", "is column 'year' an observation"),
+        ("x.csv", "unit_id,x\n1,1\n1,2\n2,3\n", "say --by unit_id"),
+        ("x.csv", "year,x\n2001,1\n2000,2\n2002,3\n", "'year' is named like a time"),
         ("x.csv", "on,x\n2024-01-01,1\n2024-01-01,2\n", "line 3: .*also that of row 1"),
         ("x.csv", "x,y\n1,2\n,\n3,4\n", "line 3: this row of empty cells could be a step"),
     ],
@@ -137,6 +137,11 @@ def test_rows_in_any_order_give_the_same_sequences(tmp_path_factory, rows):
 
 def test_numbers_after_a_long_gap_are_numbers(read):
     assert read("x.csv", "x\n" + "NA\n" * 5000 + "1.5\n" * 50).columns["x"][-1] == 1.5
+
+
+def test_none_turns_the_guesses_off(read):
+    found = read("x.csv", "id,t,x\na,2,5\na,1,6\nb,1,7\n", by=["none"], time="none", columns=["x"])
+    assert listed(found) == {"x": [[5, 6, 7]]}
 
 
 def test_a_missing_id_is_refused(read):
