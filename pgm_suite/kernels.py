@@ -5,10 +5,14 @@ are no infinities. They cannot allocate: the caller passes every array. That rem
 reference counting from inner loops and shortens compilation.
 """
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,10 +22,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache the machine code on disk."""
-    try:
-        return cast(Function, njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return cast(Function, njit(**_OPTIONS)(function))
+    compiled = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
+        compiled._cache = _DiskCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
@@ -36,3 +40,26 @@ def compile_calls(function: Callable[..., Any], body_for: Callable[..., Any]) ->
     A jitted function would be compiled again for each literal number passed to it.
     """
     overload(function, strict=False, jit_options={**_OPTIONS, "forceinline": True})(body_for)
+
+
+class _DiskCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, made quick to read and safe for processes that compile at the same time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler, which doubles a command's start-up time.
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A full disk costs only the next start-up.
+            self._save_overload(signature, compiled)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        # With one index for all signatures, two processes can give theirs the same file name.
+        key = super()._index_key(signature, codegen)
+        name = f"{self._impl.filename_base}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
+        return key

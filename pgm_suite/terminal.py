@@ -1,5 +1,7 @@
 """What commands and problem scripts share: options, output and the handling of bad input."""
 
+import atexit
+import gc
 import json
 import math
 import os
@@ -38,6 +40,9 @@ def run(app: typer.Typer) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8")
+    # Full collections during imports and at exit would take a third of a short command's time.
+    gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except (PgmSuiteError, OSError, MemoryError) as error:
@@ -103,7 +108,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(_plain(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return value if set(map(type, value)) <= {str, int} else [_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value if isinstance(value, str | int | float | None) else str(value)

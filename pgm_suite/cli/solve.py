@@ -35,6 +35,9 @@ def solve(context: typer.Context) -> None:
 def _solve_all(
     data: Annotated[Path | None, typer.Option(help="A folder with the courses' files.")] = None,
     as_json: JsonOption = False,
+    report: Annotated[
+        Path | None, typer.Option(help="Also write the solutions, with figures, as an HTML page.")
+    ] = None,
 ) -> None:
     sheets = {}
     for name, module in PROBLEMS.items():
@@ -43,3 +46,8 @@ def _solve_all(
             print(sheets[name].as_text(), end="\n\n\n", flush=True)
     if as_json:
         print(to_json({name: sheet.as_dict() for name, sheet in sheets.items()}))
+    if report is not None:
+        from pgm_suite.report.page import write_report
+
+        write_report(sheets, report)
+        typer.echo(f"Wrote {report}", err=True)

@@ -7,6 +7,11 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import MathTextParser
+from matplotlib.patches import PathPatch
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from pgm_suite.errors import InputError
 from pgm_suite.formats.files import PathLike, format_suffix, replacing
@@ -23,6 +28,18 @@ def new_figure(width: float, height: float) -> tuple[Figure, Axes]:
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_prop_cycle(color=COLOURS)
     return figure, axes
+
+
+def formula_figure(latex: str) -> Figure:
+    """A figure that is just large enough for one line of mathematics."""
+    font, text, margin = FontProperties(size=13.5, math_fontfamily="cm"), f"${latex}$", 3
+    width, height, depth, *_ = MathTextParser("path").parse(text, 72, font)
+    width, height = width + 2 * margin, height + 2 * margin
+    figure = Figure(figsize=(width / 72, height / 72))
+    outline = TextPath((margin, margin + depth), text, prop=font)
+    in_points = Affine2D().scale(1 / 72) + figure.dpi_scale_trans
+    figure.add_artist(PathPatch(outline, transform=in_points, facecolor=INK, linewidth=0))
+    return figure
 
 
 def label(name: Any) -> str:

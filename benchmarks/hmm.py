@@ -1,0 +1,117 @@
+"""Scoring, decoding and smoothing, beside the faster of hmmlearn and dynamax."""
+
+import itertools
+import sys
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
+from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+
+from benchmarks.timing import Row, timed, timed_ours
+from pgm_suite import HMM
+from pgm_suite.emissions import Gaussian
+
+jax.config.update("jax_enable_x64", True)
+
+STEPS = {2: 200_000, 4: 200_000, 12: 200_000, 27: 200_000, 64: 50_000, 256: 12_800}
+SHAPES = ["batch", "ragged", "long"]
+KINDS = ["categorical", "Gaussian"]
+JOBS = ["score", "Viterbi", "smoothing"]
+SYMBOLS, FEATURES = 30, 3
+
+
+class Workload:
+    """A sticky random model, data drawn from it, and each library's way to answer."""
+
+    def __init__(self, kind, states, shape):
+        self.name = f"{kind}, {states} states, {shape}"
+        rng = np.random.default_rng(states)
+        start = rng.dirichlet(np.ones(states))
+        transition = 0.5 * np.eye(states) + 0.5 * rng.dirichlet(np.ones(states), states)
+        if kind == "categorical":
+            emission = rng.dirichlet(np.ones(SYMBOLS), states)
+            self.hmmlearn = CategoricalHMM(states, n_features=SYMBOLS, implementation="scaling")
+            self.hmmlearn.emissionprob_ = emission
+            self.log_density = lambda x: jnp.log(emission.T)[x]
+        else:
+            means = rng.normal(0, 2, (states, FEATURES))
+            variances = rng.uniform(0.5, 2, (states, FEATURES))
+            emission = Gaussian(means, variances)
+            self.hmmlearn = GaussianHMM(states, "diag", implementation="scaling")
+            self.hmmlearn.means_, self.hmmlearn.covars_ = means, variances
+            constant = -0.5 * np.log(2 * np.pi * variances).sum(axis=1)
+            self.log_density = lambda x: (
+                constant - sum((x[:, [d]] - means[:, d]) ** 2 * (0.5 / variances[:, d]) for d in range(FEATURES))
+            )
+        self.hmmlearn.startprob_, self.hmmlearn.transmat_ = start, transition
+        self.ours = HMM.from_params(start, transition, emission)
+
+        steps = STEPS[states]
+        self.lengths = {
+            "batch": np.full(steps // 200, 200),
+            "ragged": rng.integers(5, 36, steps // 20),
+            "long": np.array([steps]),
+        }[shape]
+        self.data = np.asarray(self.ours.sample(int(self.lengths.sum()), random_state=0)[0])
+
+    def our_call(self, job):
+        method = dict(zip(JOBS, ["score", "predict", "predict_proba"], strict=True))[job]
+        return partial(getattr(self.ours, method), self.data, lengths=self.lengths)
+
+    def hmmlearn_call(self, job):
+        method = dict(zip(JOBS, ["score", "predict", "predict_proba"], strict=True))[job]
+        data = self.data.reshape(len(self.data), -1)
+        return partial(getattr(self.hmmlearn, method), data, self.lengths)
+
+    def dynamax_call(self, job):
+        """Padded before the clock starts. Steps past a sequence's end score 0 in every state."""
+        real = np.arange(self.lengths.max()) < self.lengths[:, np.newaxis]
+        padded = np.zeros(real.shape + self.data.shape[1:], self.data.dtype)
+        padded[real] = self.data
+        start, transition = self.hmmlearn.startprob_, self.hmmlearn.transmat_
+
+        def one(observations, mask):
+            model = start, transition, self.log_density(observations) * mask[:, np.newaxis]
+            if job == "score":
+                return hmm_filter(*model).marginal_loglik
+            if job == "Viterbi":
+                return hmm_posterior_mode(*model)
+            return hmm_smoother(*model).smoothed_probs
+
+        arguments = (padded, real) if len(real) > 1 else (padded[0], real[0])
+        compiled = jax.jit(jax.vmap(one) if len(real) > 1 else one)
+        arguments = jax.device_put(arguments)
+        return lambda: compiled(*arguments).block_until_ready()
+
+    def check(self, job, theirs):
+        ours = self.our_call(job)()
+        if job == "Viterbi":  # Paths can differ at ties.
+            assert np.mean(ours == theirs) > 0.99, self.name
+        else:
+            np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9, err_msg=self.name)
+
+    def peer_times(self, job):
+        hmmlearn = self.hmmlearn_call(job)
+        self.check(job, hmmlearn())
+        return {
+            "hmmlearn": timed(hmmlearn, 0.05, warm=False),
+            "dynamax": timed(self.dynamax_call(job), 0.05),
+        }
+
+
+def measure(only=""):
+    for kind, states, shape in itertools.product(KINDS, STEPS, SHAPES):
+        if only not in f"{kind}, {states} states, {shape}":
+            continue
+        workload = Workload(kind, states, shape)
+        for job in JOBS:
+            peer, time = min(workload.peer_times(job).items(), key=lambda pair: pair[1])
+            yield Row(f"HMM {job}", workload.name, peer, time, *timed_ours(workload.our_call(job), 0.05))
+
+
+if __name__ == "__main__":
+    for row in measure(*sys.argv[1:]):
+        print(row, flush=True)

@@ -1,0 +1,46 @@
+"""Filling the page's template from worksheets. The template escapes all text."""
+
+import base64
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pgm_suite.formats.files import PathLike, replacing
+from pgm_suite.plots.figures import formula_figure, to_svg
+from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.terminal import format_cell
+
+_PIXELS_PER_POINT = 4 / 3
+
+
+def write_report(sheets: Mapping[str, Worksheet], path: PathLike) -> None:
+    environment = Environment(
+        loader=PackageLoader("pgm_suite.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"picture": _picture, "formula_figure": formula_figure}
+    environment.filters |= {"cell": format_cell, "numeric_columns": _numeric_columns}
+    page = environment.get_template("page.html").render(sheets=sheets)
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _picture(figure: Any) -> dict[str, Any]:
+    """An image's attributes. As an image, an SVG keeps its own ids and can run nothing."""
+    svg = to_svg(figure)
+    width, height = (float(size) for size in re.findall(r'"([\d.]+)pt"', svg)[:2])
+    return {
+        "src": "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode(),
+        "width": round(width * _PIXELS_PER_POINT),
+        "height": round(height * _PIXELS_PER_POINT),
+    }
+
+
+def _numeric_columns(rows: list[list[Any]]) -> set[int]:
+    return {number for row in rows for number, cell in enumerate(row) if isinstance(cell, Real)}
