@@ -61,11 +61,11 @@ class Passage:
     token_lines: Offsets
     layout: Layout
 
-    def with_column(self, added: Column, replaced: int | None = None) -> str:
-        """The same lines, with a value for each token at the end or in the place of a column."""
+    def with_column(self, added: Column, name: ColumnName | None = None) -> str:
+        """The same lines, with one more column or, in CoNLL-U, with the named one filled in."""
         separator = "\t" if self.layout.tabbed or self.layout.width == 1 else " "
-        if replaced is not None:
-            lines = list(self.lines)
+        if self.layout.conllu and name in CONLLU_COLUMNS:
+            lines, replaced = list(self.lines), CONLLU_COLUMNS.index(name)
             for number, value in zip(self.token_lines.tolist(), added.tolist(), strict=True):
                 fields = self.layout.fields(lines[number])
                 fields[replaced] = str(value)

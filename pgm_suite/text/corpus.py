@@ -136,7 +136,7 @@ class Corpus(Sequence[list[Any]]):
         return list(pairwise(np.unique(np.append(cuts, len(self))).tolist()))
 
 
-def flatten(batch: Iterable[Any], what: str) -> tuple[Column, Offsets]:
+def flatten(batch: Iterable[Any], what: str, each: str = "sentence") -> tuple[Column, Offsets]:
     """Lists of values as one column. `what` names the values in messages."""
     try:
         batch = list(batch)
@@ -145,7 +145,7 @@ def flatten(batch: Iterable[Any], what: str) -> tuple[Column, Offsets]:
         offsets = offsets_of(np.fromiter(map(len, batch), np.int64, len(batch)))
         return Column.of(chain.from_iterable(batch), offsets[-1]), offsets
     except TypeError as error:
-        raise InputError(f"expected a list of {what} for each sentence ({error})") from None
+        raise InputError(f"expected a list of {what} for each {each} ({error})") from None
 
 
 def require_same_shape(first: Offsets, second: Offsets, names: tuple[str, str]) -> None:
