@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.api.arguments import whole
+from pgm_suite.api.arguments import generator, whole
 from pgm_suite.api.batches import Layout
 from pgm_suite.api.cells import Site, learn_names, to_codes
 from pgm_suite.api.crf_gibbs import PathSamples
 from pgm_suite.api.crf_input import apply_function, read_features, read_words
 from pgm_suite.api.crf_settings import Fitted, Settings, barriers
-from pgm_suite.api.hmm_settings import generator
 from pgm_suite.api.pins import to_pins
 from pgm_suite.chain import forward_backward, k_best, sampling, viterbi
 from pgm_suite.crf import long_range

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api import hmm_settings
+from pgm_suite.api.arguments import generator
 from pgm_suite.api.batches import Layout, Steps, flatten
 from pgm_suite.api.cells import Site, learn_names, to_codes
 from pgm_suite.api.hmm_attributes import Attributes
@@ -114,7 +115,7 @@ def fit_one(
 ) -> tuple[NamedModel, Report]:
     """Learn from a corpus that was encoded as `initial` encodes."""
     rules = hmm_settings.rules(settings, initial.parameters.emission, initial.states, given)
-    rng = hmm_settings.generator(settings.random_state)
+    rng = generator(settings.random_state)
     with progress_bar(f"Fitting {len(initial.states)} states", None, settings.progress) as advance:
         plan = Plan(rules, given, settings.n_init, settings.max_iter, settings.tol, rng, advance)
         trained = train(initial.parameters, corpus, plan)
@@ -174,9 +175,9 @@ def _read_init(settings: Settings) -> _Given:
     if given.order != 1 and settings.order not in (1, given.order):
         raise InputError(f"order={settings.order}, and init has order {given.order}")
     kind = given.emission and given.emission.kind
-    if isinstance(settings.emission, str) and kind not in (None, "columns"):
-        if settings.emission not in ("auto", kind):
-            raise InputError(f"emission={settings.emission!r}, and that of init is {kind}")
+    is_named = isinstance(settings.emission, str) and settings.emission != "auto"
+    if is_named and kind not in (None, "columns", settings.emission):
+        raise InputError(f"emission={settings.emission!r}, and that of init is {kind}")
     return given
 
 

@@ -5,15 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm_suite.api.arguments import generator, whole
 from pgm_suite.api.cells import Site, to_codes
 from pgm_suite.api.hmm_attributes import Attributes
-from pgm_suite.api.hmm_settings import generator, whole
 from pgm_suite.api.hmm_stream import Stream
 from pgm_suite.chain import forward_backward, k_best, sampling, viterbi
+from pgm_suite.emissions.base import Values
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.forecasts import forecast_states
 from pgm_suite.memory import require_memory
-from pgm_suite.ragged import offsets_of, split
+from pgm_suite.ragged import Codes, offsets_of, split
 
 
 class Sample(NamedTuple):
@@ -101,15 +102,12 @@ class Queries(Attributes):
 
     def sample(self, n: Any, *, random_state: Any = None) -> Sample:
         """A new sequence of `n` steps or, for a list of lengths, a list of them."""
-        model, rng = self._model, self._generator(random_state)
         sizes = [whole("n", size, least=0) for size in (n if np.iterable(n) else [n])]
-        width = model.parameters.emission.n_columns
-        require_memory(sum(sizes) * 24 * (1 + width), f"a sample of {sum(sizes):,} steps")
-        offsets = offsets_of(sizes)
-        states = sampling.sample_prior(model.parameters.chain, offsets, rng)
-        values = model.parameters.emission.sample(states, rng)
-        drawn = Sample(model.encoding.decode(values), model.states.decode(states))
-        return Sample(*(split(part, offsets) for part in drawn)) if np.iterable(n) else drawn
+        values, states = self._draw(sizes, random_state)
+        drawn = Sample(self._model.encoding.decode(values), self._model.states.decode(states))
+        if not np.iterable(n):
+            return drawn
+        return Sample(*(split(part, offsets_of(sizes)) for part in drawn))
 
     def forecast(self, X: Any, steps: int, *, lengths: Any = None) -> Any:
         """The states and observations of the `steps` steps after each sequence."""
@@ -132,6 +130,14 @@ class Queries(Attributes):
         model = self._model
         batch, layout = model.batch(X, lengths, pinned)
         return query(model.parameters.chain, model.parameters.evidence(batch), *more), layout
+
+    def _draw(self, sizes: list[int], random_state: Any) -> tuple[Values, Codes]:
+        """Sequences of these lengths, end to end, as codes and floats."""
+        parameters, rng = self._model.parameters, self._generator(random_state)
+        steps, width = sum(sizes), parameters.emission.n_columns
+        require_memory(steps * 24 * (1 + width), f"a sample of {steps:,} steps")
+        states = sampling.sample_prior(parameters.chain, offsets_of(sizes), rng)
+        return parameters.emission.sample(states, rng), states
 
     def _generator(self, random_state: Any) -> np.random.Generator:
         return generator(self.random_state if random_state is None else random_state)

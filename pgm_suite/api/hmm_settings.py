@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pgm_suite.api.arguments import whole
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
 from pgm_suite.emissions.covariances import AXES
@@ -50,27 +51,12 @@ def check(settings: Settings) -> None:
         )
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r:.60}")
-    return int(value)
-
-
 def state_counts(n_states: Any) -> list[int]:
     """The numbers of states to try."""
     if n_states is None:
         return []
     several = list(n_states) if np.iterable(n_states) and not isinstance(n_states, str) else None
     return sorted({whole("n_states", count) for count in several or [n_states]})
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be None, a seed or a NumPy generator, not {random_state!r:.60}"
-        ) from None
 
 
 def rules(
