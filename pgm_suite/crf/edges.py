@@ -137,13 +137,13 @@ class EdgeObjective:
         self.truth = previous_labels(labels, edges.offsets, 0) * self.label_count + labels
 
     def loss(self, parameters: Floats, gradient: Floats) -> float:
-        loss, self.residuals = self._infer(parameters, 0, self.sentence_count)
+        self.residuals, loss = self._infer(parameters, 0, self.sentence_count)
         gradient.fill(0.0)
         self._pass_back(self.residuals, 0, self.sentence_count, self.edges.values, gradient)
         return loss
 
     def descend(self, parameters: Floats, sentence: int, rate: float) -> None:
-        _, residuals = self._infer(parameters, sentence, sentence + 1)
+        residuals, _ = self._infer(parameters, sentence, sentence + 1)
         self._pass_back(-rate * residuals, sentence, sentence + 1, self.edges.values, parameters)
 
     def curvature(self) -> Floats:
@@ -162,18 +162,17 @@ class EdgeObjective:
     def model(self, parameters: Floats) -> EdgeWeights:
         return EdgeWeights(parameters.copy(), self.barriers)
 
-    def _infer(self, parameters: Floats, first: int, last: int) -> tuple[float, Floats]:
-        """The loss of some sentences, and their residuals."""
+    def _infer(self, parameters: Floats, first: int, last: int) -> tuple[Floats, float]:
+        """The residuals of some sentences, and their loss."""
         offsets = self.edges.offsets[first : last + 1]
         scores = _scores(self.edges, parameters, first, last, self.label_count)
         truth = np.arange(len(scores)), self.truth[offsets[0] : offsets[-1]]
-        scores -= scores[truth][:, np.newaxis]
         offsets = offsets - offsets[0]
         if (end := self.barriers[:-1, -1]).any():
             scores[last_steps(offsets)] += np.tile(end, self.label_count)
         residuals, log_z = forward_backward.smoothed(self.chain, Evidence.dense(scores, offsets))
         residuals[truth] -= 1.0
-        return float(log_z.sum()), residuals
+        return residuals, float(log_z.sum() - scores[truth].sum())
 
     def _pass_back(
         self, by_cell: Floats, first: int, last: int, values: Floats | None, out: Floats
