@@ -42,6 +42,8 @@ class Network(Stored):
     def __init__(self, model: DirectedModel | UndirectedModel) -> None:
         if not isinstance(model, DirectedModel | UndirectedModel):
             raise InputError("make a Network with Network.from_pgmpy(model) or load(path)")
+        if isinstance(model, DirectedModel) and set(model.roles) != {"chance"}:
+            raise InputError("a model with decisions or utilities needs DecisionNetwork")
         self.model = model
         self.inference = Inference(model)
 
@@ -245,12 +247,7 @@ class Network(Stored):
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
-        if "nodes" not in content:
-            return cls(UndirectedModel.from_content(content))
-        model = DirectedModel.from_content(content)
-        if set(model.roles) != {"chance"}:
-            raise InputError("it has decisions or utilities")
-        return cls(model)
+        return cls((DirectedModel if "nodes" in content else UndirectedModel).from_content(content))
 
     @cached_property
     def _frames(self) -> "Frames":
@@ -274,7 +271,7 @@ class Network(Stored):
         """A tuple may be a name itself, as ("Rain", 0) is in an unrolled network."""
         if isinstance(variables, tuple):
             return variables in self.model.variables.names
-        return isinstance(variables, str | bytes) or not isinstance(variables, Iterable)
+        return isinstance(variables, (str, bytes)) or not isinstance(variables, Iterable)
 
 
 def _in_row(frame: "pd.DataFrame", case: int, cause: str) -> ImpossibleEvidenceError:

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from pgm_suite.bridge.network_names import MISSING, Names, find_name
+from pgm_suite.bridge.network_names import MISSING, Names
 from pgm_suite.errors import FormatError
 from pgm_suite.formats.files import PathLike
 from pgm_suite.formats.tables import Table, read_table
@@ -19,7 +19,7 @@ def read_cases(path: PathLike, names: Names) -> tuple[Table, dict[int, Codes]]:
     table = read_table(path, expected=list(map(str, names.variables)))
     columns, others = {}, []
     for heading in table.names:
-        code = find_name(names.variables, heading)
+        code = names.variables.find(heading)
         if code == UNKNOWN:
             others.append(heading)
         elif code in columns:
@@ -38,7 +38,7 @@ def _state_codes(table: Table, heading: str, names: Names, variable: int) -> Cod
     numbers, symbols = table.symbols(heading)
     codes = np.full(len(symbols) + 1, MISSING, np.int32)  # An empty cell's number is -1.
     for number, symbol in enumerate(symbols):
-        codes[number] = find_name(names.states[variable], symbol)
+        codes[number] = names.states[variable].find(symbol)
         if codes[number] == UNKNOWN and symbol != _GAP_IN_R:
             cause = str(names.states[variable].unknown(symbol))
             raise table.error(int(np.argmax(numbers == number)), cause, heading)

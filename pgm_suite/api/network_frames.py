@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pgm_suite.bridge.network_names import Names, find_name
+from pgm_suite.bridge.network_names import Names
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes
 from pgm_suite.vocabulary import UNKNOWN
@@ -23,7 +23,7 @@ class Frames:
             raise InputError(f"the cases must be a pandas DataFrame, not a {type(frame).__name__}")
         variables, columns = self._names.variables, {}
         for name, column in frame.items():
-            code = find_name(variables, name)
+            code = variables.find(name)
             if code == UNKNOWN:
                 raise variables.unknown(name, "among the columns (drop it, or make it the index)")
             if code in columns:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from pgm_suite.api.arguments import generator, whole
 from pgm_suite.bridge.network_model import DirectedModel, UndirectedModel
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.memory import require_memory
@@ -74,7 +75,7 @@ class Inference:
 
     def sample(self, findings: Findings, count: int, random_state: Any) -> Codes:
         """Exact draws: a row for each variable, and a column for each draw."""
-        count, rng = gibbs.check_count(count, "the number of samples", 0), _generator(random_state)
+        count, rng = whole("the number of samples", count, 0), generator(random_state)
         upstream, downstream = self._split_at_evidence(findings)
         if upstream or findings.observed or findings.likelihoods:
             states = self.tree.sample(findings, count, rng)
@@ -98,7 +99,9 @@ class Inference:
         random_state: Any,
     ) -> Codes:
         """Draws of shape (chains, draws in a chain, variables)."""
-        rng = _generator(random_state)
+        n_samples, chains = whole("n_samples", n_samples), whole("chains", chains)
+        burn_in = None if burn_in is None else whole("burn_in", burn_in, 0)
+        rng = generator(random_state)
         factors, downstream = self._split_at_evidence(findings)
         groups = None
         if blocks is not None:  # The user has said how to sample, so the chains move everything.
@@ -152,12 +155,3 @@ def _listed(values: Any, what: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"expected a list of {what}, not {values!r}")
     return list(values)
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    try:  # Seeding anew, because a generator made from a RandomState cannot spawn others.
-        return np.random.default_rng(np.random.default_rng(random_state).integers(2**63))
-    except (TypeError, ValueError):
-        raise InputError(
-            f"random_state must be a whole number or a NumPy generator, not {random_state!r}"
-        ) from None

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.bridge.network_names import Names
 from pgm_suite.bridge.network_tables import NodeError, normalised, shaped
@@ -51,9 +52,9 @@ class DirectedModel(Names):
             for code, node in enumerate(nodes)
             if node.role != "decision"
         }
-        for code in self.order:
-            if self.roles[code] == "chance":
-                self._fill_unreachable_rows(code)
+        chances = [code for code in self.order if self.roles[code] == "chance"]
+        for code, empty in [(code, self._unreachable_rows(code)) for code in chances]:
+            self.factors[code].table[empty] = 1 / self.cardinalities[code]
 
     def nodes(self) -> list[Node]:
         names = self.variables.names
@@ -115,24 +116,25 @@ class DirectedModel(Names):
             table = normalised(table, node.name, partial(self._describe_row, code), weights)
         return Factor(scope, table)
 
-    def _fill_unreachable_rows(self, code: int) -> None:
-        """Make rows of zeros uniform, provided that their parents' states can never occur."""
-        table = self.factors[code].table
-        empty = ~table.any(axis=-1)
-        if not empty.any():
-            return
-        supports = [
-            Factor(self.factors[above].scope, self.factors[above].table > 0)
-            for above in self.ancestors(self.parents[code])
-            if above in self.factors
-        ]
-        reached = empty & (eliminate(self.cardinalities, supports, self.parents[code], np.max) > 0)
-        if reached.any():
-            name, row = self.variables.names[code], np.argwhere(reached)[0]
+    def _unreachable_rows(self, code: int) -> NDArray[np.bool_]:
+        """Which rows of a table are all zeros. Their parents' states must never occur."""
+        empty = np.asarray(~self.factors[code].table.any(axis=-1))
+        parents = self.parents[code]
+        # The parents' own tables usually show it, at a fraction of the cost.
+        if not empty.any() or not (empty & self._possible(parents, parents)).any():
+            return empty
+        if (reached := empty & self._possible(parents, self.ancestors(parents))).any():
+            name, row = self.variables.names[code], np.argwhere(reached)[0].tolist()
             raise NodeError(
                 f"the table of {name!r} sums to 0, not 1{self._describe_row(code, row)}", name
             )
-        table[empty] = 1 / table.shape[-1]
+        return empty
+
+    def _possible(self, scope: Sequence[int], tables: Iterable[int]) -> NDArray[np.bool_]:
+        """Which joint states of a scope the tables of some variables allow."""
+        factors = [self.factors[code] for code in tables if code in self.factors]
+        supports = [Factor(factor.scope, factor.table > 0) for factor in factors]
+        return eliminate(self.cardinalities, supports, scope, np.max) > 0
 
     def _describe_row(self, code: int, row: Sequence[int]) -> str:
         given = self.describe(dict(zip(self.parents[code], row, strict=True)))

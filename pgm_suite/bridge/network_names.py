@@ -1,6 +1,7 @@
 """The names of a network's variables and states, and evidence given by those names."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,37 @@ MISSING = -1
 _FINDINGS_SHOWN = 8
 
 
+class Spellings(Vocabulary):
+    """Names that can be found after pandas has made "TRUE" True, or a command has made 1 "1"."""
+
+    def find(self, value: Any) -> int:
+        """The code of a name, or of the only name that is spelled like it, or UNKNOWN."""
+        try:
+            return self.codes[value]
+        except (KeyError, TypeError):
+            if _is_missing(value):
+                return UNKNOWN
+        is_whole = isinstance(value, float) and value.is_integer()
+        text = str(int(value) if is_whole else value).strip()
+        exact, folded = self._by_text
+        return exact.get(text, folded.get(text.casefold(), UNKNOWN))
+
+    @cached_property
+    def _by_text(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact: dict[str, int] = {}
+        folded: dict[str, int] = {}
+        for code, name in enumerate(self.names):
+            for codes, text in ((exact, str(name)), (folded, str(name).casefold())):
+                codes[text] = UNKNOWN if text in codes else code
+        return exact, folded
+
+
 class Names:
     def __init__(self, states: Sequence[tuple[Any, Sequence[Any] | None]]) -> None:
         """Each variable with its states, or with None if it is a utility."""
         if not states:
             raise ModelError("the network has no variables")
-        self.variables = Vocabulary((name for name, _ in states), "variable")
+        self.variables = Spellings((name for name, _ in states), "variable")
         self.states = [_state_names(name, names) for name, names in states]
         self.cardinalities = [len(names) for names in self.states]
 
@@ -27,14 +53,14 @@ class Names:
         return tuple(self.cardinalities[code] for code in scope)
 
     def variable_code(self, name: Any) -> int:
-        code = find_name(self.variables, name)
+        code = self.variables.find(name)
         if code == UNKNOWN:
             raise self.variables.unknown(name)
         return code
 
     def state_code(self, variable: int, state: Any, place: str = "") -> int:
         """The code of a state, or MISSING for None, NaN and empty text."""
-        code = find_name(self.states[variable], state)
+        code = self.states[variable].find(state)
         if code == UNKNOWN and not _is_missing(state):
             of_variable = f"of {self.variables.names[variable]!r} {place}"
             raise self.states[variable].unknown(state, of_variable.rstrip())
@@ -67,14 +93,17 @@ class Names:
 
     def encode_column(self, variable: int, column: Any) -> Codes:
         """The state codes of a pandas Series. An unknown state is reported with its row."""
-        numbers, distinct = column.array.factorize()
+        try:
+            numbers, distinct = column.array.factorize()
+        except TypeError as error:
+            raise InputError(f"column {column.name!r} must hold single states ({error})") from None
         codes = np.full(len(distinct) + 1, MISSING, np.int32)  # A gap's number is -1.
         for number, state in enumerate(distinct.tolist()):
-            codes[number] = find_name(self.states[variable], state)
+            codes[number] = self.states[variable].find(state)
             if codes[number] == UNKNOWN and not _is_missing(state):
                 row = column.index[np.argmax(numbers == number)]
                 self.state_code(variable, state, f"in {column.index.name or 'row'} {row}")
-        return codes.take(numbers)
+        return codes.take(np.asarray(numbers))
 
     def parse_findings(self, findings: Iterable[str]) -> dict[Any, Any]:
         """Read texts such as "Smoker=yes". Names and states may hold equals signs themselves."""
@@ -83,11 +112,11 @@ class Names:
             cuts = [at for at, letter in enumerate(finding) if letter == "="]
             if not cuts or not finding[cuts[0] + 1 :].strip():
                 raise InputError(f"write VARIABLE=STATE, not {finding!r}")
-            known = (at for at in cuts if find_name(self.variables, finding[:at]) != UNKNOWN)
+            known = (at for at in cuts if self.variables.find(finding[:at]) != UNKNOWN)
             cut = next(known, cuts[0])
             code = self.variable_code(finding[:cut])
             name, text = self.variables.names[code], finding[cut + 1 :]
-            if (state := find_name(self.states[code], text)) == UNKNOWN:
+            if (state := self.states[code].find(text)) == UNKNOWN:
                 raise self.states[code].unknown(text, f"of {name!r}")
             if (
                 evidence.setdefault(name, self.states[code].names[state])
@@ -150,24 +179,6 @@ class Names:
         return values
 
 
-def find_name(names: Vocabulary, value: Any) -> int:
-    """The code of a name, or of the only name that is spelled like it, or UNKNOWN.
-
-    Spreadsheets and pandas turn "TRUE" into True and "1" into 1.0, and commands give only text.
-    """
-    try:
-        return names.codes[value]
-    except (KeyError, TypeError):
-        if _is_missing(value):
-            return UNKNOWN
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    for spell in (str, str.casefold):
-        alike = [code for code, name in enumerate(names) if spell(str(name)) == spell(text)]
-        if len(alike) == 1:
-            return alike[0]
-    return UNKNOWN
-
-
 def _is_missing(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
@@ -176,10 +187,13 @@ def _is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _state_names(variable: Any, names: Sequence[Any] | None) -> Vocabulary:
+def _state_names(variable: Any, names: Sequence[Any] | None) -> Spellings:
     if names is not None and len(names) == 0:
         raise NodeError(f"{variable!r} has no states", variable)
     try:
-        return Vocabulary(() if names is None else names, "state")
+        return Spellings(() if names is None else names, "state")
     except InputError as error:
         raise NodeError(f"in {variable!r}, {error}", variable) from None
+
+
+find_name = Spellings.find

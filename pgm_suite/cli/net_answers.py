@@ -99,7 +99,7 @@ def for_cases(
     net, inference = question.net, question.net.inference
     table, columns = read_cases(path, net.model)
     findings = inference.with_cases(inference.findings(*question.given), columns, len(table))
-    codes = question.codes(code for code, states in columns.items() if states.min(initial=0) >= 0)
+    codes = question.codes(findings.always_given())
     if score:
         return {"log_probability": inference.log_probability(findings)}, table
     if best:

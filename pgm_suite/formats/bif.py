@@ -128,7 +128,7 @@ def _assemble(
 
     if not filled.all():
         missing = np.unravel_index(np.argmin(filled), shape[:-1])
-        given = ", ".join(names[code] for names, code in zip(states, missing, strict=True))
+        given = ", ".join(names[int(code)] for names, code in zip(states, missing, strict=True))
         raise draft.error(f"the table of {name!r} has no row for ({given})", line)
     return table
 

@@ -33,6 +33,8 @@ class Draft:
             raise self.error(f"{name!r} is declared twice", line)
         if role != "utility" and not (states and all(states)):
             raise self.error(f"{name!r} has no states, or a state with no name", line)
+        if len(set(states)) < len(states):
+            raise self.error(f"{name!r} lists a state twice", line)
         self.nodes[name] = Node(name, states, role=role)
         self._lines[name] = line
 

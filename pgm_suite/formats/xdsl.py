@@ -31,8 +31,13 @@ def parse_xdsl(root: Element, path: PathLike) -> DirectedModel:
         states = [_name(state) for state in element.all("state")]
         draft.declare(_name(element), states, element.line, _ROLES[element.tag])
 
+    # GeNIe changes the last parent fastest, and aGrUM the first.
+    apps = [
+        genie.attributes.get("app", "") for part in root.children for genie in part.all("genie")
+    ]
+    direction = -1 if any(app.startswith("aGrUM") for app in apps) else 1
     for element in elements:
-        name, parents = _name(element), element.words("parents")
+        name, parents = _name(element), element.words("parents")[::direction]
         table = _table(draft, element, name, parents)
         draft.define(name, parents, table, element.line)
     _fold_weighted_sums(draft, [element for element in elements if element.tag == "mau"])
@@ -91,7 +96,7 @@ def _noisy_max_table(draft: Draft, element: Element, name: str, parents: list[st
             raise malformed
         tail = tail[..., None, :] * tails[start + np.argsort(order)]
         start += count
-    return np.abs(np.diff(tail, append=0))
+    return np.asarray(abs(np.diff(tail, append=0)))
 
 
 def _fold_weighted_sums(draft: Draft, sums: list[Element]) -> None:

@@ -26,7 +26,12 @@ def draw_descendants(tables: Sequence[Factor], states: Codes, rng: np.random.Gen
         for scope, shape, cumulative in prepared:
             _draw_row(scope, shape, cumulative, own_rng.random(out=uniforms), states, start)
 
-    map_ordered(draw, list(zip(jobs, rng.spawn(len(jobs)), strict=True)))
+    map_ordered(draw, list(zip(jobs, spawn(rng, len(jobs)), strict=True)))
+
+
+def spawn(rng: np.random.Generator, count: int) -> list[np.random.Generator]:
+    """A generator for each job. `rng.spawn` fails on one that was made from a RandomState."""
+    return np.random.default_rng(rng.integers(2**63)).spawn(count)
 
 
 @kernel

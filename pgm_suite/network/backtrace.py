@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.kernels import inlined, kernel
-from pgm_suite.network.layout import PRODUCT, Graph, Plan
+from pgm_suite.network.layout import NONE, PRODUCT, Graph, Plan
 from pgm_suite.ragged import Codes, Floats, Offsets
 
 
@@ -54,7 +54,7 @@ def _choose_term(
     inner = middle + 2 * node.block_cells
     block, place = divmod(cell, node.block_cells)
     whole, remaining = work[(node.offset + cell) * width + lane], uniform
-    best, found = -np.inf, (0, 0)
+    best, found = -np.inf, (NONE, NONE)
     for repeat in range(block * node.repeats, (block + 1) * node.repeats):
         for term in range(node.terms):
             outer_at, middle_at = node.index + 2 * repeat, middle + 2 * place
@@ -63,7 +63,8 @@ def _choose_term(
             if node.repeats * node.terms == 1:
                 return left, right
             value = work[left * width + lane] + work[right * width + lane]
-            if value > best:  # Also the fallback, should rounding leave a draw unplaced.
+            # This also places a draw that rounding leaves over, and an impossible case.
+            if value > best or found[0] == NONE:
                 best, found = value, (left, right)
             if uniform >= 0:
                 remaining -= math.exp(value - whole)

@@ -18,7 +18,7 @@ from pgm_suite.network.layout import NONE, Graph, Plan
 from pgm_suite.network.ordering import HOPELESS, elimination_order
 from pgm_suite.network.propagation import propagate
 from pgm_suite.network.pruning import prune
-from pgm_suite.network.schedule import add_leaves, add_messages
+from pgm_suite.network.schedule import schedule
 from pgm_suite.ragged import Codes, Floats, Offsets
 
 _ADVICE = "Network.gibbs (the --gibbs option) gives approximate answers in little memory"
@@ -106,17 +106,13 @@ class Compiler:
         if not prune(graph, plan, asked, room.cells, conditional):
             return None
 
-        positions = self._usual_positions
-        leaves = add_leaves(graph, plan, asked, positions)
-        nodes, root, terms = add_messages(graph, plan, asked, leaves)
+        leaves, root, nodes, terms = schedule(graph, plan, asked, self._usual_positions)
         if terms * runs > _TERMS_WORTH_REORDERING * leaves:
+            positions, clique_cells = _order_for(*_structure(plan, leaves), runs.bit_length())
             usual_terms = terms
-            own_positions, clique_cells = _order_for(*_structure(plan, leaves), runs.bit_length())
-            for order in (own_positions, positions):
-                add_leaves(graph, plan, asked, order)
-                nodes, root, terms = add_messages(graph, plan, asked, leaves)
-                if terms <= usual_terms:
-                    break
+            _, root, nodes, terms = schedule(graph, plan, asked, positions)
+            if terms > usual_terms:
+                _, root, nodes, terms = schedule(graph, plan, asked, self._usual_positions)
             if math.isinf(terms):
                 part = "even a part of " if clique_cells >= HOPELESS else ""
                 require_memory(8 * clique_cells, f"{part}the junction tree", _ADVICE)

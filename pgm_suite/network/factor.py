@@ -47,7 +47,7 @@ def combine(factors: Iterable[Factor], operation: np.ufunc = np.multiply) -> Fac
     }
     require_memory(16 * math.prod(sizes.values()), f"a table over {len(sizes)} variables")
     scope = tuple(sizes)
-    tables = [factor.aligned(scope) for factor in factors] or [np.float64(operation.identity)]
+    tables = [factor.aligned(scope) for factor in factors] or [np.array(operation.identity, float)]
     return Factor(scope, np.asarray(reduce(operation, tables)))
 
 

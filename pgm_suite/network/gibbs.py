@@ -1,13 +1,12 @@
 """Blocked Gibbs sampling over any product of factors."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from pgm_suite.errors import ImpossibleEvidenceError, InputError
+from pgm_suite.errors import ImpossibleEvidenceError
 from pgm_suite.memory import require_memory
+from pgm_suite.network.ancestral import spawn
 from pgm_suite.network.blocks import choose_blocks
 from pgm_suite.network.copies import Copies
 from pgm_suite.network.factor import Factor
@@ -40,9 +39,8 @@ def sample(
     together, they are chosen by how strongly factors couple them; hard ties always count. Each
     chain first makes `burn_in` sweeps: by default a fifth as many as it keeps, and at least 100.
     """
-    length = -(-check_count(n_samples, "n_samples") // check_count(chains, "chains"))
+    length = -(-n_samples // chains)
     burn_in = max(_LEAST_BURN_IN, length // 5) if burn_in is None else burn_in
-    check_count(burn_in, "burn_in", least=0)
     require_memory(4 * len(cardinalities) * chains * length, f"{n_samples:,} samples")
 
     evidence = evidence or {}
@@ -50,15 +48,17 @@ def sample(
     copies = Copies(cardinalities, factors)
     factors = [copies.substituted(factor) for factor in factors]
     free = sorted(set(range(len(cardinalities))) - set(evidence) - set(copies))
-    groups = blocks and [
+    groups = [
         tuple({copies.original(variable)[0] for variable in block if variable not in evidence})
-        for block in blocks
+        for block in blocks or ()
     ]
-    orders, hold_every_tie = choose_blocks(cardinalities, factors, free, groups)
+    orders, hold_every_tie = choose_blocks(
+        cardinalities, factors, free, None if blocks is None else groups
+    )
     sweeps, work = compile_sweep(cardinalities, factors, orders, chains)
     walkers = [
         _Walker(cardinalities, sweep, own_rng)
-        for sweep, own_rng in zip(sweeps, rng.spawn(chains), strict=True)
+        for sweep, own_rng in zip(sweeps, spawn(rng, chains), strict=True)
     ]
     _find_allowed_starts(walkers, factors, hold_every_tie)
 
@@ -71,12 +71,6 @@ def sample(
         original, states = copies.original(copy)
         draws[copy] = states[draws[original]]
     return draws.reshape(-1, chains, length).transpose(1, 2, 0)
-
-
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}")
-    return int(value)
 
 
 class _Walker:

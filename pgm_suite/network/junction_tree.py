@@ -7,12 +7,14 @@ that could matter is run again in logs.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.memory import require_memory
 from pgm_suite.network import layout
+from pgm_suite.network.ancestral import spawn
 from pgm_suite.network.backtrace import backtrace
 from pgm_suite.network.compiler import Compiler, Tree
 from pgm_suite.network.factor import Factor
@@ -23,10 +25,10 @@ from pgm_suite.ragged import Codes, Floats
 _LOG_FLOOR = math.log(1e-150)
 _WIDTH = 8
 _MOST_CELLS_IN_VECTORS = 2**23
-_MOST_CELLS_ON_THREADS = 2**25
+_MOST_CELLS_ON_THREADS = 2**28
 _TERMS_IN_A_JOB = 4_000_000
 _UNIFORMS_IN_A_JOB = 2**18
-_NO_UNIFORMS = np.empty((0, 0))
+_NOTHING = np.empty((0, 0))
 _ONE_CASE = np.empty((0, 1), np.int32)
 
 
@@ -39,11 +41,19 @@ class Findings(NamedTuple):
     given: Sequence[int] = ()
     cases: Codes = _ONE_CASE
 
+    def always_given(self) -> dict[int, int]:
+        """The variables that have a state in every case, with their rows."""
+        return {
+            variable: row
+            for row, variable in enumerate(self.given)
+            if self.cases[row].min(initial=0) >= 0
+        }
+
 
 class Answers(NamedTuple):
     """A column per case. Where `log_z` is -inf, the case is impossible and its column is junk."""
 
-    values: np.ndarray
+    values: NDArray[Any]
     log_z: Floats
 
 
@@ -61,11 +71,7 @@ class JunctionTree:
     def marginals(self, findings: Findings, variables: Sequence[int]) -> Answers:
         """The distributions of some variables, one below another, and the log of the total."""
         question, certain, rows = _spell(findings), [], 0
-        always = {
-            question[at + 1]: question[at + 2]
-            for at in range(0, len(question), 3)
-            if question[at] == layout.ALWAYS_GIVEN
-        }
+        always = findings.always_given()
         for variable in variables:
             if variable in always:
                 certain.append((rows, self._cardinalities[variable], always[variable]))
@@ -101,8 +107,8 @@ class JunctionTree:
             chosen = np.empty(tree.nodes, np.int64)
             for start in range(*span, width):
                 block = start, min(start + width, span[1])
-                work = tree.run(LOG_MAX, findings.cases, _NO_UNIFORMS, log_z, block, width)
-                backtrace(*tree[:3], work, width, tree.root, _NO_UNIFORMS, chosen, states, *block)
+                work = tree.run(LOG_MAX, findings.cases, _NOTHING, log_z, block, width)
+                backtrace(*tree[:3], work, width, tree.root, _NOTHING, chosen, states, *block)
 
         _in_jobs(tree, count, width, solve)
         for variable, given in zip(findings.given, findings.cases, strict=True):
@@ -118,7 +124,7 @@ class JunctionTree:
         if tree is None:
             return None
         log_z = np.empty(1)
-        work = tree.run(LOG_SUM, _ONE_CASE, _NO_UNIFORMS, log_z, (0, 1), 1)
+        work = tree.run(LOG_SUM, _ONE_CASE, _NOTHING, log_z, (0, 1), 1)
         if log_z[0] == -np.inf:
             return None
         states = self._blank_states(tree, count)
@@ -130,7 +136,7 @@ class JunctionTree:
             chosen = np.empty(tree.nodes, np.int64)
             backtrace(*tree[:3], work, 1, tree.root, uniforms, chosen, states, start, stop)
 
-        map_ordered(draw, list(zip(jobs, rng.spawn(len(jobs)), strict=True)))
+        map_ordered(draw, list(zip(jobs, spawn(rng, len(jobs)), strict=True)))
         return states
 
     def _blank_states(self, tree: Tree | None, count: int) -> Codes:
@@ -175,9 +181,11 @@ def _spell(findings: Findings) -> list[int]:
         question += layout.OBSERVED, variable, state
     for variable, state in findings.intervened.items():
         question += layout.INTERVENED, variable, state
-    for row, variable in enumerate(findings.given):
-        has_gaps = findings.cases[row].min(initial=0) < 0
-        question += layout.SOMETIMES_GIVEN if has_gaps else layout.ALWAYS_GIVEN, variable, row
+    if findings.given:
+        always = findings.always_given()
+        for row, variable in enumerate(findings.given):
+            kind = layout.ALWAYS_GIVEN if variable in always else layout.SOMETIMES_GIVEN
+            question += kind, variable, row
     return question
 
 
@@ -199,6 +207,6 @@ def _run_all(tree: Tree, mode: int, cases: Codes, values: Floats, log_z: Floats)
 def _in_jobs(tree: Tree, count: int, width: int, work: Callable[[tuple[int, int]], object]) -> None:
     blocks = max(1, int(_TERMS_IN_A_JOB / (tree.terms + 4 * tree.cells + 20 * tree.nodes)))
     # Every thread needs its own messages.
-    threads = min(thread_count(), max(1, _MOST_CELLS_ON_THREADS * 8 // (tree.cells * width)))
+    threads = min(thread_count(), max(1, _MOST_CELLS_ON_THREADS // (tree.cells * width)))
     with use_threads(threads):
         map_ordered(work, spans(count, blocks * width))

@@ -34,8 +34,26 @@ _MOST_CELLS = 2.0**WIDEST
 
 
 @kernel
-def add_leaves(graph: Graph, plan: Plan, question: Offsets, positions: Offsets) -> int:
-    """Start a tree with a node for each factor, and return the number of nodes."""
+def schedule(
+    graph: Graph, plan: Plan, question: Offsets, positions: Offsets
+) -> tuple[int, int, int, float]:
+    """Build the tree that eliminates each variable at its position.
+
+    Returns the number of leaves, the root, the number of nodes, and the products in one run, which
+    are infinite if a message would be too large to address.
+    """
+    leaves = _add_leaves(graph, plan, question, positions)
+    root, terms = _add_inward_messages(plan, leaves)
+    if terms == np.inf:
+        return leaves, root, root, terms
+    joint = plan.buckets[len(plan.variables)]
+    _add_product(plan, root, joint, 0, 0, 0)
+    count, outward_terms = _add_outward_messages(plan, question, root)
+    return leaves, root, _add_answers(graph, plan, question, count, joint), terms + outward_terms
+
+
+@inlined
+def _add_leaves(graph: Graph, plan: Plan, question: Offsets, positions: Offsets) -> int:
     for number in range(len(plan.variables)):
         variable = plan.variables[number]
         variable.position, variable.uses, variable.smallest = positions[number], 0, NONE
@@ -63,12 +81,8 @@ def add_leaves(graph: Graph, plan: Plan, question: Offsets, positions: Offsets) 
     return count
 
 
-@kernel
-def add_messages(graph: Graph, plan: Plan, question: Offsets, count: int) -> tuple[int, int, float]:
-    """Finish the tree. Returns its number of nodes, its root, and the products in one run.
-
-    The last is infinite if a message would be too large to address.
-    """
+@inlined
+def _add_inward_messages(plan: Plan, count: int) -> tuple[int, float]:
     last_bucket, terms = len(plan.variables), 0.0
     plan.buckets[:] = NONE
     for number in range(count):
@@ -85,16 +99,11 @@ def add_messages(graph: Graph, plan: Plan, question: Offsets, count: int) -> tup
             right = _take_cheapest(plan, bucket, left)
             size = _joint_size(plan, plan.nodes[left], plan.nodes[right])
             if size > _MOST_CELLS:
-                return count, NONE, np.inf
+                return count, np.inf
             _add_inward(plan, count, left, right)
             _put_in_bucket(plan, count)
             count, terms = count + 1, terms + size
-
-    joint, root = plan.buckets[last_bucket], count
-    _add_product(plan, root, joint, 0, 0, 0)
-    count, outward_terms = _add_outward(plan, question, root)
-    count = _add_answers(graph, plan, question, count, joint)
-    return count, root, terms + outward_terms
+    return count, terms
 
 
 @inlined
@@ -199,7 +208,7 @@ def _add_product(plan: Plan, number: int, left: int, right: int, first: int, end
 
 
 @inlined
-def _add_outward(plan: Plan, question: Offsets, root: int) -> tuple[int, float]:
+def _add_outward_messages(plan: Plan, question: Offsets, root: int) -> tuple[int, float]:
     """Send messages out as far as the smallest node that holds each wanted variable."""
     for number in range(root):
         node = plan.nodes[number]

@@ -22,7 +22,8 @@ from pgm_suite.simd import element, exp
 
 # This stands for log 0. Unlike -inf, it leads a chain from a forbidden start to an allowed state.
 _FORBIDDEN = -1e12
-_MOST_CELLS_FILLED_ONCE = 2048
+_MOST_NEIGHBOUR_STATES = 2**10
+_MOST_CELLS_WITH_NEIGHBOURS = 2**20
 _BUCKET = record("variable size first_axis end_axis first_term end_term rows cumulative message")
 _TERM = record("base stride first_axis end_axis")
 _AXIS = record("variable stride size")
@@ -69,16 +70,17 @@ class _Builder:
         for variable, tables in zip(order, waiting, strict=True):
             scope = sorted({other for table in tables for other in table.scope} - {variable})
             inside = [other for other in scope if other in position]
-            is_fixed = all(table.is_fixed for table in tables) and (
-                scope == inside or self._cells([variable, *scope]) <= _MOST_CELLS_FILLED_ONCE
-            )
+            own_cells = self._cells([variable, *inside])
+            most = min(own_cells * _MOST_NEIGHBOUR_STATES, _MOST_CELLS_WITH_NEIGHBOURS)
+            is_small = self._cells([variable, *scope]) <= max(own_cells, most)
+            is_fixed = is_small and all(table.is_fixed for table in tables)
             scope = scope if is_fixed else inside
             message = self._reserve(self._cells(scope)) if inside else NONE
             if inside:
                 later = min(position[other] for other in inside)
                 waiting[later].append(_Table(tuple(scope), message, is_fixed))
             (self.once if is_fixed else self.steps).append(~len(self.buckets))
-            self.work += 1 if is_fixed else self._cells([variable, *scope]) * len(tables)
+            self.work += 1 if is_fixed else own_cells * len(tables)
             self._add_bucket(variable, scope, tables, message)
         self.steps += reversed(range(first, len(self.buckets)))
 

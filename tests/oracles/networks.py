@@ -7,24 +7,24 @@ from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork
 
 
-def random_states(rng, count, most_states=4):
+def random_states(rng, count, least_states=1, most_states=4):
     """Unequal numbers of states, because square tables hide transposes."""
     return {
-        f"v{number}": [f"s{number}_{k}" for k in range(rng.integers(1, most_states + 1))]
+        f"v{number}": [f"s{number}_{k}" for k in range(rng.integers(least_states, most_states + 1))]
         for number in rng.permutation(count)
     }
 
 
-def random_bayesian_network(rng, count, zeros=0.0, most_parents=3, most_states=4):
-    states = random_states(rng, count, most_states)
+def random_bayesian_network(rng, count, zeros=0.0, most_parents=3, **sizes):
+    states = random_states(rng, count, **sizes)
     names = list(states)
     network = DiscreteBayesianNetwork()
     network.add_nodes_from(sorted(names))
     for at, name in enumerate(names):
         chosen = rng.permutation(at)[: rng.integers(0, most_parents + 1)]
         parents = [names[number] for number in chosen]
-        sizes = [len(states[parent]) for parent in parents]
-        table = rng.dirichlet(np.ones(len(states[name])), int(np.prod(sizes))).T
+        shape = [len(states[parent]) for parent in parents]
+        table = rng.dirichlet(np.ones(len(states[name])), int(np.prod(shape))).T
         table[(rng.random(table.shape) < zeros) & (table < table.max(axis=0))] = 0
         add_table(network, name, parents, table / table.sum(axis=0), states)
     return network
@@ -120,3 +120,10 @@ class Joint:
         with np.errstate(divide="ignore"):
             logs = np.log(np.asarray(table, float))
         self.logs += logs[tuple(grid[self.names.index(name)] for name in scope)]
+
+
+def grid_network(side, table):
+    """Binary variables named (row, column), with the same factor between all neighbours."""
+    states = dict.fromkeys(np.ndindex(side, side), (0, 1))
+    pairs = [((i, j), near) for i, j in states for near in [(i + 1, j), (i, j + 1)]]
+    return markov_network(states, [(pair, table) for pair in pairs if pair[1] in states])
