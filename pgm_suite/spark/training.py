@@ -1,0 +1,124 @@
+"""Fitting a local HMM to data that stays on the executors.
+
+The source is read once. A census gives the names and the sizes, a sample gives a start if one is
+needed, and then the library's own training runs on sums over the encoded cache.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from pyspark import RDD
+
+from pgm_suite.api import hmm_fitting
+from pgm_suite.api.batches import Coded
+from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm_named import NamedModel
+from pgm_suite.emissions.categorical import Categorical
+from pgm_suite.errors import (
+    ImpossibleEvidenceError,
+    ImpossibleSequenceError,
+    InputError,
+    PgmSuiteError,
+)
+from pgm_suite.hmm.learning import Statistics
+from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.training import Corpus
+from pgm_suite.ragged import Floats, offsets_of
+from pgm_suite.spark.blocks import Block, Census, narrowed
+from pgm_suite.spark.rows import widened
+from pgm_suite.spark.sample import Sampler
+from pgm_suite.spark.tasks import cached, mapped, total
+from pgm_suite.spark.units import in_original_units
+
+Gathering = Callable[[Parameters, Batch], Statistics]
+
+
+def fit(hmm: PlainHMM, blocks: "RDD[Any]", census: Census, standardise: bool, depth: int) -> None:
+    """Give `hmm` its parameters. `depth` is that of the tree in which sums are added."""
+    is_numeric = hmm.emission != "categorical"
+    if not census.symbols and not census.moments.width:
+        raise InputError("there is nothing to learn from: every step is null")
+    # Any other shape of covariance gives the same model in all units.
+    rescale = standardise and is_numeric and hmm.covariance == "spherical" and hmm.init is None
+    scales = census.moments.scales if rescale else None
+
+    sampler, labelled = Sampler(census, hmm.random_state), census.labels.total()
+    drawn = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
+    if is_numeric or (hmm.init is None and labelled < census.steps):
+        drawn = total(blocks, sampler, depth).sequences()
+    values, labels, lengths = drawn
+    prepared = _prepare(
+        hmm, sampler, values if scales is None else values / scales, labels, lengths
+    )
+    initial, at_hand = _for_all_steps(prepared, census.steps), prepared.batch
+    if size := len(values):
+        known = None if at_hand.labels is None else at_hand.labels[:size]
+        at_hand = Batch(at_hand.values[:size], offsets_of(lengths), known)
+
+    with mapped(blocks, partial(_encoded, initial, scales)) as batches, cached(batches):
+
+        def gather(function: Gathering, parameters: Parameters) -> Statistics:
+            sums: Statistics = total(batches, partial(_gathered, function, parameters), depth)
+            if blocks.is_cached:
+                blocks.unpersist()  # The encoded cache is now full.
+            return sums
+
+        corpus = Corpus(gather, at_hand, census.steps, labelled)
+        hmm._fitted = hmm_fitting.fit_one(hmm, initial, prepared.given, corpus)
+    if rescale:
+        hmm._fitted = in_original_units(hmm._model, hmm._report, census.moments)
+
+
+def _prepare(
+    hmm: PlainHMM, sampler: Sampler, values: Any, labels: Any, lengths: Any
+) -> hmm_fitting.Prepared:
+    """The library learns names from data, so those that the sample lacks follow it as one row."""
+    other_labels = np.setdiff1d(np.arange(len(sampler.labels)), labels)
+    other_symbols = np.setdiff1d(np.arange(len(sampler.symbols)), [] if sampler.width else values)
+    extra = max(len(other_labels), len(other_symbols))
+    X: Any
+    if sampler.width:
+        X = np.vstack([values, np.full((extra, sampler.width), np.nan)])
+    else:
+        X = Coded(np.append(values, np.resize(other_symbols, extra)), sampler.symbols.names)
+    y = Coded(np.append(labels, np.resize(other_labels, extra)), sampler.labels.names)
+    try:
+        return hmm_fitting.prepare(hmm, X, y if y.names else None, np.append(lengths, extra))
+    except PgmSuiteError as error:
+        if "cause" not in vars(error):
+            raise
+        raise type(error)(vars(error)["cause"]) from None  # Its place in the sample is no help.
+
+
+def _for_all_steps(prepared: hmm_fitting.Prepared, steps: int) -> NamedModel:
+    """The chance left for new symbols is in inverse proportion to the size of the data."""
+    (initial,) = prepared.initial
+    emission = initial.parameters.emission
+    if prepared.given or not isinstance(emission, Categorical) or emission.unseen is None:
+        return initial
+    emission = emission.replace(unseen=emission.unseen * len(prepared.batch.values) / steps)
+    return replace(initial, parameters=replace(initial.parameters, emission=emission))
+
+
+def _encoded(model: NamedModel, scales: Floats | None, block: Block) -> Batch:
+    steps = widened(block.values, model.parameters.emission.n_columns)
+    batch, _ = model.batch(steps if scales is None else steps / scales, block.lengths, block.labels)
+    return _with_codes(narrowed, batch)
+
+
+def _gathered(function: Gathering, parameters: Parameters, batch: Batch) -> Statistics:
+    try:
+        return function(parameters, _with_codes(lambda codes: codes.astype(np.int32), batch))
+    except ImpossibleSequenceError as error:
+        raise ImpossibleEvidenceError(
+            f"a row of {np.diff(batch.offsets)[error.sequence]:,} steps is impossible under the "
+            f"initial model: its probability falls to 0 at position {error.position}"
+        ) from None
+
+
+def _with_codes(convert: Callable[[Any], Any], batch: Batch) -> Batch:
+    values = convert(batch.values) if batch.values.dtype.kind == "i" else batch.values
+    return Batch(values, batch.offsets, None if batch.labels is None else convert(batch.labels))

@@ -1,0 +1,137 @@
+"""What executors do with Arrow batches. None of this needs Java."""
+
+import operator
+import subprocess
+import sys
+from functools import reduce
+from unittest.mock import Mock
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pgm_suite.errors import InputError
+from pgm_suite.ragged import offsets_of, split
+
+pytest.importorskip("pyspark")
+from pgm_suite.spark.blocks import Block, Census, narrowed
+from pgm_suite.spark.rows import Rows
+from pgm_suite.spark.sample import MOST_STEPS, Sampler
+
+WORDS, MATRICES = pa.list_(pa.string()), pa.list_(pa.list_(pa.float64()))
+
+
+def block(X, y=None, kind=WORDS):
+    labels = None if y is None else Rows(pa.array(y, WORDS), "label")
+    return Block.of(Rows(pa.array(X, kind), "features"), labels)
+
+
+def summed(function, blocks):
+    return reduce(operator.add, [function(one) for one in blocks if len(one.lengths)])
+
+
+def sampled(blocks, seed=0):
+    sampler = Sampler(summed(Census.of, blocks), seed)
+    return sampler, summed(sampler, blocks).sequences()
+
+
+letters = st.lists(st.sampled_from(["a", "b", None]), min_size=1, max_size=4)
+
+
+@given(st.lists(letters, min_size=1, max_size=30), st.integers(1, 7), st.integers(1, 40), st.data())
+def test_the_sample_ignores_order_and_batches(rows, size, quota, data):
+    sampler = Sampler(Census.of(block(rows)), 0)
+    sampler.quota = quota
+    shuffled = data.draw(st.permutations(rows))
+    parts = [block(shuffled[start : start + size]) for start in range(0, len(rows), size)]
+    whole, pieces = sampler(block(rows)).sequences(), summed(sampler, parts).sequences()
+    for one, other in zip(whole, pieces, strict=True):
+        assert_array_equal(one, other)
+
+
+def test_small_data_is_sampled_whole():
+    rows = [list("ab" * 400), list("ab" * 400), list("b" * 256), ["a"], ["a"], list("ba")]
+    sampler, (values, _, lengths) = sampled([block(rows[:3]), block(rows[3:])])
+    assert sorted(split(sampler.symbols.decode(values).tolist(), offsets_of(lengths))) == sorted(
+        rows
+    )
+
+
+def test_the_sample_is_bounded_and_keeps_what_is_rare():
+    rng = np.random.default_rng(0)
+    X = [rng.normal(size=(size, 1)).tolist() for size in [150_000, 3, 3]]
+    X[2][1] = None
+    blocks = [block(X, [["common"] * 150_000, ["rare"] * 3, None], MATRICES)]
+    sampler, (values, labels, _) = sampled(blocks)
+    assert MOST_STEPS / 8 < len(values) <= MOST_STEPS
+    assert np.count_nonzero(labels == sampler.labels.code("rare")) == 3
+    assert np.isnan(values).sum() == 1
+    assert not np.array_equal(sampled(blocks, seed=1)[1][0][:9], values[:9])
+
+
+def test_repeated_rows_keep_their_shares():
+    sampler, (values, _, _) = sampled([block([["a"]] * 150_000 + [["b"]] * 50_000)])
+    assert len(values) <= MOST_STEPS
+    assert np.mean(values == sampler.symbols.code("a")) == pytest.approx(0.75, abs=1e-3)
+
+
+def test_moments_add_up_far_from_zero():
+    values = np.random.default_rng(0).normal(1e9, [1, 5], (50, 2))
+    values[3, 0] = np.nan
+    parts = [[values[:20].tolist()], [[None]], [values[20:].tolist()]]
+    census = summed(Census.of, [block(part, kind=MATRICES) for part in parts])
+    assert (census.steps, census.has_gaps) == (51, True)
+    assert_allclose(census.moments.scales, np.nanstd(values, axis=0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("largest", [126, 127, 128, 32_766, 32_767, 2**31 - 2])
+def test_narrow_codes_do_not_wrap(largest):
+    assert (narrowed(np.array([-1, largest], np.int32)) + 1).tolist() == [0, largest + 1]
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        ([[[1.0]], [[2.0], [3.0, 4.0]]], None, r"position 1 of .* \[\[2.0\], .* has 2 values"),
+        ([[[1.0], []]], None, "position 1 .* has no values"),
+        ([None, [[np.inf]]], None, r"position 0 of .*\[\[inf\]\]: inf is infinite"),
+        ([None], [["a"]], "a row whose 'features' is null has 0 steps, and 1 labels"),
+    ],
+)
+def test_a_bad_row_is_shown(X, y, message):
+    with pytest.raises(InputError, match=message):
+        block(X, y, MATRICES)
+
+
+def test_executors_need_neither_pandas_nor_the_estimators():
+    script = """
+import sys, pyarrow as pa
+from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.formats.arrow import from_strings
+from pgm_suite.ragged import offsets_of
+from pgm_suite.spark import blocks, outputs, rows, sample, scorers, training
+
+words = rows.Rows(outputs._lists(from_strings(["h", "t"]), offsets_of([2])), "features")
+block = blocks.Block.of(words, words)
+sample.Sampler(blocks.Census.of(block), 0)(block)
+model = PlainHMM().fit(["h", "t"], ["a", "b"])._model
+training._encoded(model, None, blocks.Block.of(words))
+ranked = lambda *arguments: outputs.predictions(0.1, *arguments)
+outputs.answered(ranked, scorers.HmmScorer(model), words, pa.list_(pa.string()))
+print([name for name in ("pandas", "sklearn", "pyspark.ml") if name in sys.modules])
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_task_uses_the_cores_that_it_was_given(monkeypatch):
+    from pyspark import TaskContext
+
+    from pgm_suite.parallel import thread_count
+    from pgm_suite.spark.tasks import own_cores
+
+    monkeypatch.setattr(TaskContext, "get", lambda: Mock(cpus=lambda: 5))
+    with own_cores():
+        assert thread_count() == 5

@@ -1,0 +1,80 @@
+"""Bad columns, rows and params."""
+
+import math
+
+import pytest
+
+from pgm_suite import HMM
+from pgm_suite import spark as ml
+from pgm_suite.errors import ImpossibleEvidenceError, InputError, UnknownNameError
+
+LABELLED = "features array<string>, label array<string>"
+GAUSSIAN = {"emissionType": "gaussian", "numStates": 2}
+
+
+def coin():
+    return HMM.from_params([1, 0], [[0, 1], [0, 1]], [[1, 0], [0.5, 0.5]], symbols=["h", "t"])
+
+
+@pytest.mark.parametrize(
+    ("schema", "params", "message"),
+    [
+        ("features string, label string", {}, "is string, .* gatherSequences"),
+        ("features array<double>", {"numStates": 2}, "emissionType is 'gaussian'"),
+        ("features array<string>", GAUSSIAN, "must be an array of numbers"),
+        ("features array<int>, label array<double>", {}, "'label' is array<double>"),
+        ("words array<int>", {"numStates": 2}, r"no single column 'features' among \['words'\]"),
+        ("features array<int>", {"labelCol": "tags"}, "no single column 'tags'"),
+        ("features array<int>", {}, "set numStates or initialModel"),
+        ("features array<int>", {"initialModel": coin()}, "symbols are such as 'h'"),
+        (LABELLED, {"initialModel": coin(), "numStates": 3}, "that of initialModel is 2"),
+        (LABELLED, {"numMixtures": 2}, "numMixtures is for"),
+        (LABELLED, {"smoothing": -1}, "smoothing must be a number that is not negative"),
+        (LABELLED, {"threshold": math.nan}, "threshold must be a number from 0 to 1"),
+        (LABELLED, {"maxIter": 0}, "maxIter must be a whole number"),
+        (LABELLED, {"emissionType": "poisson"}, "one of multinomial, gaussian"),
+        (LABELLED, {"n_states": 2}, "no param 'n_states'"),
+    ],
+)
+def test_refused_before_any_job(frame, schema, params, message):
+    with pytest.raises(InputError, match=message):
+        ml.HiddenMarkovModel(**params).fit(frame([], schema))
+
+
+@pytest.mark.parametrize(
+    ("rows", "params", "error", "message"),
+    [
+        ([(["h", "t"], ["a"])], {}, InputError, r"\['h', 't'\] has 2 steps, and 1 labels"),
+        ([(None, None), ([], [])], {}, InputError, "nothing to learn from"),
+        ([([None], ["a"])], {}, InputError, "every step is null"),
+        ([(["h"], None)], {}, InputError, "holds no labels"),
+        ([(["h", "e"], None)], {"initialModel": coin()}, UnknownNameError, "symbol 'e'; the"),
+        ([(["t", "t"], None)], {"initialModel": coin()}, ImpossibleEvidenceError, "position 0"),
+    ],
+)
+def test_refused_rows(frame, rows, params, error, message):
+    with pytest.raises(error, match=message):
+        ml.HiddenMarkovModel(**params).fit(frame(rows, LABELLED))
+
+
+def test_steps_must_agree_across_partitions(frame):
+    data = frame([([[1.0, 2.0]],), ([[1.0]],)], "features array<array<double>>", 2)
+    with pytest.raises(InputError, match="some steps have 2 values, and others 1"):
+        ml.HiddenMarkovModel(**GAUSSIAN).fit(data)
+
+
+def test_null_and_empty_rows_add_nothing(frame, assert_same):
+    rows = [(None, None), ([], []), (["h", "t"], ["a", "b"]), ([], None), (None, [])]
+    model = ml.HiddenMarkovModel().fit(frame(rows, LABELLED, 2))
+    assert_same(model, HMM().fit([["h", "t"]], [["a", "b"]]))
+    assert ml.HiddenMarkovModel().trainSupervised(frame([(["h"], [None])], LABELLED)) is None
+
+
+def test_transform(frame):
+    model = ml.HMMModel.fromLocal(coin())
+    with pytest.raises(InputError, match="already a column 'prediction'"):
+        model.transform(frame([], "features array<string>, Prediction int"))
+    with pytest.raises(InputError, match="symbols are such as 'h'"):
+        model.transform(frame([], "features array<int>"))
+    with pytest.raises(Exception, match=r"position 1 of the row .*'edge'\]: unknown symbol 'edge'"):
+        model.transform(frame([(["h"],), (["h", "edge"],)], "features array<string>")).collect()

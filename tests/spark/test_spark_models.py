@@ -1,0 +1,177 @@
+"""What a model adds to a frame, and the members that answer for one sequence."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from pgm_suite import CRF, HMM, Tagger
+from pgm_suite import spark as ml
+from pgm_suite.emissions import Gaussian, GaussianMixture, Poisson
+from pgm_suite.errors import InputError, ModelError
+
+START, MOVES, TABLE = [0.6, 0.4], [[0.7, 0.3], [0.41, 0.59]], [[0.9, 0.1, 0], [0.2, 0.8, 0]]
+DAYS = ["dry", "wet", "wet", "dry"]
+SENTENCES = [["Bo", "visited", "Port", "Ash"], ["Ann", "met", "Bo"], ["in", "Port", "Ash"]]
+TAGS = [["B-PER", "O", "B-LOC", "I-LOC"], ["B-PER", "O", "B-PER"], ["O", "B-LOC", "I-LOC"]]
+
+
+@pytest.fixture
+def weather(session_on):
+    local = HMM.from_params(START, MOVES, TABLE, ["sun", "rain"], ["dry", "wet", "frogs"])
+    return ml.HMMModel.fromLocal(local)
+
+
+def every_path(days):
+    """(probability, path) by enumeration, best first."""
+    found = []
+    for path in itertools.product([0, 1], repeat=len(days)):
+        moves = math.prod(MOVES[a][b] for a, b in itertools.pairwise(path))
+        shown = math.prod(TABLE[s][day == "wet"] for s, day in zip(path, days, strict=True))
+        found.append((START[path[0]] * moves * shown, [["sun", "rain"][s] for s in path]))
+    return sorted(found, reverse=True)
+
+
+def test_columns_agree_with_enumeration(frame, weather):
+    weather.setNumPaths(5).setMarginCol("margin").setMarginalsCol("marginals")
+    (row,) = weather.transform(frame([(7, DAYS)], "id int, features array<string>")).collect()
+    paths = every_path(DAYS)
+    total = sum(weight for weight, _ in paths)
+    assert (row.id, row.features, row.prediction) == (7, DAYS, paths[0][1])
+    assert [one.path for one in row.rawPrediction] == [path for _, path in paths[:5]]
+    assert_allclose([one.score for one in row.rawPrediction], np.log([w for w, _ in paths[:5]]))
+    assert_allclose([row.probability, row.margin], [paths[0][0] / total, math.log(total)])
+    sunny = [sum(w for w, path in paths if path[step] == "sun") / total for step in range(4)]
+    assert_allclose(np.array(row.marginals)[:, 0], sunny)
+
+    assert weather.decode(DAYS) == weather.raw2prediction(row.rawPrediction[::-1]) == row.prediction
+    assert weather.decodeRaw(DAYS) == [tuple(one) for one in row.rawPrediction]
+    assert weather.getMargin(DAYS) == row.margin
+
+
+def test_no_row_is_dropped(frame, weather):
+    rows = [None, [], ["dry", "frogs"], ["dry", None], DAYS, ["dry"]]
+    data = frame([(row,) for row in rows], "features array<string>", 2)
+    found = weather.setMarginCol("margin").setThreshold(0.5).transform(data).collect()
+    null, empty, impossible, gap, doubtful, sure = (tuple(row)[1:] for row in found)
+    assert null == (None, None, None, None)
+    assert empty == ([], [(0.0, [])], 1.0, 0.0)
+    assert impossible == (None, None, None, -math.inf)
+    assert gap[0] == ["sun", "sun"]
+    assert gap[3] == pytest.approx(math.log(0.6 * 0.9 + 0.4 * 0.2))
+    assert (doubtful[0], doubtful[2] < 0.5, sure[0]) == (None, True, ["sun"])
+
+
+def test_predictions_keep_the_type_of_the_labels(frame):
+    data = frame([([10, 20, 20], [-5, 7, 7])], "features array<bigint>, label array<smallint>")
+    result = ml.HiddenMarkovModel(rawPredictionCol="", probabilityCol="").fit(data).transform(data)
+    assert result.dtypes[2:] == [("prediction", "array<smallint>")]
+    assert result.first().prediction == [-5, 7, 7]
+
+
+def test_messages_and_statistics(weather):
+    local = weather.toLocal()
+    assert (weather.numClasses, weather.numFeatures, weather.getOrder()) == (2, 3, 1)
+    assert_allclose(weather.initialProb.toArray(), START)
+    assert_allclose(weather.transitionProb.toArray(), MOVES)
+    assert_allclose(weather.emissionProb.toArray(), TABLE)
+    emissions = weather.precomputeEmission(DAYS)
+    assert_allclose(np.exp(emissions), np.array(TABLE).T[[0, 1, 1, 0]])
+    assert_allclose(weather.forward(emissions), local.filter(DAYS))
+    gammas = weather.forward(emissions) * weather.backward(emissions.tolist())
+    gammas /= gammas.sum(axis=1, keepdims=True)
+    assert_allclose(gammas, local.predict_proba(DAYS))
+    counts = weather.getEmissionStats(DAYS, gammas).toArray()
+    assert_allclose(counts.T, [gammas[0] + gammas[3], gammas[1] + gammas[2], [0, 0]])
+    for wrong in ([[0.0]], [[0.0, math.nan]], [[0.0, 0.0], [0.0]]):
+        with pytest.raises(InputError, match="2 numbers"):
+            weather.forward(wrong)
+    with pytest.raises(InputError, match="4 steps and 3 rows"):
+        weather.getEmissionStats(DAYS, gammas[:3])
+
+
+def test_gaussian_statistics(session_on):
+    from pyspark.ml.linalg import DenseMatrix
+
+    means, gammas = np.array([[0.0, 1.0], [2.0, 5.0]]), np.array([[0.9, 0.1], [0.4, 0.6], [0, 1]])
+    values = np.array([[0.5, 1.0], [1.0, 3.0], [2.0, 7.0]])
+    features = DenseMatrix(3, 2, values.flatten("F"))
+    single = ml.HMMModel.fromLocal(HMM.from_params(START, MOVES, Gaussian(means, np.ones((2, 2)))))
+    gaps = values[:, np.newaxis] - means
+    sums = np.hstack([np.einsum("tk,tkd->kd", gammas, gaps**power) for power in range(3)])
+    assert_allclose(single.getEmissionStats(features, gammas).toArray(), sums)
+
+    twice = GaussianMixture([[0.5, 0.5]] * 2, np.stack([means] * 2, axis=1), np.ones((2, 2, 2)))
+    mixture = ml.GaussianHMMModel.fromLocal(HMM.from_params(START, MOVES, twice))
+    half = np.column_stack([gammas.sum(axis=0), sums]) / 2
+    assert_allclose(mixture.getEmissionStats(features, gammas).toArray(), np.hstack([half, half]))
+
+
+def test_what_spark_cannot_hold_is_refused(weather):
+    with pytest.raises(ModelError, match="not poisson"):
+        ml.HMMModel.fromLocal(HMM.from_params(START, MOVES, Poisson([1, 2])))
+    with pytest.raises(ModelError, match="not categorical"):
+        ml.GaussianHMMModel.fromLocal(weather.toLocal())
+    with pytest.raises(ModelError, match="all strings or all 64-bit integers"):
+        ml.HMMModel.fromLocal(HMM.from_params(START, MOVES, TABLE, [(0, 1), (1, 1)]))
+    with pytest.raises(InputError, match=r"expected a fitted pgm_suite\.CRF"):
+        ml.CRFModel.fromLocal(weather.toLocal())
+
+
+def assert_tags_like(model, local, X, data):
+    rows = model.setMarginCol("margin").setMarginalsCol("marginals").transform(data).collect()
+    assert [row.prediction for row in rows] == local.predict(X)
+    for row, ranked, marginals in zip(
+        rows, local.decode(X, 3), local.predict_proba(X), strict=True
+    ):
+        assert [one.path for one in row.rawPrediction] == [path for path, _ in ranked]
+        logs = [one.score - row.margin for one in row.rawPrediction]
+        assert_allclose(logs, [log for _, log in ranked], atol=1e-5)
+        assert row.probability == pytest.approx(math.exp(ranked[0][1]), rel=1e-5)
+        assert_allclose(np.reshape(row.marginals, marginals.shape), marginals, atol=1e-5)
+    assert model.decode(X[0]) == rows[0].prediction
+
+
+@pytest.mark.parametrize("kind", ["crf", "hmm"])
+def test_a_tagger(frame, kind, tmp_path):
+    local = Tagger(kind).fit(SENTENCES * 3, TAGS * 3)
+    model, X = ml.TextTaggerModel.fromLocal(local), [*SENTENCES, [], ["Ann", "left", "Elm"]]
+    if kind == "crf":
+        model.save(str(tmp_path / "model"))
+        model = ml.TextTaggerModel.load(str(tmp_path / "model"))
+    assert isinstance(model, ml.MarginalTaggingModel)
+    assert_tags_like(model, local, X, frame([(x,) for x in X], "features array<string>"))
+
+
+@pytest.mark.parametrize(
+    ("token_type", "token"),
+    [
+        ("array<string>", lambda word: [word, f"ends {word[-1]}"]),
+        ("map<string,double>", lambda word: {word: 1.0, "size": len(word) / 4}),
+        (
+            "struct<word:string,title:boolean,size:int>",
+            lambda word: {"word": word, "title": word.istitle(), "size": len(word)},
+        ),
+        ("array<double>", lambda word: [len(word) / 4, float(word.istitle())]),
+    ],
+)
+def test_a_crf(frame, token_type, token):
+    X = [list(map(token, sentence)) for sentence in SENTENCES]
+    local = CRF().fit(X, TAGS)
+    data = frame([(x,) for x in X], f"features array<{token_type}>")
+    assert_tags_like(ml.CRFModel.fromLocal(local), local, X, data)
+
+
+def test_a_crf_with_a_feature_function(frame, tmp_path):
+    def features(step, previous, label, words):
+        return {(label, words[step]): 1.0, (previous, label, len(words[step])): 0.5}
+
+    local = CRF(feature_function=features).fit(SENTENCES, TAGS)
+    data = frame([(x,) for x in SENTENCES], "features array<string>")
+    ml.CRFModel.fromLocal(local).save(str(tmp_path / "model"))
+    model = ml.CRFModel.load(str(tmp_path / "model"))
+    with pytest.raises(InputError, match="holds no code"):
+        model.transform(data)
+    assert_tags_like(model.setFeatureFunction(features), local, SENTENCES, data)
