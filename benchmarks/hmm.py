@@ -44,7 +44,11 @@ class Workload:
             self.hmmlearn.means_, self.hmmlearn.covars_ = means, variances
             constant = -0.5 * np.log(2 * np.pi * variances).sum(axis=1)
             self.log_density = lambda x: (
-                constant - sum((x[:, [d]] - means[:, d]) ** 2 * (0.5 / variances[:, d]) for d in range(FEATURES))
+                constant
+                - sum(
+                    (x[:, [d]] - means[:, d]) ** 2 * (0.5 / variances[:, d])
+                    for d in range(FEATURES)
+                )
             )
         self.hmmlearn.startprob_, self.hmmlearn.transmat_ = start, transition
         self.ours = HMM.from_params(start, transition, emission)
@@ -67,7 +71,7 @@ class Workload:
         return partial(getattr(self.hmmlearn, method), data, self.lengths)
 
     def dynamax_call(self, job):
-        """Padded before the clock starts. Steps past a sequence's end score 0 in every state."""
+        """NumPy arrays in and out, padded before the clock starts with steps that score 0."""
         real = np.arange(self.lengths.max()) < self.lengths[:, np.newaxis]
         padded = np.zeros(real.shape + self.data.shape[1:], self.data.dtype)
         padded[real] = self.data
@@ -83,8 +87,7 @@ class Workload:
 
         arguments = (padded, real) if len(real) > 1 else (padded[0], real[0])
         compiled = jax.jit(jax.vmap(one) if len(real) > 1 else one)
-        arguments = jax.device_put(arguments)
-        return lambda: compiled(*arguments).block_until_ready()
+        return lambda: np.asarray(compiled(*arguments))
 
     def check(self, job, theirs):
         ours = self.our_call(job)()
@@ -109,7 +112,9 @@ def measure(only=""):
         workload = Workload(kind, states, shape)
         for job in JOBS:
             peer, time = min(workload.peer_times(job).items(), key=lambda pair: pair[1])
-            yield Row(f"HMM {job}", workload.name, peer, time, *timed_ours(workload.our_call(job), 0.05))
+            yield Row(
+                f"HMM {job}", workload.name, peer, time, *timed_ours(workload.our_call(job), 0.05)
+            )
 
 
 if __name__ == "__main__":

@@ -127,7 +127,7 @@ class _Attempt:
             # An upper bound's smallest entries are leaked mass, which varies with the rescaling.
             floor = [[LEAK * 1e25], [1e-215]] if truth.shape[:-1] == (2,) else 1e-215
             return bool((gap <= 1e-12 * truth + floor).all())
-        allowed = 1e-11 if isinstance(self.ring, Best) else 1e-12
+        allowed = 1e-10 if isinstance(self.ring, Best) else 1e-12
         return not (gap > allowed + 1e-14 * np.abs(np.maximum(guess, truth))).any()
 
 

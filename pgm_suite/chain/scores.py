@@ -12,15 +12,15 @@ import numpy as np
 
 from pgm_suite import simd
 from pgm_suite.chain.layout import lanes_for, layout_for, pack, padded
-from pgm_suite.chain.semirings import Ring, Scaled, from_log
+from pgm_suite.chain.semirings import Best, Ring, Scaled, from_log
 from pgm_suite.errors import ModelError
-from pgm_suite.kernels import kernel
+from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import aligned_empty, require_memory, scratch
 from pgm_suite.ragged import Codes, Floats, Offsets
 
 _SAFE_RATIO = 1e-100
 _TABLE_COPIES = 6
-_WIDE, _RUN = (0,) * 16, 1023
+_WIDE, _RUN = (0,) * 32, 1023
 
 
 def context_count(states: int, order: int) -> int:
@@ -94,9 +94,10 @@ class Chain:
 
 
 class Rows(NamedTuple):
-    """Scores in one ring: padded rows whose largest entry is one, and the row of each step."""
+    """Scores in one ring, the log taken out of each row, and the row of each step."""
 
     values: Floats
+    stride: int
     shifts: Floats
     of_step: Codes
 
@@ -106,19 +107,19 @@ class ScoreTable:
 
     def __init__(self, scores: Floats) -> None:
         self.scores = np.require(scores, np.float64, ["C", "W"])
-        self._packed: dict[bool, tuple[Floats, Floats]] = {}
+        self._packed: dict[bool, tuple[Floats, int, Floats]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ScoreTable, (self.scores,)
 
-    def packed(self, ring: Ring) -> tuple[Floats, Floats]:
+    def packed(self, ring: Ring) -> tuple[Floats, int, Floats]:
         scaled = isinstance(ring, Scaled)
         if scaled not in self._packed:
             count, states = self.scores.shape
-            values = aligned_empty((count * padded(states, len(ring.lanes)),))
-            shifts = np.empty(count)
+            width = padded(states, len(ring.lanes))
+            values, shifts = aligned_empty((count * width,)), np.empty(count)
             _pack(ring, self.scores, values, shifts)
-            self._packed[scaled] = values, shifts
+            self._packed[scaled] = values, width, shifts
         return self._packed[scaled]
 
 
@@ -151,27 +152,32 @@ class Evidence:
     @classmethod
     def dense(cls, scores: Floats, offsets: Offsets) -> Self:
         """Step t takes row t of `scores`."""
-        scores = np.require(scores, np.float64, ["C", "W"])
-        return cls(lambda ring, _, start, stop: pack_rows(ring, scores[start:stop]), offsets)
+        return cls.computed(lambda start, stop, out: np.copyto(out, scores[start:stop]), offsets)
 
     @classmethod
     def computed(cls, fill: Callable[[int, int, Floats], object], offsets: Offsets) -> Self:
         """`fill(start, stop, out)` writes those steps' scores, on any thread, when they are due."""
 
         def rows(ring: Ring, states: int, start: int, stop: int) -> Rows:
-            scores = scratch("chain scores", (stop - start, states))
+            count = stop - start
+            room = scratch("chain scores", (count * states + len(ring.lanes),))
+            scores = room[: count * states].reshape(count, states)
             fill(start, stop, scores)
-            return pack_rows(ring, scores)
+            if not isinstance(ring, Best):
+                return pack_rows(ring, scores)
+            # Maxima need no shift, and the table's padding rules out lanes past a row's end.
+            room[count * states :] = 0.0
+            return Rows(room, states, np.zeros(count), np.arange(count, dtype=np.int32))
 
         return cls(rows, offsets)
 
 
 def pack_rows(ring: Ring, scores: Floats) -> Rows:
-    count, states = scores.shape
-    values = scratch("chain rows", (count * padded(states, len(ring.lanes)),))
-    shifts = scratch("chain shifts", (count,))
+    """A row for each step, padded to whole vectors and with a largest entry of one."""
+    count, width = len(scores), padded(scores.shape[1], len(ring.lanes))
+    values, shifts = scratch("chain rows", (count * width,)), scratch("chain shifts", (count,))
     _pack(ring, scores, values, shifts)
-    return Rows(values, shifts, np.arange(count, dtype=np.int32))
+    return Rows(values, width, shifts, np.arange(count, dtype=np.int32))
 
 
 def _peak(scores: Floats) -> float:
@@ -183,24 +189,37 @@ def _peak(scores: Floats) -> float:
 def _pack(ring: Ring, scores: Floats, values: Floats, shifts: Floats) -> None:
     lanes = ring.lanes
     count, states = scores.shape
-    written = converted = 0
-    for row in range(count):
+    width = -(-states // len(lanes)) * len(lanes)
+    # Exponentials are taken for a run of rows at once, so that they fill whole registers.
+    run = _RUN // width + 1
+    for first in range(0, count, run):
+        last = min(first + run, count)
+        if states <= len(lanes):  # With a width that is a constant, the inner loops vanish.
+            _shift_rows(ring, scores, first, last, len(lanes), values, shifts)
+        else:
+            _shift_rows(ring, scores, first, last, width, values, shifts)
+        at, end = first * width, last * width
+        while ring.zero == 0 and at < end:
+            part = simd.load_first(values, at, end - at, 0.0, _WIDE)
+            simd.store_first(values, at, end - at, from_log(ring, part))
+            at += len(_WIDE)
+
+
+@inlined
+def _shift_rows(
+    ring: Ring, scores: Floats, first: int, last: int, width: int, values: Floats, shifts: Floats
+) -> None:
+    lanes, states = ring.lanes, scores.shape[1]
+    for row in range(first, last):
         peaks, at = simd.splat(-math.inf, lanes), 0
-        while at < states:
+        while at < width:
             part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
             peaks = simd.maximum(part, peaks)
             at += len(lanes)
         peak, at = simd.largest(peaks), 0
-        shifts[row] = shift = peak if peak > -math.inf else 0.0
-        while at < states:
+        shift = peak if peak > -math.inf else 0.0
+        simd.store(shifts, row, shift)
+        while at < width:
             part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
-            simd.store(values, written, part - shift)
+            simd.store(values, row * width + at, part - shift)
             at += len(lanes)
-            written += len(lanes)
-
-        # Exponentials are taken in runs of rows, so that they fill whole registers and overlap.
-        if ring.zero == 0 and (written - converted > _RUN or row == count - 1):
-            for at in range(converted, written, len(_WIDE)):
-                part = simd.load_first(values, at, written - at, 0.0, _WIDE)
-                simd.store_first(values, at, written - at, from_log(ring, part))
-            converted = written

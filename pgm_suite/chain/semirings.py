@@ -41,7 +41,7 @@ class Best(NamedTuple):
     lanes: Lanes
     zero: float = -math.inf
     one: float = 0.0
-    rescale_below: float = -256.0
+    rescale_below: float = -2048.0
     lost_below: float = -math.inf
 
 

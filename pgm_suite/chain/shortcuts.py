@@ -24,6 +24,7 @@ from pgm_suite.ragged import Floats
 from pgm_suite.simd import Vector
 
 BUNDLE = 4
+WIDEST_PAIRED = 16
 _WIDEST_IN_REGISTER = 8
 
 
@@ -42,31 +43,60 @@ def sprint(
     states: int,
     rows: Rows,
     route: Any,
-    message: Vector,
-    step: int,
+    messages: Floats,
+    one: Place,
+    two: Place,
     most: int,
     kept: Floats,
     scales: Floats,
     spare: Floats,
-) -> tuple[Vector, int, float]:
-    """Take up to `most` ordinary steps. Gives the message, the steps taken and their shifts."""
-    width, first = len(ring.lanes), simd.element(route.offsets, 0)
-    taken, shift = 0, 0.0
-    while taken < most:
-        reached = _multiply(ring, table, states, message, spare)
-        row = simd.element(rows.of_step, first + step)
-        scores = simd.load(rows.values, row * width, ring.lanes)
-        value = times_plus(ring, reached, scores, route.leak)
-        if not simd.any_above(value, ring.rescale_below):
+) -> tuple[int, Vector, float, Vector, float]:
+    """Take up to `most` ordinary steps in two sequences, each while the other waits for a result.
+
+    The two may be the same one. Gives the steps taken, and each one's message and shifts.
+    """
+    paired = len(ring.lanes) <= WIDEST_PAIRED and one.step != two.step
+    origin = simd.element(route.offsets, 0)
+    first, second = (
+        simd.load(messages, one.old, ring.lanes),
+        simd.load(messages, two.old, ring.lanes),
+    )
+    moved, first_shift, second_shift = 0, 0.0, 0.0
+    while abs(moved) < most:
+        first_row = simd.element(rows.of_step, origin + one.step + moved)
+        second_row = simd.element(rows.of_step, origin + two.step + moved)
+        first_reached = _multiply(ring, table, states, first, spare)
+        first_next = _weighed(ring, first_reached, rows, first_row, route.leak)
+        second_reached, second_next = first_reached, first_next
+        if paired:
+            second_reached = _multiply(ring, table, states, second, spare)
+            second_next = _weighed(ring, second_reached, rows, second_row, route.leak)
+        floor = ring.rescale_below
+        if not (simd.any_above(first_next, floor) and simd.any_above(second_next, floor)):
             break
-        if route.backward:
-            simd.store(kept, (step + 1) * width, reached)
-        elif route.keep:
-            simd.store(kept, (step + 1) * width, value)
-            simd.store(scales, step, ring.one)
-        shift += simd.element(rows.shifts, row)
-        message, taken, step = value, taken + 1, step + (-1 if route.backward else 1)
-    return message, taken, shift
+        _record(ring, route, kept, scales, one.step + moved, first_reached, first_next)
+        if paired:
+            _record(ring, route, kept, scales, two.step + moved, second_reached, second_next)
+        first, first_shift = first_next, first_shift + simd.element(rows.shifts, first_row)
+        second, second_shift = second_next, second_shift + simd.element(rows.shifts, second_row)
+        moved += -1 if route.backward else 1
+    return abs(moved), first, first_shift, second, second_shift
+
+
+@inlined
+def _weighed(ring: Ring, reached: Vector, rows: Rows, row: int, leak: float) -> Vector:
+    return times_plus(ring, reached, simd.load(rows.values, row * rows.stride, ring.lanes), leak)
+
+
+@inlined
+def _record(
+    ring: Ring, route: Any, kept: Floats, scales: Floats, step: int, beta: Vector, alpha: Vector
+) -> None:
+    if route.backward:
+        simd.store(kept, (step + 1) * len(ring.lanes), beta)
+    elif route.keep:
+        simd.store(kept, (step + 1) * len(ring.lanes), alpha)
+        simd.store(scales, step, ring.one)
 
 
 def _in_register(ring: Ring, table: Floats, states: int, message: Vector, spare: Floats) -> Vector:

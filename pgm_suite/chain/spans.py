@@ -36,7 +36,9 @@ def plan(chain: Chain, evidence: Evidence, whole: bool = False) -> list[list[Spa
     """Groups of spans: one span of whole sequences, or all the pieces of one long sequence."""
     offsets, count, total = evidence.offsets, evidence.sequences, evidence.steps
     usual = min(max(_NUMBERS_PER_SPAN // chain.layout.size, _FEWEST_STEPS), _MOST_STEPS)
-    if not evidence.shares_rows:  # Scores and packed rows then compete with the messages for cache.
+    if (
+        not evidence.shares_rows and chain.layout.size > 4
+    ):  # Scores and packed rows then compete with the messages for cache.
         usual = min(usual, max(_NUMBERS_PER_SPAN // 6 // chain.layout.size, _WORTH_A_CALL))
     if total <= usual:
         groups = [[Span(0, total, slice(0, count), offsets)]]

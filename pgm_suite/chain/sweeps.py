@@ -26,7 +26,7 @@ from pgm_suite.chain.semirings import (
     times_plus,
     to_log,
 )
-from pgm_suite.chain.shortcuts import BUNDLE, Place, multiply_bundle, sprint
+from pgm_suite.chain.shortcuts import BUNDLE, WIDEST_PAIRED, Place, multiply_bundle, sprint
 from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import scratch
 from pgm_suite.ragged import Floats, Offsets
@@ -76,7 +76,7 @@ def run(
     messages[0] = entering
     betas = scratch("chain betas", (steps + 1, layout.size)) if route.backward else messages
     scales = scratch(f"{name} scales", (steps if route.keep else 0,))
-    totals, spare = np.empty((len(route.ages), 3)), np.empty(layout.width)
+    totals, spare = np.zeros((len(route.ages), 3)), scratch("chain spare", (layout.width,))
     lost_at = _sweep(ring, layout, table, rows, route, messages, betas, scales, totals, spare)
     last = messages[steps if route.keep else 2 - steps % 2].copy()
     return Swept(messages, betas, scales, totals, last, lost_at if lost_at < steps else None)
@@ -101,94 +101,116 @@ def _sweep(
     message to scales[n]. A row of `totals` gets each sequence's logs. `spare` holds one group.
     Returns the first step at which a sequence's mass was lost, or else the number of steps.
     """
-    lanes, size, offsets = ring.lanes, layout.size, route.offsets
-    sprints = layout.order == 1 and size == len(lanes)
-    count, together = len(route.ages), BUNDLE if layout.order == 1 and not sprints else 1
-    lost_at: int = offsets[-1] - offsets[0]
+    size, count = layout.size, len(route.ages)
+    sprints = layout.order == 1 and size == len(ring.lanes)
+    together = BUNDLE if layout.order == 1 and not sprints else 1
+    if sprints and len(ring.lanes) <= WIDEST_PAIRED:
+        together = 2
+    lost_at: int = route.offsets[-1] - route.offsets[0]
     for leader in range(0, count, together):
-        alive = min(together, count - leader)
-        for member in range(alive):
-            sequence = route.longest_first[leader + member]
-            for column in (LOG_SCALE, LOG_MASS, SHIFT):
-                totals[sequence, column] = 0.0
-        done = 0
-        while True:
-            while alive and done >= _length(route, route.longest_first[leader + alive - 1]):
+        alive, done = min(together, count - leader), 0
+        while alive:
+            shortest = simd.element(route.longest_first, leader + alive - 1)
+            left = _length(route, shortest) - done
+            if not left:
                 alive -= 1
-            if not alive:
-                break
-            ready = alive > 1 and done > 0
-            if ready:
-                one = _place(route, size, leader, 0, done)
+                continue
+
+            one, last = (
+                _place(route, size, leader, 0, done),
+                _place(route, size, leader, alive - 1, done),
+            )
+            multiplied = False
+            if done and sprints:
+                steps, first, first_shift, second, second_shift = sprint(
+                    ring, table, layout.states, rows, route, messages,
+                    one, last, left - 1, betas, scales, spare,
+                )  # fmt: skip
+                done += steps
+                simd.store(messages, _place(route, size, leader, 0, done).old, first)
+                totals[route.longest_first[leader], SHIFT] += first_shift
+                if alive > 1:
+                    simd.store(messages, _place(route, size, leader, 1, done).old, second)
+                    totals[shortest, SHIFT] += second_shift
+            elif done and alive > 1:
                 two = _place(route, size, leader, 1, done)
                 three = _place(route, size, leader, min(2, alive - 1), done)
-                four = _place(route, size, leader, alive - 1, done)
-                ready = multiply_bundle(ring, layout, table, messages, one, two, three, four)
+                multiplied = multiply_bundle(ring, layout, table, messages, one, two, three, last)
 
             for member in range(alive):
                 sequence = simd.element(route.longest_first, leader + member)
-                length = _length(route, sequence)
-                old, new, step = _place(route, size, leader, member, done)
-                if sprints and 0 < done < length - 1:
-                    value, steps, shift = sprint(
-                        ring, table, layout.states, rows, route, simd.load(messages, old, lanes),
-                        step, length - 1 - done, betas, scales, spare,
-                    )  # fmt: skip
-                    done += steps
-                    totals[sequence, SHIFT] += shift
-                    old, new, step = _place(route, size, leader, member, done)
-                    simd.store(messages, old, value)
-
-                age = route.ages[sequence] + step + offsets[0] - offsets[sequence]
-                level = min(age + route.backward, layout.order)
-                fan = layout.states if level == layout.order else 1
-                groups, multiplied = simd.element(layout.groups, level), ready
-                table_at = simd.element(layout.first_rows, level) * layout.width
-                if route.backward and done == 0 and route.at_end:
-                    _copy(ring, messages, 0, new, size)
-                    groups, multiplied = len(layout.sources), True
-                elif route.backward and layout.order > 1:
-                    _multiply_back(ring, layout, table, messages, old, new, level, spare)
-                    groups, multiplied = len(layout.sources), True
-
-                row = simd.element(rows.of_step, offsets[0] + step)
-                peaks, at = simd.splat(ring.zero, lanes), 0
-                for group in range(groups):
-                    source, column = old + simd.element(layout.sources, group), 0
-                    while column < layout.width:
-                        if multiplied:
-                            reached = simd.load(messages, new + at, lanes)
-                        else:
-                            reached = dot(
-                                ring, messages, source, layout.stride,
-                                table, table_at + at * fan, len(lanes), fan,
-                            )  # fmt: skip
-                        if route.backward:
-                            simd.store(betas, (step + 1) * size + at, reached)
-                        scores = simd.load(rows.values, row * layout.width + column, lanes)
-                        value = times_plus(ring, reached, scores, route.leak)
-                        simd.store(messages, new + at, value)
-                        peaks = simd.maximum(value, peaks)
-                        column += len(lanes)
-                        at += len(lanes)
-                clear(ring, messages, new + at, new + size)
+                place = _place(route, size, leader, member, done)
+                row = simd.element(rows.of_step, route.offsets[0] + place.step)
                 totals[sequence, SHIFT] += simd.element(rows.shifts, row)
+                peak = _advance(
+                    ring, layout, table, rows, route, messages, betas, spare,
+                    sequence, place, row, multiplied,
+                )  # fmt: skip
 
-                peak, scale = simd.largest(peaks), ring.one
-                if not peak > ring.rescale_below or done == length - 1:
-                    if peak > ring.lost_below:
-                        scale = inverse(ring, peak)
-                        totals[sequence, LOG_SCALE] += to_log(ring, peak)
-                        weight = _rescale(ring, messages, new, size, scale)
-                        if done == length - 1 and weight > 1.0 and not route.backward:
-                            totals[sequence, LOG_MASS] = math.log(weight)
-                    else:
-                        lost_at = min(lost_at, step)
-                        totals[sequence, LOG_SCALE] = -math.inf
+                scale, is_last = ring.one, done == _length(route, sequence) - 1
+                if not peak > ring.lost_below:
+                    lost_at, totals[sequence, LOG_SCALE] = min(lost_at, place.step), -math.inf
+                elif is_last or not peak > ring.rescale_below:
+                    scale = inverse(ring, peak)
+                    totals[sequence, LOG_SCALE] += to_log(ring, peak)
+                    weight = _rescale(ring, messages, place.new, size, scale)
+                    if is_last and weight > 1.0 and not route.backward:
+                        totals[sequence, LOG_MASS] = math.log(weight)
                 if route.keep:
-                    simd.store(scales, step, scale)
+                    simd.store(scales, place.step, scale)
             done += 1
     return lost_at
+
+
+@inlined
+def _advance(
+    ring: Ring,
+    layout: Layout,
+    table: Floats,
+    rows: Rows,
+    route: Route,
+    messages: Floats,
+    betas: Floats,
+    spare: Floats,
+    sequence: int,
+    place: Place,
+    row: int,
+    multiplied: bool,
+) -> float:
+    """Take one step, whose product with the table may be in place already, and give its peak."""
+    lanes, (old, new, step) = ring.lanes, place
+    age = route.ages[sequence] + step + route.offsets[0] - route.offsets[sequence]
+    level = min(age + route.backward, layout.order)
+    fan = layout.states if level == layout.order else 1
+    groups = len(layout.sources) if route.backward else simd.element(layout.groups, level)
+    if route.at_end and old == 0:
+        _copy(ring, messages, 0, new, layout.size)
+        multiplied = True
+    elif route.backward and layout.order > 1:
+        _multiply_back(ring, layout, table, messages, old, new, level, spare)
+        multiplied = True
+
+    table_at = simd.element(layout.first_rows, level) * layout.width
+    peaks, at = simd.splat(ring.zero, lanes), 0
+    for group in range(groups):
+        source, column = old + simd.element(layout.sources, group), 0
+        while column < layout.width:
+            if multiplied:
+                reached = simd.load(messages, new + at, lanes)
+            else:
+                block = table_at + at * fan
+                reached = dot(ring, messages, source, layout.stride, table, block, len(lanes), fan)
+            if route.backward:
+                simd.store(betas, (step + 1) * layout.size + at, reached)
+            scores = simd.load(rows.values, row * rows.stride + column, lanes)
+            value = times_plus(ring, reached, scores, route.leak)
+            simd.store(messages, new + at, value)
+            peaks = simd.maximum(value, peaks)
+            column += len(lanes)
+            at += len(lanes)
+    clear(ring, messages, new + at, new + layout.size)
+    peak: float = simd.largest(peaks)
+    return peak
 
 
 @inlined

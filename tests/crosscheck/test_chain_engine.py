@@ -206,15 +206,22 @@ def test_results_do_not_depend_on_threads_or_on_how_scores_are_supplied(short_sp
         Evidence.dense(rows[index], offsets),
         Evidence.computed(lambda a, b, out: rows.take(index[a:b], axis=0, out=out), offsets),
     ]
-    results = []
-    for threads, evidence in enumerate(sources, 1):
+
+    def answers(evidence, threads):
         with use_threads(threads):
             counts = sums.expected_counts(chain, evidence, lambda a, b, block: block.sum(axis=0))
             drawn = sample_posterior(chain, evidence, 2, np.random.default_rng(0))
-            results.append([*counts, *best_paths(chain, evidence), drawn])
-    for other in results[1:]:
-        for ours, first in zip(other, results[0], strict=True):
-            assert_array_equal(ours, first)
+            best = best_paths(chain, evidence)
+            return [*counts, drawn, best.scores, best.states]
+
+    reference = answers(sources[0], 1)
+    for evidence in sources:
+        alone = answers(evidence, 1)
+        for ours, expected in zip(answers(evidence, 3), alone, strict=True):
+            assert_array_equal(ours, expected)
+        # Sources round differently, so they may choose differently among paths that tie.
+        for ours, expected in zip(alone[:-1], reference[:-1], strict=True):
+            assert_allclose(ours, expected, rtol=1e-12)
 
 
 def test_ties_go_to_the_lowest_state():
