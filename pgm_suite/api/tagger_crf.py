@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.crf.grouped import DenseWeights, Grouped
-from pgm_suite.crf.online import Singles, Task, train
+from pgm_suite.crf.online import Task, train
 from pgm_suite.parallel import map_ordered
 from pgm_suite.ragged import Codes
 from pgm_suite.text.corpus import Corpus
@@ -32,7 +31,7 @@ class CrfScorer:
     features: Features
     lexicon: Lexicon
     table: KeyTable
-    weights: Singles
+    weights: DenseWeights
 
     @classmethod
     def learn(
@@ -52,18 +51,18 @@ class CrfScorer:
         weights, transitions = train(task, epochs, dropout, rng, report)
         del task, design
         useful = np.flatnonzero(weights.max(axis=1) - weights.min(axis=1) > _LEAST_WEIGHT)
-        weights = weights[useful]
+        weights = weights[useful]  # Frees the full table before the next copy.
         table = KeyTable(table.keys[useful])
-        return cls(states, Chain(transitions), features, lexicon, table, weights)
+        return cls(states, Chain(transitions), features, lexicon, table, DenseWeights.of(weights))
 
     def evidence(self, corpus: Corpus) -> Callable[[int, int], Evidence]:
         """A function from a range of whole documents to their scores, valid until its next call."""
-        reading, weights = self.features.read(corpus, self.lexicon), self._dense
+        reading = self.features.read(corpus, self.lexicon)
 
         def part(first: int, last: int) -> Evidence:
             design = _numbered(self.features.keys(reading, first, last), self.table)
             offsets = corpus.offsets[first : last + 1]
-            return self.states.evidence(weights.scores(design), offsets - offsets[0])
+            return self.states.evidence(self.weights.scores(design), offsets - offsets[0])
 
         return part
 
@@ -81,7 +80,7 @@ class CrfScorer:
             "feature_columns": self.features.column_count,
             "lexicon": self.lexicon.to_content(),
             "keys": self.table.keys,
-            "weights": self.weights,
+            "weights": self.weights.rows,
         }
 
     @classmethod
@@ -93,15 +92,13 @@ class CrfScorer:
         features = Features(content["templates"], content["feature_columns"])
         chain = states.chain(content["transitions"], 1)
         return cls(
-            states, chain, features, Lexicon.from_content(content["lexicon"]), table, weights
+            states,
+            chain,
+            features,
+            Lexicon.from_content(content["lexicon"]),
+            table,
+            DenseWeights.of(weights),
         )
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_dense"}
-
-    @cached_property
-    def _dense(self) -> DenseWeights:
-        return DenseWeights(self.weights)
 
 
 def _prepare(corpus: Corpus, tags: Codes, features: Features) -> tuple[Lexicon, KeyTable, Grouped]:

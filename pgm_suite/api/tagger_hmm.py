@@ -36,7 +36,7 @@ _RARE = 10
 _LEAST_SHARE = 2e-3
 """A state less likely than this share of a word's likeliest is ruled out for it."""
 _MOST_CANDIDATES = 32
-_JOB_TOKENS = 2**16
+_JOB_TOKENS = 2**14
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,7 @@ class HmmScorer:
 
 def _keys(words: list[str]) -> Hashes:
     """(levels, words)"""
-    types, nothing = np.arange(len(words), dtype=np.int32), np.empty((0, 0), np.uint64)
-    return _PROGRAM.keys(spell(words, _VIEW_CODES), types, nothing, np.array([0, len(words)]))
+    return _PROGRAM.keys_of_types(spell(words, _VIEW_CODES), np.arange(len(words), dtype=np.int32))
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
+from pgm_suite.api.arguments import generator, whole
 from pgm_suite.api.stored import Stored
 from pgm_suite.api.tagger_crf import JOB_TOKENS, CrfScorer
 from pgm_suite.api.tagger_hmm import HmmScorer
@@ -74,13 +75,14 @@ class PlainTagger(Stored):
         corpus = training_corpus(X, y, lengths)
         words = corpus.columns[0]
         tokenizer = Tokenizer.like(words) if self.tokenizer is None else Tokenizer(self.tokenizer)
-        states, path = States.learn(corpus.required_tags(), corpus.offsets, self.scheme)
+        with corpus.locating_tags():
+            states, path = States.learn(corpus.required_tags(), corpus.offsets, self.scheme)
         if self.model == "hmm":
             self._adopt(HmmScorer.learn(corpus, states, path), tokenizer, corpus.source)
             return self
         templates = DEFAULT_TEMPLATES if self.templates is None else self.templates
         features = Features(templates, len(corpus.columns) - 1)
-        rng = np.random.default_rng(self.random_state)
+        rng = generator(self.random_state)
         with progress_bar("Training", self.epochs, self.progress) as advance:
             scorer = CrfScorer.learn(
                 *(corpus, states, path, features, self.epochs, self.dropout, rng),
@@ -105,8 +107,7 @@ class PlainTagger(Stored):
 
     def decode(self, X: Any, k: int = 1, *, lengths: Any = None) -> Any:
         """Each sentence's k best taggings, as (tags, log P(tags | words)) pairs."""
-        if not isinstance(k, Integral):
-            raise InputError(f"k must be a whole number, not {k!r}")
+        k = whole("k", k)
         sentences, states, model = self._sentences(X, lengths), self._states, self._scorer.chain
         require_memory(16 * min(k, 2**15) * sentences.layout.steps, f"the {k:,} best taggings")
 
@@ -150,7 +151,8 @@ class PlainTagger(Stored):
                 f"none of the true tags, such as {true.names[0]!r}, is one of the tagger's, such "
                 f"as {predicted.names[0]!r}; is that the right column?"
             )
-        return evaluate_columns(true, predicted, corpus.offsets, self._states.scheme)
+        with corpus.locating_tags():
+            return evaluate_columns(true, predicted, corpus.offsets, self._states.scheme)
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
         """Entity F1, or the accuracy where the tags are plain."""
@@ -249,8 +251,7 @@ class PlainTagger(Stored):
             raise InputError(f"model must be 'crf' or 'hmm', not {self.model!r}")
         if self.model == "hmm" and self.templates is not None:
             raise InputError("templates are for model='crf'; the HMM reads words and their endings")
-        if not (isinstance(self.epochs, Integral) and self.epochs >= 1):
-            raise InputError(f"epochs must be a whole number of at least 1, not {self.epochs!r}")
+        whole("epochs", self.epochs)
         if not (isinstance(self.dropout, Real) and 0 <= self.dropout < 1):
             raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout!r}")
 

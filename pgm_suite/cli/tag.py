@@ -68,7 +68,7 @@ def train(
     tagger = PlainTagger(
         model,
         scheme=scheme,
-        templates=list(filter(str.strip, lines)) if lines else None,
+        templates=[line.strip() for line in lines if line.strip()] if lines else None,
         tokenizer=tokenizer,
         epochs=epochs,
         dropout=dropout,

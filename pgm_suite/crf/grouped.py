@@ -1,15 +1,21 @@
-"""Scoring tokens whose attributes come in shared groups, with a dense row of weights for each."""
+"""Scoring tokens whose attributes come in shared groups, with a dense row of weights for each.
 
-from typing import NamedTuple
+Adding up rows waits on memory, so they are kept in single precision and summed in double.
+"""
+
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite import simd
 from pgm_suite.kernels import kernel
-from pgm_suite.memory import aligned_empty, scratch
+from pgm_suite.memory import require_memory, scratch
 from pgm_suite.ragged import Codes, Floats, Offsets
 
-_LANES = 24
+Singles: TypeAlias = NDArray[np.float32]
+
+_LANES = (0,) * 24
 
 
 class Grouped(NamedTuple):
@@ -23,40 +29,62 @@ class Grouped(NamedTuple):
 
 
 class DenseWeights:
-    def __init__(self, weights: np.ndarray) -> None:
+    """`rows` is (attributes, K). Results are valid until this thread's next call."""
+
+    def __init__(self, attributes: int, states: int) -> None:
+        require_memory(4 * attributes * states, f"{attributes:,} features for {states:,} states")
         # With a row of zeros first, -1 needs no branch. Loads may run on past the last row.
-        self.states = weights.shape[1]
-        self._flat = aligned_empty((self.states + weights.size + _LANES,))
-        self._flat[: self.states] = self._flat[-_LANES:] = 0.0
-        self._flat[self.states : -_LANES] = weights.ravel()
+        self._flat = np.zeros((attributes + 1) * states + len(_LANES), np.float32)
+        self._states = states
+
+    @classmethod
+    def of(cls, rows: Singles) -> Self:
+        weights = cls(*rows.shape)
+        weights.rows[:] = rows
+        return weights
+
+    @property
+    def rows(self) -> Singles:
+        return self._flat[self._states : -len(_LANES)].reshape(-1, self._states)
+
+    def sums(self, starts: Offsets, items: Codes) -> Floats:
+        """The total of each group's rows, after a row of zeros."""
+        out = scratch("group sums", (len(starts) + len(_LANES), self._states))
+        out[0] = 0.0
+        _add_groups(self._flat, starts, items, out)
+        return out[: len(starts)]
 
     def scores(self, design: Grouped) -> Floats:
-        """(tokens, K), valid until this thread's next call. Each group is summed once."""
-        sums = scratch("group sums", (len(design.starts) * self.states + _LANES,))
-        out = scratch("token scores", (len(design.slots) * self.states + _LANES,))
-        _add_up(self._flat, self.states, design, (0,) * _LANES, sums, out)
-        return out[:-_LANES].reshape(-1, self.states)
+        """(tokens, K). Each group is summed once, however many tokens point to it."""
+        out = scratch("token scores", (len(design.slots) + len(_LANES), self._states))
+        _add_tokens(self._flat, self.sums(design.starts, design.items), *design[:2], out)
+        return out[: len(design.slots)]
+
+
+# In both kernels a vector may be stored past the end of its row. The next row overwrites that part.
 
 
 @kernel
-def _add_up(
-    weights: Floats, states: int, design: Grouped, lanes: simd.Lanes, sums: Floats, out: Floats
-) -> None:
-    """A vector may be stored past the end of its row: the next row then overwrites that part."""
-    own, slots, starts, items = design
-    for at in range(states):
-        sums[at] = 0.0
+def _add_groups(weights: Singles, starts: Offsets, items: Codes, out: Floats) -> None:
+    states = out.shape[1]
     for group in range(len(starts) - 1):
-        for first in range(0, states, len(lanes)):
-            total = simd.splat(0.0, lanes)
+        for first in range(0, states, len(_LANES)):
+            total = simd.splat(0.0, _LANES)
             for at in range(starts[group], starts[group + 1]):
-                total += simd.load(weights, (simd.element(items, at) + 1) * states + first, lanes)
-            simd.store(sums, (group + 1) * states + first, total)
+                row = simd.element(items, at) + 1
+                total += simd.load_single(weights, row * states + first, _LANES)
+            simd.store(out, (group + 1) * states + first, total)
+
+
+@kernel
+def _add_tokens(weights: Singles, sums: Floats, own: Codes, slots: Codes, out: Floats) -> None:
+    states = out.shape[1]
     for token in range(len(slots)):
-        for first in range(0, states, len(lanes)):
-            total = simd.splat(0.0, lanes)
+        for first in range(0, states, len(_LANES)):
+            total = simd.splat(0.0, _LANES)
             for slot in range(slots.shape[1]):
-                total += simd.load(sums, (slots[token, slot] + 1) * states + first, lanes)
+                total += simd.load(sums, (slots[token, slot] + 1) * states + first, _LANES)
             for template in range(len(own)):
-                total += simd.load(weights, (own[template, token] + 1) * states + first, lanes)
+                row = own[template, token] + 1
+                total += simd.load_single(weights, row * states + first, _LANES)
             simd.store(out, token * states + first, total)

@@ -5,27 +5,28 @@ words. The step falls to zero over the run, and wrong states get a margin in the
 """
 
 from collections.abc import Callable
-from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.chain.forward_backward import expected_counts
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.crf.grouped import Grouped
+from pgm_suite.crf.grouped import DenseWeights, Grouped, Singles
 from pgm_suite.kernels import kernel
-from pgm_suite.memory import require_memory
 from pgm_suite.ragged import Codes, Floats, Offsets, offsets_of
-
-Singles: TypeAlias = NDArray[np.float32]
 
 _STEP, _TRANSITION_STEP = 0.3, 0.4
 _MARGIN = 1.0
+_FORBIDDEN = -100.0  # As good as -inf here, and the engine need not watch for lost mass.
 _NEGLIGIBLE_ERROR = 2e-3
-_BATCH_TOKENS, _FEWEST_BATCHES = 512, 100
+_SMALLEST_BATCH, _LARGEST_BATCH = 48, 640
+_BATCH_SHARE = 1 / 600
+"""Of the tokens seen so far. A batch's steps are taken blind, which hurts most at the start."""
 _LONGEST_PIECE = 256
-_LAST_SLOT_DROPOUT = 0.2
+_LAST_SLOT_DROPOUT = 0.3
+_COOLING = 0.75
+"""Scales the final weights: no best path changes, and probabilities fit new text better."""
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
 
@@ -56,23 +57,27 @@ def train(
     learner = _Learner(task, dropout)
     bounds = _pieces(task)
     total = int(bounds[-1])
-    size = min(_BATCH_TOKENS, total // _FEWEST_BATCHES + 1)
     for epoch in range(epochs):
         order = rng.permutation(len(bounds) - 1)
         firsts, offsets = bounds[order], offsets_of(np.diff(bounds)[order])
         slot_counts = task.design.slots.shape[1] - (rng.random(len(order)) < _LAST_SLOT_DROPOUT)
-        cuts = np.unique(np.searchsorted(offsets, np.append(np.arange(0, total, size), total)))
-        errors = 0.0
-        for first, last in pairwise(cuts.tolist()):
+        errors, first = 0.0, 0
+        while first < len(order):
+            seen = epoch * total + offsets[first]
+            size = min(int(_BATCH_SHARE * seen) + _SMALLEST_BATCH, _LARGEST_BATCH, total // 20 + 1)
+            last = min(int(offsets.searchsorted(offsets[first] + size)), len(order))
             batch = _Batch(
                 firsts[first:last],
                 offsets[first : last + 1] - offsets[first],
                 slot_counts[first:last],
             )
-            remaining = 1 - (epoch + offsets[first] / total) / epochs
+            remaining = 1 - seen / (epochs * total)
             errors += learner.learn(batch, remaining, int(rng.integers(2**62)))
+            first = last
         report(errors / total)
-    return learner.weights, learner.transitions
+    weights = learner.weights.rows
+    weights *= _COOLING
+    return weights, np.where(task.allowed, _COOLING * learner.transitions, -np.inf)
 
 
 class _Batch(NamedTuple):
@@ -86,10 +91,9 @@ class _Learner:
     def __init__(self, task: Task, dropout: float) -> None:
         self.task, self.dropout = task, dropout
         shape = task.attribute_count, len(task.ending)
-        require_memory(4 * shape[0] * shape[1], f"{shape[0]:,} features for {shape[1]:,} states")
-        self.weights = np.zeros(shape, np.float32)
+        self.weights = DenseWeights(*shape)
         self.squares = np.ones(shape[0], np.float32)
-        self.transitions = np.where(task.allowed, 0.0, -np.inf)
+        self.transitions = np.where(task.allowed, 0.0, _FORBIDDEN)
         self.transition_squares = np.ones(task.allowed.shape)
         self.kinship = task.kinship.astype(np.float32)
         design = task.design
@@ -102,9 +106,11 @@ class _Learner:
         """Take one step, and give the expected number of wrong states before it."""
         task, steps = self.task, batch.offsets[-1]
         kept, kept_starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
-        states, scores = np.empty(steps, np.int32), np.empty((steps, len(self.row)))
+        states = np.empty(steps, np.int32)
         _choose(task.design, task.states, batch, self.dropout, seed, kept, kept_starts, states)
-        _score(self.weights, kept, kept_starts, states, 1 / (1 - self.dropout), self.row, scores)
+        scores = self.weights.sums(kept_starts, kept)[1:]
+        scores *= 1 / (1 - self.dropout)
+        scores[np.arange(steps), states] -= _MARGIN
         scores[batch.offsets[1:] - 1] += task.ending
 
         posteriors = np.empty(scores.shape, np.float32)
@@ -120,7 +126,7 @@ class _Learner:
         gradient /= np.sqrt(self.transition_squares)
         self.transitions -= _TRANSITION_STEP * remaining * gradient
         return _update(
-            *(self.weights, self.squares, kept, kept_starts, states, posteriors),
+            *(self.weights.rows, self.squares, kept, kept_starts, states, posteriors),
             *(self.kinship, _STEP * remaining, self.row),
         )
 
@@ -169,28 +175,6 @@ def _choose(
                 kept[np.uint64(count)] = attribute = kept[np.uint64(at)]
                 count += (attribute >= 0) & (random >= threshold)
             states[step], kept_starts[step + 1] = all_states[token], count
-
-
-@kernel
-def _score(
-    weights: Singles,
-    kept: Codes,
-    kept_starts: Offsets,
-    states: Codes,
-    scale: float,
-    row: Singles,
-    scores: Floats,
-) -> None:
-    for step in range(len(states)):
-        for state in range(len(row)):
-            row[state] = 0
-        for at in range(kept_starts[step], kept_starts[step + 1]):
-            source = weights[kept[at]]
-            for state in range(len(row)):
-                row[state] += source[state]
-        for state in range(len(row)):
-            scores[step, state] = scale * row[state]
-        scores[step, states[step]] -= _MARGIN
 
 
 @kernel

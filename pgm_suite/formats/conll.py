@@ -49,7 +49,13 @@ def read_conll(
     blocks = [parser.parse(lines) for lines in parser.blocks()]
     kinds = np.concatenate([kinds for kinds, _ in blocks])
     columns = [_joined(parts) for parts in zip(*(columns for _, columns in blocks), strict=True)]
-    return parser.corpus(kinds, columns, marked=bool((kinds == DOCUMENT).any()))
+    corpus = parser.corpus(kinds, columns, marked=bool((kinds == DOCUMENT).any()))
+    if tags := corpus.tag_column:
+        firsts = np.full(len(tags.names), len(kinds))
+        np.minimum.at(firsts, tags.codes, np.flatnonzero(kinds == TOKEN))
+        places = [(path, line + 1) for line in firsts.tolist()]
+        corpus.tag_places.update(zip(tags.names, places, strict=True))
+    return corpus
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, count, pairwise
 from typing import Any, Self, overload
 
 import numpy as np
 
-from pgm_suite.errors import InputError
+from pgm_suite.errors import FormatError, InputError
 from pgm_suite.ragged import Codes, Offsets, offsets_of, split
 
 CONTEXT_SENTENCES = 200
 """A longer document is read in parts of this many sentences, so that it can be streamed."""
+
+
+class StrayTagError(InputError):
+    """A tag that does not fit the others. The arguments are the message and the tag."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,8 @@ class Corpus(Sequence[list[Any]]):
     """Document d is sentences document_offsets[d]:document_offsets[d + 1]."""
     source: dict[str, Any] = field(default_factory=dict)
     """The columns that were chosen, as arguments of `read_conll`."""
+    tag_places: dict[Any, tuple[Any, int]] = field(default_factory=dict)
+    """The file and line where each tag first occurs."""
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -102,6 +112,17 @@ class Corpus(Sequence[list[Any]]):
             )
         return self.tag_column
 
+    @contextmanager
+    def locating_tags(self) -> Iterator[None]:
+        """Give the file and line of a stray tag, where they are known."""
+        try:
+            yield
+        except StrayTagError as error:
+            if error.args[1] not in self.tag_places:
+                raise
+            path, line = self.tag_places[error.args[1]]
+            raise FormatError(path, str(error), line) from None
+
     def take(self, sentences: Sequence[int] | Offsets) -> "Corpus":
         """The sentences with these numbers. Neighbours from one document stay in one."""
         sentences = np.arange(len(self))[np.asarray(sentences, np.int64)]
@@ -115,6 +136,7 @@ class Corpus(Sequence[list[Any]]):
             offsets,
             np.append(np.flatnonzero(np.diff(document, prepend=-1)), len(sentences)),
             self.source,
+            self.tag_places,
         )
 
     def context_offsets(self) -> Offsets:

@@ -99,29 +99,26 @@ class Features:
 
     def keys(self, reading: Reading, first: int, last: int) -> Keys:
         """The features of the sentences first:last, which must be whole documents."""
-        start, stop = reading.offsets[first], reading.offsets[last]
-        offsets, types = reading.offsets[first : last + 1] - start, reading.types[start:stop]
-        by_token = np.ascontiguousarray(reading.by_token[:, start:stop])
-        tokens = reading.by_type, types, by_token, offsets
-
-        slots = np.empty((len(types), len(self._slot_offsets) + 1), np.int32)
-        present = np.empty(len(types) + 1, np.int32)
+        offsets = reading.offsets[first : last + 1]
+        size = offsets[-1] - offsets[0]
+        slots = np.empty((size, len(self._slot_offsets) + 1), np.int32)
+        places, present = np.empty((3, size), np.int64), np.empty(size + 1, np.int32)
         renumbered = np.zeros(len(reading.by_type), np.int32)
-        present = present[: _point(types, offsets, self._slot_offsets, renumbered, present, slots)]
-        by_type = self._by_type.keys(
-            reading.by_type, present, by_token, np.array([0, len(present)])
+        count = _point(
+            reading.types, offsets, self._slot_offsets, renumbered, present, slots, places
         )
-        type_starts = np.add.outer(np.arange(len(present)) * len(by_type), self._slot_starts[:-1])
+        by_type = self._by_type.keys_of_types(reading.by_type, present[:count]).T.ravel()
+        type_starts = np.add.outer(np.arange(count) * self._slot_starts[-1], self._slot_starts[:-1])
 
-        names, name_keys = _capitalised(reading, start, stop)
-        around = self._elsewhere.keys(*tokens)
-        mentions = np.empty(len(names) * len(around) * _MOST_MENTIONS, np.uint64)
+        names, name_keys = _repeated_names(reading, offsets[0], offsets[-1])
+        around = self._elsewhere.keys(*reading[:3], places.take(names, axis=1))
+        mentions = np.empty(around.size * _MOST_MENTIONS, np.uint64)
         mention_starts = np.zeros(len(names) + 1, np.int64)
-        _gather_mentions(names, name_keys, around, mention_starts, mentions)
-        slots[names, -1] = type_starts.size + np.arange(len(names))
-        starts = np.append(type_starts, by_type.size + mention_starts)
-        own = self._own.keys(*tokens)
-        return Keys(own, slots, starts, by_type.T.ravel(), mentions[: mention_starts[-1]])
+        _gather_mentions(name_keys, around, mention_starts, mentions)
+        slots[names, -1] = np.arange(type_starts.size, type_starts.size + len(names))
+        starts = np.concatenate([type_starts.ravel(), len(by_type) + mention_starts])
+        own = self._own.keys(*reading[:3], places)
+        return Keys(own, slots, starts, by_type, mentions[: mention_starts[-1]])
 
     def _spell(self, corpus: Corpus) -> Reading:
         words, *columns = corpus.columns
@@ -145,15 +142,31 @@ def _folds(reading: Reading) -> Offsets:
     return np.append(np.arange(0, total, size), total)
 
 
-def _capitalised(reading: Reading, start: int, stop: int) -> tuple[Offsets, Hashes]:
-    """The capitalised tokens, sorted so that a word's mentions in a document share a key."""
-    types = reading.types[start:stop]
-    case = reading.by_type[:, _CASE][types]
-    names = np.flatnonzero((case == UPPER) | (case == TITLE))
-    document = reading.contexts.searchsorted(start + names, side="right")
-    keys = reading.by_type[:, _LOWER][types[names]] + document.astype(np.uint64)
-    order = keys.argsort(kind="stable")
-    return names[order], keys[order]
+def _repeated_names(reading: Reading, start: int, stop: int) -> tuple[Offsets, Hashes]:
+    """The capitalised tokens that recur in their documents, sorted by a key that they share."""
+    names, keys = np.empty(stop - start, np.int64), np.empty(stop - start, np.uint64)
+    document = reading.contexts.searchsorted(start)
+    count = _capitalised(reading.by_type, reading.types, reading.contexts[document:], names, keys)
+    order = keys[:count].argsort(kind="stable")
+    names, keys = names[order], keys[order]
+    recurs = np.zeros(count + 1, bool)
+    recurs[1:-1] = keys[1:] == keys[:-1]
+    recurs = recurs[1:] | recurs[:-1]
+    return names[recurs], keys[recurs]
+
+
+@kernel
+def _capitalised(
+    by_type: Hashes, types: Codes, contexts: Offsets, names: Offsets, keys: Hashes
+) -> int:
+    count = document = 0
+    for at in range(len(names)):
+        while contexts[document + 1] <= contexts[0] + at:
+            document += 1
+        views = by_type[types[contexts[0] + at]]
+        names[count], keys[count] = at, views[_LOWER] + np.uint64(document)
+        count += (views[_CASE] == UPPER) | (views[_CASE] == TITLE)
+    return count
 
 
 @kernel
@@ -174,40 +187,41 @@ def _point(
     renumbered: Codes,
     present: Codes,
     slots: Codes,
+    places: Offsets,
 ) -> int:
     """List the types that occur, the boundary first, and point each token to their groups."""
     present[0], count, width = len(renumbered) - 1, 1, len(slot_offsets)
-    for word in types:
+    for word in types[offsets[0] : offsets[-1]]:
         if not renumbered[word]:
             renumbered[word], present[count] = count, word
             count += 1
     for sentence in range(len(offsets) - 1):
         start, stop = offsets[sentence], offsets[sentence + 1]
         for token in range(start, stop):
+            at = token - offsets[0]
+            places[0, at], places[1, at], places[2, at] = token, start, stop
             for slot in range(width):
                 source = token + slot_offsets[slot]
                 row = renumbered[types[source]] if start <= source < stop else 0
-                slots[token, slot] = row * width + slot
-            slots[token, width] = -1
+                slots[at, slot] = row * width + slot
+            slots[at, width] = -1
     return count
 
 
 @kernel
-def _gather_mentions(
-    names: Offsets, name_keys: Hashes, around: Hashes, starts: Offsets, out: Hashes
-) -> None:
+def _gather_mentions(name_keys: Hashes, around: Hashes, starts: Offsets, out: Hashes) -> None:
     """For each mention, the distinct features of the next few, going round the document."""
     first = last = written = 0
-    for mention in range(len(names)):
+    for mention in range(len(name_keys)):
         if mention == last:
             first = mention
-            while last < len(names) and name_keys[last] == name_keys[first]:
+            while last < len(name_keys) and name_keys[last] == name_keys[first]:
                 last += 1
         for template in range(len(around)):
             fresh, other = written, mention
             for _ in range(min(last - first - 1, _MOST_MENTIONS)):
                 other = other + 1 if other + 1 < last else first
-                out[written] = key = around[template, names[other]]
+                out[written] = key = around[template, other]
                 is_new = True
                 for earlier in range(fresh, written):
                     is_new &= out[earlier] != key

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes, Offsets
-from pgm_suite.text.corpus import Column
+from pgm_suite.text.corpus import Column, StrayTagError
 from pgm_suite.vocabulary import Vocabulary
 
 BEGIN, INSIDE, END, SINGLE = range(4)
@@ -101,9 +101,10 @@ class Scheme:
         if self.separator is None:
             return INSIDE, str(tag)
         if not (match := _PREFIXED.fullmatch(str(tag))):
-            raise InputError(
+            raise StrayTagError(
                 f"the tag {tag!r} is neither O nor a prefixed tag like the others ({self.name}); "
-                "correct it, or choose the scheme 'plain'"
+                "correct it, or choose the scheme 'plain'",
+                tag,
             )
         return _PLACE[match[1].upper()], match[3] or ""
 

@@ -16,7 +16,8 @@ from pgm_suite.text.spelling import VIEWS, view_code
 # fmt: off
 DEFAULT_TEMPLATES = (
     "bias", "word", "lower", "shape", "long_shape", "head", "tail",
-    "prefix1", "prefix2", "prefix3", "prefix4", "suffix1", "suffix2", "suffix3", "suffix4", "suffix5",
+    "prefix1", "prefix2", "prefix3", "prefix4",
+    "suffix1", "suffix2", "suffix3", "suffix4", "suffix5",
     "usual_tag", "usual_lower_tag", "usual_case shape", "sentence_case shape",
     "lower[-1]", "shape[-1]", "suffix3[-1]", "usual_tag[-1]", "lower[-2]", "shape[-2]",
     "lower[1]", "shape[1]", "suffix3[1]", "usual_tag[1]", "lower[2]", "shape[2]",
@@ -24,6 +25,7 @@ DEFAULT_TEMPLATES = (
     "shape[-1] shape", "shape shape[1]", "shape[-1] shape shape[1]",
     "elsewhere: lower[-2]", "elsewhere: lower[-1]", "elsewhere: lower[1]", "elsewhere: lower[2]",
     "elsewhere: shape[-1] shape shape[1]", "elsewhere: usual_tag[-1]", "elsewhere: usual_tag[1]",
+    "elsewhere: lower[-1] lower", "elsewhere: lower lower[1]", "elsewhere: sentence_case usual_tag",
     "column", "column[-1]", "column[1]", "column[-2]", "column[2]",
     "column[-2] column[-1]", "column[-1] column", "column column[1]", "column[1] column[2]",
     "column[-2] column[-1] column", "column[-1] column column[1]", "column column[1] column[2]",
@@ -36,6 +38,7 @@ BOUNDARY = np.uint64(0xB0DE2)
 
 _ELSEWHERE = "elsewhere:"
 _PART = re.compile(r"(\w+)(?:\[([-+]?[0-9]{1,2})\])?")
+_OWN_SENTENCE = np.array([[0], [0], [1]])
 _MOST_TEMPLATES, _MOST_PARTS = 1000, 10
 _MULTIPLIER, _HALF = np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
 
@@ -76,11 +79,18 @@ class Program(NamedTuple):
             np.array(parts, np.int64).reshape(-1, 2),
         )
 
-    def keys(self, by_type: Hashes, types: Codes, by_token: Hashes, offsets: Offsets) -> Hashes:
-        """(templates, tokens). The views are by_type's columns and then by_token's rows."""
-        out = np.empty((len(self.seeds), len(types)), np.uint64)
-        _hash(*self, by_type, types, by_token, offsets, out)
+    def keys(self, by_type: Hashes, types: Codes, by_token: Hashes, places: Offsets) -> Hashes:
+        """(templates, places). The views are by_type's columns and then by_token's rows.
+
+        The three rows of `places` are tokens, and the starts and stops of their sentences.
+        """
+        out = np.empty((len(self.seeds), places.shape[1]), np.uint64)
+        _hash(*self, by_type, types, by_token, places, out)
         return out
+
+    def keys_of_types(self, by_type: Hashes, types: Codes) -> Hashes:
+        places = np.arange(len(types)) + _OWN_SENTENCE
+        return self.keys(by_type, types, np.empty((0, 0), np.uint64), places)
 
 
 def parse_templates(texts: Iterable[str], column_count: int) -> list[Template]:
@@ -92,6 +102,8 @@ def parse_templates(texts: Iterable[str], column_count: int) -> list[Template]:
     for text in map(str, texts):
         for column in columns if re.search(r"\bcolumn\b", text) else [""]:
             templates.append(_parse(re.sub(r"\bcolumn\b", column, text).strip(), columns))
+    if not templates:
+        raise InputError("no template applies, since the tokens have no feature columns")
     return list(dict.fromkeys(templates))
 
 
@@ -131,26 +143,23 @@ def _hash(
     by_type: Hashes,
     types: Codes,
     by_token: Hashes,
-    offsets: Offsets,
+    places: Offsets,
     out: Hashes,
 ) -> None:
+    tokens, firsts, stops = places[0], places[1], places[2]
     for template in range(len(seeds)):
         keys = out[template]
-        for token in range(len(keys)):
-            keys[token] = seeds[template]
+        for at in range(len(keys)):
+            keys[at] = seeds[template]
         for part in range(starts[template], starts[template + 1]):
             view, offset = parts[part, 0], parts[part, 1]
-            for sentence in range(len(offsets) - 1):
-                start, stop = offsets[sentence], offsets[sentence + 1]
-                for token in range(start, stop):
-                    source = np.uint64(token + offset)
-                    if not start <= token + offset < stop:
-                        value = BOUNDARY
-                    elif view < by_type.shape[1]:
-                        value = by_type[np.uint32(types[source]), np.uint64(view)]
-                    else:
-                        value = by_token[view - by_type.shape[1], source]
-                    so_far = keys[np.uint64(token)]
-                    key = (so_far ^ value) * _MULTIPLIER
-                    applies = (so_far != ABSENT) & (value != ABSENT)
-                    keys[np.uint64(token)] = key ^ key >> _HALF if applies else ABSENT
+            for at in range(len(keys)):
+                is_inside = (firsts[at] <= tokens[at] + offset) & (tokens[at] + offset < stops[at])
+                source = np.uint64(tokens[at] + offset * is_inside)
+                if view < by_type.shape[1]:
+                    value = by_type[np.uint32(types[source]), np.uint64(view)]
+                else:
+                    value = by_token[np.uint64(view - by_type.shape[1]), source]
+                value = value if is_inside else BOUNDARY
+                key = (keys[at] ^ value) * _MULTIPLIER
+                keys[at] = (key ^ key >> _HALF) * np.uint64((keys[at] != 0) & (value != ABSENT))

@@ -1,0 +1,115 @@
+"""The tagger's probabilities and scores, against enumeration and seqeval."""
+
+import itertools
+import math
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from seqeval.metrics import classification_report
+from seqeval.metrics.sequence_labeling import get_entities
+
+from oracles.tagging import all_span_sets, invented_corpus, second_order_score, spell, totals
+from pgm_suite import Tagger
+from pgm_suite.crf.grouped import DenseWeights, Grouped
+from pgm_suite.hmm.candidates import Candidates, best_states
+from pgm_suite.text.evaluation import evaluate
+
+WORDS = ["Port", "Kalina", "Rusoson", "Timoville", "Zzz", "gave", "in", "."]
+SENTENCES = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5)
+SEEDS = st.integers(0, 2**32)
+
+
+@cache
+def doubtful_tagger(model, scheme):
+    return Tagger(model, scheme=scheme, epochs=1).fit(*invented_corpus(12, scheme))
+
+
+@pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES"])
+@pytest.mark.parametrize("model", ["crf", "hmm"])
+@settings(max_examples=20)
+@given(words=SENTENCES)
+def test_every_query_agrees_with_the_list_of_all_taggings(model, scheme, words):
+    tagger = doubtful_tagger(model, scheme)
+    taggings = tagger.decode(words, k=2000)
+    spelled = [tuple(tags) for tags, _ in taggings]
+    well_formed = {
+        tuple(spell(spans, len(words), scheme))
+        for spans in all_span_sets(len(words), ["PER", "LOC"])
+    }
+    assert len(set(spelled)) == len(spelled)
+    assert set(spelled) == well_formed if model == "crf" else set(spelled) <= well_formed
+    assert sum(math.exp(log) for _, log in taggings) == pytest.approx(1, abs=1e-9)
+    best = tagger.predict(words)
+    assert taggings[spelled.index(tuple(best))][1] == pytest.approx(taggings[0][1], abs=1e-9)
+
+    by_tag = totals(taggings, enumerate)
+    expected = [[by_tag[at, tag] for tag in tagger.classes_] for at in range(len(words))]
+    np.testing.assert_allclose(tagger.predict_proba(words), expected, atol=1e-9)
+
+    by_entity = totals(taggings, get_entities)
+    (entities,) = tagger.entities([words])
+    assert [(each.label, each.start, each.end - 1) for each in entities] == get_entities(best)
+    for each in entities:
+        assert each.probability == pytest.approx(
+            by_entity[each.label, each.start, each.end - 1], abs=1e-9
+        )
+
+
+@given(SEEDS, st.lists(st.integers(0, 4), min_size=1, max_size=3))
+def test_viterbi_over_candidates_finds_the_best_path(seed, lengths):
+    rng = np.random.default_rng(seed)
+    allowed = [rng.permutation(4)[: rng.integers(1, 5)] for _ in range(5)]
+    starts, states = np.cumsum([0, *map(len, allowed)]), np.concatenate(allowed).astype(np.int32)
+    candidates = Candidates(starts, states, rng.normal(size=len(states)))
+    table, ending = rng.normal(size=(21, 4)), rng.normal(size=4)
+    symbols, offsets = rng.integers(5, size=sum(lengths), dtype=np.int32), np.cumsum([0, *lengths])
+    found = best_states(table, ending, candidates, symbols, offsets)
+    for start, stop in itertools.pairwise(np.unique(offsets)):
+        rows = candidates.dense(4)[symbols[start:stop]]
+        paths = itertools.product(range(4), repeat=stop - start)
+        best = max(second_order_score(table, rows, ending, path) for path in paths)
+        assert second_order_score(table, rows, ending, found[start:stop]) == pytest.approx(best)
+
+
+@given(SEEDS, st.sampled_from([1, 5, 24, 25, 49]))
+def test_grouped_scores_are_plain_sums(seed, states):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(9, states)).astype(np.float32)
+    starts = np.cumsum([0, *rng.integers(4, size=5)])
+    own, slots, items = (
+        rng.integers(-1, top, shape, np.int32)
+        for top, shape in [(9, (2, 6)), (5, (6, 3)), (9, starts[-1])]
+    )
+    expected = np.zeros((6, states))
+    for token in range(6):
+        grouped = [items[starts[group] : starts[group + 1]] for group in slots[token] if group >= 0]
+        for attribute in itertools.chain(own[:, token], *grouped):
+            expected[token] += rows[attribute] * (attribute >= 0)
+    scores = DenseWeights.of(rows).scores(Grouped(own, slots, starts, items))
+    np.testing.assert_allclose(scores, expected, atol=1e-12)
+
+
+TAGS = st.sampled_from(["O", *(f"{letter}-{kind}" for letter in "BIES" for kind in ("A", "B-2"))])
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=150)
+@given(st.lists(st.lists(st.tuples(TAGS, TAGS), max_size=7), max_size=4))
+def test_entity_scores_are_those_of_seqeval_even_on_ill_formed_tags(sentences):
+    sentences = [[("B-A", "B-A")], *sentences]
+    true, predicted = ([[pair[side] for pair in each] for each in sentences] for side in (0, 1))
+    ours, theirs = (
+        evaluate(true, predicted),
+        classification_report(true, predicted, output_dict=True),
+    )
+    assert set(ours.entities) == {name for name in theirs if "avg" not in name}
+    for name, score in (ours.entities | {"micro avg": ours.overall}).items():
+        assert score == pytest.approx(tuple(theirs[name].values()))
+    pairs = [pair for each in sentences for pair in each]
+    assert ours.confusion.tolist() == [
+        [pairs.count((a, b)) for b in ours.labels] for a in ours.labels
+    ]
+    assert ours.accuracy == pytest.approx(np.mean([a == b for a, b in pairs]))
