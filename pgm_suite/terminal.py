@@ -15,7 +15,7 @@ from typing import IO, Annotated, Any
 
 import typer
 
-from pgm_suite.errors import PgmSuiteError
+from pgm_suite.errors import InputError, PgmSuiteError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, unrounded, for programs.")]
 OutputOption = Annotated[
@@ -53,6 +53,18 @@ def run(app: typer.Typer) -> None:
 def on_terminal() -> bool:
     """Whether someone is watching standard error, so that progress bars are wanted."""
     return sys.stderr.isatty()
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work, an output that has no folder or would replace an input."""
+    if output is None:
+        return
+    if not output.parent.is_dir():
+        raise InputError(f"{output}: there is no folder {output.parent}")
+    if output.is_file() and any(
+        path and path.exists() and output.samefile(path) for path in inputs
+    ):
+        raise InputError(f"{output}: the output would replace this input; give it another name")
 
 
 @contextmanager
