@@ -1,6 +1,7 @@
 """Decision networks beside pyAgrum, and dynamic networks beside hmmlearn and pyAgrum."""
 
 import itertools
+import json
 import os
 import subprocess
 import sys
@@ -31,14 +32,14 @@ def solved():
 engine = solved()
 best = engine.MEU()["mean"]
 if sys.argv[1] == "solve":
-    print(best, *(engine.optimalDecision(decision) for decision in decisions))
+    print(best, *(engine.optimalDecision(decision).tolist() for decision in decisions))
 elif sys.argv[1] == "information":
-    for node in diagram.nodes() - diagram.descendants(decisions[0]):
+    for node in sorted(diagram.nodes() - diagram.descendants(decisions[0])):
         if diagram.isChanceNode(node):
             added = [decision for decision in decisions if not diagram.existsArc(node, decision)]
             for decision in added:
                 diagram.addArc(node, decision)
-            print(node, solved().MEU()["mean"] - best)
+            print(solved().MEU()["mean"] - best, node)
             for decision in added:
                 diagram.eraseArc(node, decision)
 else:
@@ -46,7 +47,7 @@ else:
     rest = table[:][1:] / table[:][1:].sum()
     for step in range(41):
         table[:] = [step / 40, *(rest * (1 - step / 40))]
-        print(step / 40, solved().MEU()["mean"])
+        print(solved().MEU()["mean"], step / 40)
 """
 
 
@@ -129,25 +130,26 @@ def solving(name, path, root):
     yield Row("Decision, new evidence", name, "pyAgrum", peer_time, our_time)
 
 
-def commands(name, path, root):
-    def best_of_three(*arguments):
-        first = run_process([sys.executable, *arguments])
-        return min(
-            [first, *(run_process([sys.executable, *arguments]) for _ in range(2 * (first[0] < 1)))]
-        )
+def whole_command(command, name, path, root):
+    arguments = [command, path, *[root] * (command == "sensitivity")]
+    peer = [sys.executable, "-c", PEER_SCRIPT, *arguments]
+    ours = [sys.executable, "-m", "pgm_suite", "decide", *arguments, "--json"]
+    expected = [float(line.split()[0]) for line in subprocess.check_output(peer).splitlines()]
+    answer = json.loads(subprocess.check_output(ours))
+    if command == "solve":
+        found = [answer["expected_utility"]]
+    elif command == "information":
+        found = list(answer["value_of_information"].values())
+    else:
+        grid = (point for point in answer["curve"] if point["value"] not in answer["break_even"])
+        found = [point["expected_utility"] for point in grid]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
-    printed = [
-        subprocess.check_output([sys.executable, *start, "solve", path], text=True)
-        for start in (["-c", PEER_SCRIPT], ["-m", "pgm_suite", "decide"])
-    ]
-    np.testing.assert_allclose(float(printed[1].split()[2]), float(printed[0].split()[0]), 1e-5)
-    for command in ("solve", "information", "sensitivity"):
-        arguments = [command, path, *[root] * (command == "sensitivity")]
-        peer_time, peer_memory = best_of_three("-c", PEER_SCRIPT, *arguments)
-        our_time, our_memory = best_of_three("-m", "pgm_suite", "decide", *arguments)
-        yield Row(
-            f"decide {command}", name, "pyAgrum", peer_time, our_time, None, peer_memory, our_memory
-        )
+    (peer_time, peer_memory), (our_time, our_memory) = (
+        sorted(run_process(process) for _ in range(3))[1] for process in (peer, ours)
+    )
+    job = f"decide {command}"
+    return Row(job, name, "pyAgrum", peer_time, our_time, None, peer_memory, our_memory)
 
 
 def coupled_chains(count, size):
@@ -201,14 +203,17 @@ def dynamic(count, size, steps):
 def measure(only=""):
     with tempfile.TemporaryDirectory() as folder:
         files = list(diagram_files(Path(folder)))
-        for file in files * (only in "solving"):
-            yield from solving(*file)
-        for file in [files[0], files[-1]] * (only in "commands"):
-            yield from commands(*file)
-    for shape in [(2, 2, 1_000_000), (3, 3, 200_000), (4, 4, 5_000), (2, 2, 100)] * (
-        only in "dynamic"
-    ):
-        yield from dynamic(*shape)
+        if only in "solving":
+            for file in files:
+                yield from solving(*file)
+        if only in "commands":
+            for command in ("solve", "information", "sensitivity"):
+                # The last two solve dozens of times, so their large file is the smaller one.
+                for file in (files[0], files[-1 if command == "solve" else -2]):
+                    yield whole_command(command, *file)
+    if only in "dynamic":
+        for shape in [(2, 2, 1_000_000), (3, 3, 200_000), (4, 4, 5_000), (2, 2, 100)]:
+            yield from dynamic(*shape)
 
 
 if __name__ == "__main__":

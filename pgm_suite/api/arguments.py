@@ -1,5 +1,6 @@
 """Checks of plain arguments that several models take."""
 
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,16 @@ def whole(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Any) -> "np.random.Generator":
     try:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
         raise InputError(
             f"random_state must be None, a seed or a NumPy generator, not {random_state!r:.60}"
         ) from None
+
+
+def one_or_many(names: Any, known: Container[Any]) -> list[Any]:
+    """A list of names, from several or from one, which may itself be a tuple."""
+    is_one = isinstance(names, str | bytes) or (isinstance(names, tuple) and names in known)
+    return [names] if is_one or not isinstance(names, Iterable) else list(names)

@@ -1,17 +1,18 @@
 """Decision networks, or influence diagrams."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pgm_suite.api.arguments import one_or_many
 from pgm_suite.api.decision_sensitivity import Sensitivity, Tornado, find_entry, table_code
 from pgm_suite.api.decision_solution import Solution
 from pgm_suite.api.stored import Stored
 from pgm_suite.bridge import decision as bridge
 from pgm_suite.bridge.network_model import DirectedModel, Node
-from pgm_suite.errors import InputError, ModelError, TooLargeError
+from pgm_suite.errors import InputError, ModelError
 from pgm_suite.network.decision import Diagram
 from pgm_suite.network.factor import Factor
 from pgm_suite.ragged import Floats
@@ -54,10 +55,11 @@ class DecisionNetwork(Stored):
         default they are the nodes with the role "decision". `utilities` maps each utility node to
         a DiscreteFactor, or to a mapping from its parents' states, in the order of their arcs.
         """
-        order = None if decisions is None else bridge.listed(decisions)
-        if not isinstance(decisions, Mapping):
-            decisions = bridge.marked_decisions(network) if order is None else order
-        return cls(bridge.diagram_from_pgmpy(network, decisions, utilities), order)
+        names = bridge.marked_decisions(network) if decisions is None else bridge.listed(decisions)
+        declared = decisions if isinstance(decisions, Mapping) else names
+        is_ordered = decisions is not None and not isinstance(decisions, Set)
+        model = bridge.diagram_from_pgmpy(network, declared, utilities)
+        return cls(model, names if is_ordered else None)
 
     @property
     def decisions(self) -> list[Any]:
@@ -102,7 +104,7 @@ class DecisionNetwork(Stored):
         diagram = self._diagram(evidence)
         uninformed = Solution(self.model, diagram).expected_utility
         stage = self._stage_number(diagram, before)
-        names = variables if isinstance(variables, list | set) else [variables]
+        names = one_or_many(variables, self.model.variables)
         codes = tuple(self._learned_code(name, diagram, stage) for name in names)
         if accuracy is not None or likelihood is not None:
             if len(codes) != 1 or (accuracy is not None and likelihood is not None):
@@ -152,7 +154,11 @@ class DecisionNetwork(Stored):
         """
         codes = list(self.model.factors)
         if nodes is not None:
-            codes = list(dict.fromkeys(table_code(self.model, n) for n in bridge.listed(nodes)))
+            codes = list(
+                dict.fromkeys(
+                    table_code(self.model, n) for n in one_or_many(nodes, self.model.variables)
+                )
+            )
         return Tornado(self.model, self._diagram(evidence), codes, spread, top)
 
     def draw(self) -> "Figure":
@@ -168,12 +174,9 @@ class DecisionNetwork(Stored):
         )
 
     def _repr_svg_(self) -> str | None:
-        from pgm_suite.plots.figures import to_svg
+        from pgm_suite.plots.graphs import notebook_svg
 
-        try:
-            return to_svg(self.draw())
-        except TooLargeError:
-            return None
+        return notebook_svg(self.draw)
 
     def _diagram(self, evidence: Findings) -> Diagram:
         if self._unordered:
@@ -182,6 +185,9 @@ class DecisionNetwork(Stored):
                 f"nothing says whether {one!r} or {other!r} is decided first, and they see "
                 "different things; add an arc between them, or give the order (with_order, --order)"
             )
+        for name in evidence if isinstance(evidence, Mapping) else ():
+            if self.model.variable_code(name) in self._utilities:
+                raise InputError(f"{name!r} is a utility, so it cannot be evidence")
         known = self.model.encode(evidence)
         stages = self._stages
         if not known.keys().isdisjoint(self._order):

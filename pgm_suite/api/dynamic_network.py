@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, lru_cache, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pgm_suite.api.arguments import whole
+from pgm_suite.api.arguments import generator, one_or_many, whole
 from pgm_suite.api.dynamic_steps import Steps
 from pgm_suite.api.network_frames import Frames
 from pgm_suite.api.stored import Stored
@@ -16,11 +18,11 @@ from pgm_suite.bridge.dynamic_chain import JointChain, first_steps
 from pgm_suite.bridge.network_model import Node
 from pgm_suite.bridge.network_names import Names
 from pgm_suite.chain import forward_backward, sampling, viterbi
-from pgm_suite.errors import ImpossibleSequenceError, InputError, TooLargeError
+from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.memory import require_memory
 from pgm_suite.network.ancestral import draw_descendants
 from pgm_suite.network.factor import Factor
-from pgm_suite.ragged import offsets_of
+from pgm_suite.ragged import Floats, offsets_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +46,7 @@ class DynamicNetwork(Stored):
         self._slices = slices
         self._names = slices.names
         self._joint = JointChain(slices)
-        self._frames = Frames(slices.names)
+        self._report = lru_cache(maxsize=16)(partial(_Report, slices.names, self._joint))
 
     @classmethod
     def from_pgmpy(cls, dbn: Any) -> Self:
@@ -79,14 +81,14 @@ class DynamicNetwork(Stored):
         with _naming_the_place(steps):
             path = viterbi.best_paths(joint.chain, evidence).states
 
-        states, firsts = np.empty((len(wanted), len(path)), np.int32), first_steps(offsets)
-        for variable, row in zip(wanted, states, strict=True):
-            row[:] = joint.readout([variable]).argmax(axis=1).astype(np.int32).take(path)
-            row[firsts] = joint.readout([variable], first=True).argmax(axis=1)[path[firsts]]
+        report, firsts = self._report(wanted), first_steps(offsets)
+        states = np.empty((len(wanted), len(path)), np.int32)
+        for variable, row, block in zip(wanted, states, report.blocks, strict=True):
+            report.later[:, block].argmax(axis=1).astype(np.int32).take(path, out=row, mode="clip")
+            row[firsts] = report.first[:, block].argmax(axis=1)[path[firsts]]
             if variable in steps.columns:
                 np.copyto(row, steps.columns[variable], where=steps.columns[variable] >= 0)
-        chosen = [(self._names.variables.names[v], self._names.states[v].names) for v in wanted]
-        return steps.like_input(Frames(Names(chosen)).decode(states))
+        return steps.like_input(report.frames.decode(states))
 
     def score(self, X: Any, *, lengths: Any = None) -> float:
         """The total log-likelihood, which is -inf for what is impossible."""
@@ -106,9 +108,10 @@ class DynamicNetwork(Stored):
         horizon = whole("steps", steps)
         past, joint = Steps(self._names, X, lengths), self._joint
         layout = past.layout
-        wanted = self._wanted(self.variables if variables is None else variables, past)
-        readout = joint.readout(wanted)
-        shape = (len(layout.offsets) - 1, horizon, readout.shape[1])
+        report = self._report(
+            self._wanted(self.variables if variables is None else variables, past)
+        )
+        shape = (len(layout.offsets) - 1, horizon, report.later.shape[1])
         require_memory(8.0 * shape[0] * horizon * shape[2], f"a forecast of {horizon:,} steps")
         with _naming_the_place(past):
             evidence = joint.evidence(past.columns, layout.offsets)
@@ -118,21 +121,21 @@ class DynamicNetwork(Stored):
         belief = np.where(unstarted[:, None], table[0], belief @ table[1:])
         rows = np.empty(shape)
         for ahead in range(horizon):
-            rows[:, ahead] = belief @ readout
+            rows[:, ahead] = belief @ report.later
             belief = belief @ table[1:]
-        rows[unstarted, 0] = table[0] @ joint.readout(wanted, first=True)
+        rows[unstarted, 0] = table[0] @ report.first
 
         index = pd.RangeIndex(1, horizon + 1, name="ahead")
         if layout.shape != "single":
             ids = pd.RangeIndex(shape[0], name="sequence") if layout.ids is None else layout.ids
             index = pd.MultiIndex.from_product([ids.to_flat_index(), index])
-        return self._frames.by_state(wanted, rows.reshape(-1, shape[2]).T, index)
+        return report.table(rows.reshape(-1, shape[2]), index)
 
     def sample(self, n: int, *, random_state: Any = None) -> pd.DataFrame:
         """A simulated sequence of `n` steps, with a column for every variable."""
         joint, count = self._joint, self._slices.count
         require_memory(12 * count * whole("n", n, least=0), f"a sample of {n:,} steps")
-        rng = np.random.default_rng(random_state)
+        rng = generator(random_state)
         path = sampling.sample_prior(joint.chain, offsets_of([n]), rng)
         states = np.empty((count, n), np.int32)
         for variable, digits in joint.digits.items():
@@ -142,7 +145,7 @@ class DynamicNetwork(Stored):
             factors = (self._slices.model.factors[shift + sensor] for sensor in joint.sensors)
             tables = [Factor(tuple(node - shift for node in s), table) for s, table in factors]
             draw_descendants(tables, part, rng)
-        return self._frames.decode(np.hstack(parts))
+        return self._report(tuple(range(count))).frames.decode(np.hstack(parts))
 
     def unroll(self, steps: int) -> "Network":
         """An ordinary network over (variable, step), for joint queries and interventions."""
@@ -165,41 +168,43 @@ class DynamicNetwork(Stored):
         return type(self), (self._slices,)
 
     def _repr_svg_(self) -> str | None:
-        from pgm_suite.plots.figures import to_svg
+        from pgm_suite.plots.graphs import notebook_svg
 
-        try:
-            return to_svg(self.draw())
-        except TooLargeError:
-            return None
+        return notebook_svg(self.draw)
 
-    def _wanted(self, variables: Any, steps: Steps) -> list[int]:
+    def _wanted(self, variables: Any, steps: Steps) -> tuple[int, ...]:
         if variables is None:
             read = set(self._joint.sensors).intersection(steps.columns)
             every = range(self._slices.count)
-            return [variable for variable in every if variable not in read] or list(every)
-        names = variables if isinstance(variables, list) else [variables]
+            return tuple(variable for variable in every if variable not in read) or tuple(every)
+        names = one_or_many(variables, self._names.variables)
         if not names:
             raise InputError("name at least one variable")
-        return list(dict.fromkeys(map(self._names.variable_code, names)))
+        return tuple(dict.fromkeys(map(self._names.variable_code, names)))
 
     def _posteriors(self, query: Callable[..., Any], X: Any, variables: Any, lengths: Any) -> Any:
         steps, joint = Steps(self._names, X, lengths), self._joint
         wanted = self._wanted(variables, steps)
         evidence = joint.evidence(steps.columns, steps.layout.offsets)
-        readout, opening = joint.readout(wanted), joint.readout(wanted, first=True)
-        differs = np.flatnonzero((readout != opening).any(axis=0))
+        report = self._report(wanted)
+        # A first step reads some columns by tables of its own, which are carried along.
+        differs = np.flatnonzero((report.later != report.first).any(axis=0))
+        onto, width = np.hstack([report.later, report.first[:, differs]]), report.later.shape[1]
         with _naming_the_place(steps):
-            rows = query(joint.chain, evidence, np.hstack([readout, opening[:, differs]]))[0]
-        firsts, width = first_steps(steps.layout.offsets), readout.shape[1]
-        rows[np.ix_(firsts, differs)] = rows[firsts, width:]
+            rows = query(joint.chain, evidence, onto).probabilities
+        if len(differs):
+            firsts = first_steps(steps.layout.offsets)
+            rows[np.ix_(firsts, differs)] = rows[firsts, width:]
 
         # The joint state only says what a sensor was likely to read, and it may have been seen.
-        blocks = np.split(rows, np.cumsum(self._names.shape(wanted)), axis=1)
-        for variable, block in zip(wanted, blocks, strict=False):
+        for variable, block in zip(wanted, report.blocks, strict=True):
             if variable in steps.columns and variable in joint.sensors:
-                codes = steps.columns[variable][:, None]
-                np.copyto(block, codes == np.arange(block.shape[1]), where=codes >= 0)
-        return steps.like_input(self._frames.by_state(wanted, rows[:, :width].T, None))
+                codes, values = (
+                    steps.columns[variable][:, None],
+                    np.arange(block.stop - block.start),
+                )
+                np.copyto(rows[:, block], codes == values, where=codes >= 0)
+        return steps.like_input(report.table(rows[:, :width]))
 
     def _to_content(self) -> dict[str, Any]:
         return self._slices.model.to_content()
@@ -207,6 +212,27 @@ class DynamicNetwork(Stored):
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
         return cls(TwoSlices(Node(**fields) for fields in content["nodes"]))
+
+
+class _Report:
+    """What it takes to report on some variables, in a block of columns each."""
+
+    def __init__(self, names: Names, joint: JointChain, variables: tuple[int, ...]) -> None:
+        self._joint, self._variables = joint, variables
+        chosen = Names([(names.variables.names[v], names.states[v].names) for v in variables])
+        self.frames = Frames(chosen)
+        self.blocks = [slice(*ends) for ends in pairwise(offsets_of(chosen.cardinalities).tolist())]
+
+    @cached_property
+    def first(self) -> Floats:
+        return self._joint.readout(self._variables, first=True)
+
+    @cached_property
+    def later(self) -> Floats:
+        return self._joint.readout(self._variables)
+
+    def table(self, rows: Floats, index: Any = None) -> pd.DataFrame:
+        return self.frames.by_state(range(len(self._variables)), rows.T, index)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_suite.api.batches import Coded, Column, flatten
-from pgm_suite.bridge.network_names import MISSING, Names, find_name
+from pgm_suite.bridge.network_names import MISSING, Names
 from pgm_suite.errors import InputError, UnknownNameError
 from pgm_suite.ragged import Codes
 from pgm_suite.vocabulary import UNKNOWN
@@ -31,7 +31,7 @@ class Steps:
             )
         self.columns: dict[int, Codes] = {}
         for name, column in table.items():
-            if (code := find_name(names.variables, name)) == UNKNOWN:
+            if (code := names.variables.find(name)) == UNKNOWN:
                 place = "among the columns (drop it, or make it the index)"
                 raise names.variables.unknown(name, place)
             if code in self.columns:
@@ -53,6 +53,9 @@ class Steps:
         return result
 
     def _encode(self, variable: int, column: Column) -> Codes:
+        states = self._names.states[variable]
+        if states.is_range and (own_codes := _as_codes(column, len(states))) is not None:
+            return own_codes
         if isinstance(column, Coded):
             numbers, values = column.codes, column.names
         else:
@@ -70,7 +73,19 @@ class Steps:
             except UnknownNameError:
                 for step in np.flatnonzero(numbers == number)[:1]:
                     place = f"at {self.layout.place(step, 'position')}"
-                    raise self._names.states[variable].unknown(
+                    raise states.unknown(
                         value, f"of {self._names.variables.names[variable]!r} {place}"
                     ) from None
         return codes.take(numbers)
+
+
+def _as_codes(column: Column, count: int) -> Codes | None:
+    """The column itself, if it holds only whole numbers below `count` and NaN."""
+    if not isinstance(column, np.ndarray) or column.ndim != 1 or column.dtype.kind not in "iuf":
+        return None
+    if np.fmin.reduce(column, initial=0) < 0 or np.fmax.reduce(column, initial=0) >= count:
+        return None
+    if column.dtype.kind != "f":
+        return column.astype(np.int32)
+    codes = np.fmax(column, MISSING, out=np.empty(len(column), np.int32), casting="unsafe")
+    return None if (codes < column).any() else codes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.api.arguments import whole
+from pgm_suite.api.arguments import generator, whole
 from pgm_suite.api.stored import Stored
 from pgm_suite.bridge.network_tables import normalised, shaped
 from pgm_suite.errors import InputError, ModelError, TooLargeError
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_STATES = 5_000
-_MOST_ARROWS_SHOWN = 60
 
 
 class MarkovChain(Stored):
@@ -116,7 +115,7 @@ class MarkovChain(Stored):
 
         with np.errstate(divide="ignore"):
             chain = Chain(np.log(np.vstack([self._start(start), self.transition])))
-        rng = np.random.default_rng(random_state)
+        rng = generator(random_state)
         return self._states.decode(sample_prior(chain, offsets_of([whole("n", n, 0)]), rng))
 
     def draw(self) -> "Figure":
@@ -134,10 +133,9 @@ class MarkovChain(Stored):
         return f"MarkovChain({len(self._states):,} states)"
 
     def _repr_svg_(self) -> str | None:
-        from pgm_suite.plots.figures import to_svg
+        from pgm_suite.plots.graphs import notebook_svg
 
-        is_legible = np.count_nonzero(self.transition) <= _MOST_ARROWS_SHOWN
-        return to_svg(self.draw()) if is_legible else None
+        return notebook_svg(self.draw)
 
     @cached_property
     def _classes(self) -> list[ClosedClass]:

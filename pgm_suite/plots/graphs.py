@@ -1,15 +1,15 @@
 """Drawings of graphical models, in the shapes that textbooks use."""
 
 import textwrap
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import networkx as nx
 from matplotlib.figure import Figure
 
-from pgm_suite.errors import TooLargeError
+from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.plots.canvas import FONT_SIZE, Canvas, Node, Shape
-from pgm_suite.plots.figures import COLOURS, INK
+from pgm_suite.plots.figures import COLOURS, INK, to_svg
 from pgm_suite.plots.layout import Edge, Layout, Point, free, layered, spaced
 
 MOST_NODES = 500
@@ -162,6 +162,14 @@ def draw_factor_graph(
     )
 
 
+def notebook_svg(draw: Callable[[], Figure]) -> str | None:
+    """A model's picture, or None if it is too large, so that a notebook shows its text."""
+    try:
+        return to_svg(draw())
+    except TooLargeError:
+        return None
+
+
 def step_name(name: Any, step: int) -> str:
     """A name with its step as a subscript."""
     return f"{name}{str(step).translate(_SUBSCRIPTS)}"
@@ -191,6 +199,8 @@ def arrange(
     across: bool = False,
 ) -> Layout:
     sizes = {name: node.size for name, node in nodes.items()}
+    if positions is not None and len({tuple(positions[name]) for name in sizes}) < len(sizes):
+        raise InputError("two nodes are given the same position")
     if positions is not None or not sizes:
         return spaced(sizes, positions or {})
     if directed and nx.is_directed_acyclic_graph(nx.DiGraph(list(edges))):

@@ -11,6 +11,8 @@ import networkx as nx
 import numpy as np
 from scipy.optimize import isotonic_regression
 
+from pgm_suite.errors import TooLargeError
+
 Point: TypeAlias = tuple[float, float]
 Edge: TypeAlias = tuple[Hashable, Hashable]
 Sizes: TypeAlias = Mapping[Hashable, Point]
@@ -20,6 +22,7 @@ _GAP_BESIDE_EDGE = 0.24
 _GAP_BETWEEN_LAYERS = 0.5
 _GAP_ALONG_EDGE = 1.1
 _SWEEPS = 12
+_MOST_LAYERS_CROSSED = 10_000
 
 
 @dataclass
@@ -39,6 +42,10 @@ def layered(sizes: Sizes, edges: Sequence[Edge], across: bool = False) -> Layout
     )
     links = [(number[tail], number[head]) for tail, head in edges]
     ranks = _ranks(len(names), links)
+    if sum(ranks[head] - ranks[tail] for tail, head in links) > _MOST_LAYERS_CROSSED:
+        raise TooLargeError(
+            f"the edges would cross more than {_MOST_LAYERS_CROSSED:,} layers in all"
+        )
 
     # An edge over several layers gets a node of no size in each, which keeps its lane free.
     lanes = []
@@ -142,7 +149,10 @@ def _untangled(ranks: list[int], above: list[list[int]], below: list[list[int]])
 
     best, fewest = layers, math.inf
     for sweep in range(_SWEEPS + 1):
-        total = sum(crossings(*pair) for layer in layers for pair in combinations(layer, 2))
+        total = 0
+        for layer in layers:
+            heads = np.array([at for node in layer for at in sorted(place[n] for n in below[node])])
+            total += int(np.triu(heads[:, None] > heads).sum())
         if total <= fewest:
             best, fewest = [list(layer) for layer in layers], total
         side = below if sweep % 2 else above

@@ -77,7 +77,7 @@ def test_perfect_and_imperfect_information():
     network = venue()
     assert network.value_of_information("Forecast") == pytest.approx(15.9)
     assert network.value_of_information("Weather") == pytest.approx(27)
-    assert network.value_of_information(["Forecast", "Weather"]) == pytest.approx(27)
+    assert network.value_of_information(("Forecast", "Weather")) == pytest.approx(27)
     assert network.value_of_information("Weather", {"Weather": "dry"}) == 0
     forecast = {"dry": {"wet": 0.2, "fine": 0.8}, "rain": {"fine": 0.1, "wet": 0.9}}
     assert network.value_of_information("Weather", likelihood=forecast) == pytest.approx(15.9)
@@ -113,6 +113,11 @@ def test_impossible_evidence_is_an_error():
     for call in (network.solve, lambda evidence: network.sensitivity("Weather", evidence=evidence)):
         with pytest.raises(ImpossibleEvidenceError, match="Weather=rain"):
             call({"Weather": "rain"})
+
+
+def test_a_utility_is_no_evidence():
+    with pytest.raises(InputError, match="'Payoff' is a utility"):
+        venue().solve({"Payoff": 40})
 
 
 def test_a_table_must_sum_to_one_within_rounding():

@@ -99,8 +99,9 @@ def test_no_observations_at_all(network):
 def test_bad_observations_name_the_place(network):
     with pytest.raises(UnknownNameError, match=r"state 3 of 'Y' at row b \(position 1\)"):
         network.filter(SEEN.assign(Y=[0, 3, 1, 1]))
-    with pytest.raises(UnknownNameError, match="state -1"):
-        network.filter({"Y": np.array([0, -1])})
+    for value in (-1, -1.0, 0.5, np.inf):
+        with pytest.raises(UnknownNameError, match=f"state {value} "):
+            network.filter({"Y": np.array([0, value])})
     with pytest.raises(UnknownNameError, match="'Z' among the columns"):
         network.filter(SEEN.assign(Z=0))
     with pytest.raises(InputError, match="must name their variables"):
