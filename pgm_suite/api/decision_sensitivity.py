@@ -172,7 +172,8 @@ class Tornado:
         for _, entry, ends, utilities in trials[:top]:
             kept = [entry.set_to(end, diagram).following(policy).solve().utility for end in ends]
             changes = bool(np.subtract(utilities, kept).max() > 2 * diagram.tolerance)
-            self.swings.append(Swing(_describe(model, entry), *ends, *utilities, changes))
+            at_low, at_high = utilities
+            self.swings.append(Swing(_describe(model, entry), *ends, at_low, at_high, changes))
 
     def plot(self) -> "Figure":
         from pgm_suite.plots.sensitivity import draw_tornado
