@@ -102,10 +102,9 @@ def iteration_row(kind, states):
 
 def default_fit_row(kind, states, steps=100_000):
     """Ten starts of ours against one of hmmlearn's, each run to the same tolerance."""
-    X = draw(random_model(kind, states, np.random.default_rng(states)), [steps])
-    options = (
-        {"emission": "gaussian", "covariance": kind} if kind in KINDS[3:7] else {"emission": kind}
-    )
+    truth = random_model(kind, states, np.random.default_rng(states))
+    X = draw(truth, [steps])
+    options = {"emission": truth.emission, "covariance": truth.covariance}
     results = {}
 
     def ours():

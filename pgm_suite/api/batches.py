@@ -1,8 +1,9 @@
 """Sequences in, the same shape out: lists, arrays and pandas to one flat batch, and back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import reduce
+from operator import iconcat
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -181,6 +182,11 @@ def flatten(X: Any, lengths: Any = None, tuples_are_steps: bool = False) -> tupl
     return steps, layout if lengths is None else _cut(layout, lengths)
 
 
+def end_to_end(lists: Iterable[Sequence[Any]]) -> list[Any]:
+    joined: list[Any] = []
+    return reduce(iconcat, lists, joined)  # Several times as fast as itertools.chain.
+
+
 def is_pandas(value: Any) -> bool:
     return hasattr(value, "iloc")
 
@@ -225,7 +231,7 @@ def _joined(sequences: Sequence[Any]) -> tuple[Steps, Layout]:
             raise InputError(f"the arrays of a batch must have like columns ({error})") from None
     if not kinds <= {list, tuple}:
         sequences = [np.asarray(part, object).tolist() for part in sequences]
-    return list(chain.from_iterable(sequences)), Layout(offsets, "nested", as_lists=True)
+    return end_to_end(sequences), Layout(offsets, "nested", as_lists=True)
 
 
 def _sequence(X: Any) -> Steps:

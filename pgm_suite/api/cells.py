@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.api.batches import Coded, Column, Layout
+from pgm_suite.emissions.vector_kernels import largest_size
 from pgm_suite.errors import InputError, PgmSuiteError
 from pgm_suite.ragged import Codes, Floats
 from pgm_suite.vocabulary import UNKNOWN, Vocabulary
@@ -58,10 +59,9 @@ def learn_names(column: Column, what: str) -> Vocabulary:
 def to_codes(
     column: Column, names: Vocabulary, missing: int, unseen: int | None, site: Site
 ) -> Codes:
-    """Each value's code. One that `names` lacks is coded `unseen`, or is an error if that is None."""
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iu" and names._is_range:
-        if not len(column) or (column.min() >= 0 and column.max() < len(names)):
-            return np.require(column, np.int32, ["C", "W"])
+    """Each value's code. One that `names` lacks is coded `unseen`, or without that is an error."""
+    if names.is_range and (own_codes := _in_range(column, len(names))) is not None:
+        return own_codes
     column = _compact(column)
     values = column.names if isinstance(column, Coded) else column
     codes = names.encode(values)
@@ -88,7 +88,7 @@ def to_numbers(column: Column, site: Site) -> Floats:
             raise site.error(step, f"{column.names[column.codes[step]]!r:.60} is not a number")
         return np.array([*parsed, math.nan], np.float64).take(column.codes)
     if isinstance(column, np.ndarray) and column.dtype.kind in "iufb":
-        return column.astype(np.float64, copy=False)
+        return np.require(column, np.float64, ["C", "W"])
     if isinstance(column, np.ndarray) and column.dtype.kind in "cmM":
         raise site.error(0, f"values of type {column.dtype} are not real numbers")
     values = column if isinstance(column, list) else column.tolist()
@@ -99,16 +99,13 @@ def to_numbers(column: Column, site: Site) -> Floats:
 
 
 def check_numbers(values: Floats, are_counts: bool, sites: list[Site]) -> None:
-    """Refuse what no density can score. `values` is (steps, columns), with a site per column."""
-    lowest = np.fmin.reduce(values, axis=None, initial=0.0)
-    highest = np.fmax.reduce(values, axis=None, initial=0.0)
+    """Refuse what no density can score. `values` is C-contiguous, with a site per column."""
     limit = LARGEST_COUNT if are_counts else LARGEST_NUMBER
-    if max(-lowest, highest) > limit:
+    if largest_size(values) > limit:
         _refuse(values, np.isinf(values), "is infinite; write NaN for a missing value", sites)
         _refuse(values, np.abs(values) > limit, f"is past the limit of {limit:.0e}", sites)
     if are_counts:
-        if lowest < 0:
-            _refuse(values, values < 0, "is negative, and a count cannot be", sites)
+        _refuse(values, values < 0, "is negative, and a count cannot be", sites)
         _refuse(values, np.floor(values) < values, "is not whole, and a count must be", sites)
 
 
@@ -125,6 +122,19 @@ def _number(value: Any) -> float | None:
         return math.inf
     except (TypeError, ValueError):
         return math.nan if np.ndim(value) == 0 and is_missing(value) else None
+
+
+def _in_range(column: Column, count: int) -> Codes | None:
+    """The values themselves, if all are integers below `count` and that is quick to see."""
+    if isinstance(column, list) and count <= 256:
+        try:
+            column = np.frombuffer(bytearray(column), np.uint8)
+        except (TypeError, ValueError):
+            return None
+    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iu":
+        return None
+    is_valid = not len(column) or (column.min() >= 0 and column.max() < count)
+    return np.require(column, np.int32, ["C", "W"]) if is_valid else None
 
 
 def _compact(column: Column) -> list[Any] | Coded:
@@ -144,13 +154,13 @@ def _compact(column: Column) -> list[Any] | Coded:
         lowest, highest = int(column.min()), int(column.max())
         if highest - lowest < len(column) and highest < 2**63:
             return Coded(column.astype(np.int64) - lowest, range(lowest, highest + 1))
-    elif column.dtype.kind == "f":
-        gaps = np.isnan(column)
-        distinct, codes = np.unique(column, return_inverse=True)
-        distinct = distinct[~np.isnan(distinct)]
+    elif column.dtype.kind == "f" and (gaps := np.isnan(column)).any():
         # NaN is how NumPy and pandas leave a gap among integers, which it turns into floats.
-        were_whole = gaps.any() and (np.abs(distinct) < 2**53).all() and not (distinct % 1).any()
-        names = (distinct.astype(np.int64) if were_whole else distinct).tolist()
-        return Coded(np.where(gaps, -1, codes), names)
+        present = column[~gaps]
+        if (np.abs(present) < 2**53).all() and (np.floor(present) == present).all():
+            present = present.astype(np.int64)
+        known, codes = _compact(present), np.full(len(column), -1)
+        codes[~gaps] = known.codes if isinstance(known, Coded) else np.arange(len(known))
+        return Coded(codes, known.names if isinstance(known, Coded) else known)
     values: list[Any] = column.tolist()
     return values

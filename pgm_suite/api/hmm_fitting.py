@@ -197,10 +197,10 @@ def _state_names(settings: Settings, given: _Given, seen: Vocabulary | None) -> 
         counts = [count] if count else counts
     if names is not None:
         return [names]
+    transitions.table_shape(max(counts, default=1), 1)  # Refuses before any names are made.
     if not seen:
         if not counts:
             raise InputError("without labels, say how many states to find, as in HMM(3)")
-        transitions.table_shape(counts[-1], 1)
         return [Vocabulary(range(count), "state") for count in counts]
     if counts and counts[0] < len(seen):
         raise InputError(f"y holds {len(seen):,} different states, and n_states is {counts[0]}")

@@ -88,7 +88,8 @@ def design(steps: Steps, layout: Layout, emission: Any, symbols: Any, is_labelle
     elif not isinstance(emission, Mapping):
         groups = [(emission, labels)]
 
-    parts, fields = [], {}
+    parts: list[tuple[Any, list[int]]] = []
+    fields = {}
     for name, group in groups:
         kind = _class_of(name, len(group))
         for label in group:

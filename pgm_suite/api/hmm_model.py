@@ -80,7 +80,7 @@ class PlainHMM(Plots, Stored):
         return to_pgmpy(self._model, hidden or declared[0], observed or declared[1])
 
     def summary(self) -> Summary:
-        """Why the fit stopped, what it repaired, and each state's share, dwell time and emission."""
+        """Why the fit stopped, what it repaired, and each state's share, dwell and emission."""
         return Summary(self._model, self._report)
 
     def aic(self, X: Any, *, lengths: Any = None) -> float:
@@ -127,7 +127,8 @@ class PlainHMM(Plots, Stored):
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
         hmm = cls(**hmm_storage.settings_from_content(content["settings"], cls))
-        hmm._fitted = NamedModel.from_content(content), Report(**content["report"])
+        model = NamedModel.from_content(content)
+        hmm._fitted = model, Report.from_content(content["report"], len(model.states))
         hmm._variables = content["variables"]
         return hmm
 

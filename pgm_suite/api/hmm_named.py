@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from pgm_suite.api.batches import Layout, flatten
-from pgm_suite.api.cells import Site, to_codes
 from pgm_suite.api.observations import Encoding, named
+from pgm_suite.api.pins import to_pins
 from pgm_suite.emissions import kinds, tables
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.categorical import Categorical
@@ -16,7 +16,7 @@ from pgm_suite.emissions.columns import Columns
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.parameters import Batch, Parameters
-from pgm_suite.ragged import Codes, Floats
+from pgm_suite.ragged import Floats
 from pgm_suite.vocabulary import Vocabulary
 
 
@@ -45,22 +45,8 @@ class NamedModel:
     def batch(self, X: Any, lengths: Any = None, pinned: Any = None) -> tuple[Batch, Layout]:
         """Users' sequences as checked numbers, and the form that results should take."""
         steps, layout = flatten(X, lengths, self.encoding.has_tuple_symbols)
-        labels = None if pinned is None else self._pins(pinned, layout)
+        labels = None if pinned is None else to_pins(pinned, self.states, layout)
         return Batch(self.encoding.encode(steps, layout), layout.offsets, labels), layout
-
-    def _pins(self, pinned: Any, layout: Layout) -> Codes:
-        if not isinstance(pinned, Mapping):
-            return to_codes(layout.align(pinned, "pinned"), self.states, -1, None, Site(layout))
-        if layout.shape != "single":
-            raise InputError("to pin states in a batch, give labels shaped like X, None where free")
-        labels = np.full(layout.steps, -1, np.int32)
-        for position, state in pinned.items():
-            if not isinstance(position, int | np.integer) or not -len(labels) <= position < len(
-                labels
-            ):
-                raise InputError(f"cannot pin position {position!r} of {len(labels):,} steps")
-            labels[position] = self.states.code(state)
-        return labels
 
     def to_content(self) -> dict[str, Any]:
         start, *opening, transition = transitions.tensors(
@@ -93,7 +79,7 @@ def transition_table(start: Any, transition: Any, opening: Any) -> tuple[Floats,
     transitions.table_shape(n_states, order)
     if opening is None:
         opening = [last.mean(axis=tuple(range(order - length))) for length in range(1, order)]
-    if not np.iterable(opening) or len(opening) != order - 1:
+    if not isinstance(opening, list | tuple | np.ndarray) or len(opening) != order - 1:
         raise ModelError(f"at order {order}, opening must be a list of {order - 1} tables")
     given = {"start": start} | {f"opening[{number}]": part for number, part in enumerate(opening)}
     checked = [tables.distributions(name, part) for name, part in given.items()]
@@ -144,4 +130,5 @@ def joined(parts: list[Emission]) -> Emission:
 
 
 def _simple(emission: Any) -> Emission:
-    return emission if isinstance(emission, Emission) else Categorical(emission)
+    """A copy, which later changes to the original cannot reach."""
+    return emission.replace() if isinstance(emission, Emission) else Categorical(emission)

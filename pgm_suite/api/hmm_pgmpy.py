@@ -20,13 +20,10 @@ def from_tables(tables: Tables) -> NamedModel:
     emission: Any = {}
     symbols: Any = dict(tables.symbols)
     for name, table in tables.emissions.items():
-        seen = table[:, :-1].sum(axis=1, keepdims=True)
+        emission[name,], seen = table, table[:, :-1].sum(axis=1, keepdims=True)
         if symbols[name][-1] == UNSEEN and seen.all():
-            table, symbols[name] = (
-                Categorical(table[:, :-1] / seen, table[:, -1]),
-                symbols[name][:-1],
-            )
-        emission[name,] = table
+            emission[name,] = Categorical(table[:, :-1] / seen, table[:, -1])
+            symbols[name] = symbols[name][:-1]
     if len(emission) == 1:
         (emission,), (symbols,) = emission.values(), symbols.values()
     start, *opening, transition = tables.transitions

@@ -1,11 +1,13 @@
 """The record of a fit: how it ended and what had to be repaired."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from operator import index
+from typing import Any, Self
 
 import numpy as np
 
 from pgm_suite.emissions.tables import Rules
+from pgm_suite.errors import ModelError
 from pgm_suite.hmm.baum_welch import TOL_PER_STEP, Corpus
 from pgm_suite.hmm.learning import free_parameters
 from pgm_suite.hmm.training import Trained
@@ -27,6 +29,20 @@ class Report:
     """The part of the training data that each state explains."""
     repairs: list[str] = field(default_factory=list)
     selection: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any], n_states: int) -> Self:
+        stored = cls(**content)
+        if len(stored.shares) not in (0, n_states):
+            raise ModelError(f"it has {n_states} states, and shares for {len(stored.shares)}")
+        counts = stored.n_parameters, stored.steps, stored.labelled_steps, stored.n_starts
+        n_parameters, steps, labelled_steps, n_starts = map(index, counts)
+        return cls(
+            *(n_parameters, steps, labelled_steps, n_starts),
+            *(list(map(float, stored.history)), bool(stored.converged)),
+            *(list(map(float, stored.shares)), list(map(str, stored.repairs))),
+            [{key: row[key] for key in stored.selection[0]} for row in stored.selection],
+        )
 
     @property
     def was_cut_short(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -13,8 +14,10 @@ from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
 from pgm_suite.emissions.covariances import AXES
 from pgm_suite.emissions.tables import Rules
-from pgm_suite.errors import InputError
+from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.vocabulary import Vocabulary
+
+_MOST_COMPARED = 256
 
 
 @dataclass(eq=False, repr=False)
@@ -55,7 +58,11 @@ def state_counts(n_states: Any) -> list[int]:
     """The numbers of states to try."""
     if n_states is None:
         return []
-    several = list(n_states) if np.iterable(n_states) and not isinstance(n_states, str) else None
+    several = []
+    if np.iterable(n_states) and not isinstance(n_states, str):
+        several = list(islice(n_states, _MOST_COMPARED + 1))
+    if len(several) > _MOST_COMPARED:
+        raise TooLargeError(f"n_states lists more than the limit of {_MOST_COMPARED} numbers")
     return sorted({whole("n_states", count) for count in several or [n_states]})
 
 

@@ -44,9 +44,9 @@ class Stream:
         if is_pandas(observation):
             observation = observation.to_dict()
         if isinstance(observation, Mapping) and encoding.columns is not None:
-            if unknown := set(observation) - set(encoding.columns):
-                if not set(observation) >= set(encoding.columns):
-                    raise InputError(f"the model's columns are {encoding.columns}, not {unknown}")
+            unknown = set(observation) - set(encoding.columns)
+            if unknown and not set(observation) >= set(encoding.columns):  # Likely a misspelling.
+                raise InputError(f"the model's columns are {encoding.columns}, not {unknown}")
             observation = dict.fromkeys(encoding.columns) | dict(observation)
         is_gap = observation is None
         due = self._push(

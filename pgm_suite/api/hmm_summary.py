@@ -12,6 +12,7 @@ from pgm_suite.hmm.forecasts import context_shares
 from pgm_suite.hmm.parameters import Parameters
 from pgm_suite.ragged import Floats
 
+_FOR_EVER = 1e9
 _SYMBOLS_SHOWN = 4
 _NUMBERS_SHOWN = 8
 
@@ -70,7 +71,7 @@ def _dwell_times(parameters: Parameters, contexts: Floats) -> Floats:
     weights = contexts + 1e-100  # A state that the chain leaves for good still has its stays.
     with np.errstate(divide="ignore"):
         dwell: Floats = weights.sum(axis=0) / (weights * moves.sum(axis=2)).sum(axis=0)
-    return np.where(dwell > 1e15, np.inf, dwell)
+    return np.where(dwell > _FOR_EVER, np.inf, dwell)
 
 
 def _emission_of(model: NamedModel, state: int) -> dict[str, Any]:

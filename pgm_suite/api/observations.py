@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pgm_suite.api.batches import Column, Layout, Steps
+from pgm_suite.api.batches import Column, Layout, Steps, end_to_end
 from pgm_suite.api.cells import Site, check_numbers, is_missing, to_codes, to_numbers
 from pgm_suite.emissions.base import Domain, Emission, Values
 from pgm_suite.emissions.categorical import Categorical
@@ -30,7 +30,7 @@ class Field:
             unseen = len(self.symbols) if self.is_open else None
             return to_codes(column, self.symbols, len(self.symbols) + 1, unseen, site)
         numbers = to_numbers(column, site)
-        check_numbers(numbers[:, np.newaxis], self.domain == "counts", [site])
+        check_numbers(numbers.reshape(-1, 1), self.domain == "counts", [site])
         return numbers
 
     def decode(self, values: Values) -> Values:
@@ -140,7 +140,10 @@ def split_columns(
     if is_record:
         names = list(dict.fromkeys(name for step in steps for name in step))
         return names, [[step.get(name) for step in steps] for name in names]
-    return None, [list(column) for column in zip(*steps, strict=True)]
+    if isinstance(first, np.ndarray):
+        steps = [np.asarray(step, object).tolist() for step in steps]
+    cells = end_to_end(steps)
+    return None, [cells[number :: len(first)] for number in range(len(first))]
 
 
 def picked(wanted: list[Any], names: list[Any] | None, columns: list[Column]) -> list[Column]:

@@ -130,8 +130,9 @@ def _time_ranks(column: Any, name: Any) -> NDArray[np.intp]:
     if times.isna().any():
         times = pd.to_datetime(pd.Series(distinct), errors="coerce", format="ISO8601", utc=True)
     for at in np.flatnonzero(times.isna())[:1]:
+        row = column.index[(ranks == at).argmax()]
         raise InputError(
-            f"column {name!r} holds {distinct[at]!r} in row {column.index[(ranks == at).argmax()]}, "
-            "which is neither a number nor an ISO date; convert the column with pandas.to_datetime"
+            f"column {name!r} holds {distinct[at]!r} in row {row}, which is neither a number nor "
+            "an ISO date; convert the column with pandas.to_datetime"
         )
     return _ranks(times, name)[ranks]

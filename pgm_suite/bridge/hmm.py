@@ -4,14 +4,13 @@ pgmpy has no edge that spans two steps. So above order 1 a chain of lag variable
 earlier states: each copies its parent from the step before, and begins at an extra start value.
 """
 
-import warnings
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgm_suite.bridge.network_pgmpy import chance_node, declared_states
-from pgm_suite.emissions.tables import distributions
+from pgm_suite.bridge.dynamic import TwoSlices, slices_from_pgmpy, slices_to_pgmpy
+from pgm_suite.bridge.network_model import Node
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.memory import require_memory
 from pgm_suite.ragged import Floats
@@ -44,41 +43,28 @@ def read_hmm(dbn: Any, hidden: Any = None) -> tuple[Shape, Tables | None]:
     if type(dbn).__name__ != "DynamicBayesianNetwork":
         raise InputError(f"expected a pgmpy DynamicBayesianNetwork, not a {type(dbn).__name__}")
     shape = _shape_of(dbn, hidden)
-    return shape, _Reader(dbn, shape).tables() if dbn.cpds else None
+    return shape, _Reader(slices_from_pgmpy(dbn), shape).tables() if dbn.cpds else None
 
 
 def write_hmm(shape: Shape, tables: Tables) -> Any:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        from pgmpy.factors.discrete import TabularCPD
-        from pgmpy.models import DynamicBayesianNetwork
-
-    hidden, count = shape.hidden, len(tables.states)
+    hidden, lags, count = shape.hidden, shape.lags, len(tables.states)
     require_memory(32 * (count + 1) ** (shape.order + 1), "the network's transition table")
     start = START
     while start in tables.states:
         start += "'"
-    lag_states = {lag: [*tables.states, start] for lag in shape.lags}
-    states = {hidden: tables.states} | lag_states | tables.symbols
-    dbn = DynamicBayesianNetwork()
-
-    def add(node: tuple[Any, int], parents: list[tuple[Any, int]], table: Floats) -> None:
-        names = {variable: list(states[variable[0]]) for variable in [node, *parents]}
-        *sizes, size = table.shape
-        dbn.add_edges_from([(parent, node) for parent in parents])
-        cpds.append(TabularCPD(node, size, table.reshape(-1, size).T, parents, sizes, names))
-
-    cpds: list[Any] = []
-    add((hidden, 0), [], tables.transitions[0])
-    add((hidden, 1), [(name, 0) for name in reversed([hidden, *shape.lags])], _with_lags(tables))
-    for source, lag in pairwise([hidden, *shape.lags]):
-        add((lag, 0), [], np.eye(count + 1)[-1])
-        add((lag, 1), [(source, 0)], np.eye(len(states[source]), count + 1))
+    memory = [(name, 0) for name in reversed([hidden, *lags])]
+    nodes = [
+        Node((hidden, 0), tables.states, [], tables.transitions[0]),
+        Node((hidden, 1), tables.states, memory, _with_lags(tables)),
+    ]
+    values, identity = [*tables.states, start], np.eye(count + 1)
+    for source, lag in pairwise([hidden, *lags]):
+        copy = identity[:-1] if source == hidden else identity
+        nodes.append(Node((lag, 0), values, [], identity[-1]))
+        nodes.append(Node((lag, 1), values, [(source, 0)], copy))
     for name, table in tables.emissions.items():
-        for step in (0, 1):
-            add((name, step), [(hidden, step)], table)
-    dbn.add_cpds(*cpds)
-    return dbn
+        nodes += [Node((name, at), tables.symbols[name], [(hidden, at)], table) for at in (0, 1)]
+    return slices_to_pgmpy(TwoSlices(nodes))
 
 
 def _with_lags(tables: Tables) -> Floats:
@@ -86,7 +72,8 @@ def _with_lags(tables: Tables) -> Floats:
     count, lags = len(tables.states), len(tables.transitions) - 2
     merged = np.empty((count + 1,) * lags + (count, count))
     for known, table in enumerate(tables.transitions[1:]):
-        merged[(..., *[slice(count)] * (known + 2))] = table
+        last_axes: Any = (..., *[slice(count)] * (known + 2))
+        merged[last_axes] = table
     return merged
 
 
@@ -120,23 +107,16 @@ def _shape_of(dbn: Any, hidden: Any) -> Shape:
 
 
 class _Reader:
-    def __init__(self, dbn: Any, shape: Shape) -> None:
+    def __init__(self, slices: TwoSlices, shape: Shape) -> None:
         self._shape = shape
-        self._cpds = {(cpd.variable[0], cpd.variable[1]): cpd for cpd in dbn.cpds}
-        declared = declared_states(dbn.cpds)
-        # Both slices take the first one's order of states, or the second's if only it has names.
-        self._states: dict[Any, list[Any]] = {}
-        for (name, _), states in sorted(declared.items(), key=lambda item: item[0][1]):
-            if self._states.get(name) in (None, list(range(len(states)))):
-                self._states[name] = states
-        self._states_by_node = {node: self._states[node[0]] for node in declared}
+        self._nodes = {node.name: node for node in slices.model.nodes()}
 
     def tables(self) -> Tables:
         hidden, _, observed = self._shape
         transitions = [self._table((hidden, 0), []), *self._transitions()]
         emissions = {name: self._emission(name) for name in observed}
-        symbols = {name: self._states[name] for name in observed}
-        return Tables(self._states[hidden], transitions, emissions, symbols)
+        symbols = {name: list(self._nodes[name, 0].states) for name in observed}
+        return Tables(list(self._nodes[hidden, 0].states), transitions, emissions, symbols)
 
     def _transitions(self) -> list[Floats]:
         """Follow the lags' values through the first steps, and look each context up."""
@@ -155,9 +135,8 @@ class _Reader:
         return tables
 
     def _emission(self, name: Any) -> Floats:
-        steps = [step for step in (0, 1) if (name, step) in self._cpds] or [0]
-        first, *later = (self._table((name, step), [(self._shape.hidden, step)]) for step in steps)
-        if later and not np.allclose(first, later[0], rtol=0, atol=1e-9):
+        first, later = (self._table((name, step), [(self._shape.hidden, step)]) for step in (0, 1))
+        if not np.allclose(first, later, rtol=0, atol=1e-9):
             raise ModelError(f"the tables of {name!r} differ between slices, so this is no HMM")
         return first
 
@@ -172,8 +151,6 @@ class _Reader:
 
     def _table(self, node: tuple[Any, int], parents: list[tuple[Any, int]]) -> Floats:
         """With an axis for each parent in this order, and then the node's."""
-        if node not in self._cpds:
-            raise ModelError(f"{node} has no table")
-        found = chance_node(self._cpds[node], parents, self._states_by_node)
-        axes = [*map(list(found.parents).index, parents), len(parents)]
-        return distributions(f"the table of {node}", found.table.transpose(axes))
+        found = self._nodes[node]
+        table: Floats = found.table.transpose(*map(found.parents.index, parents), len(parents))
+        return table

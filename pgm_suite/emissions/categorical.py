@@ -94,7 +94,8 @@ class Categorical(Emission):
         else:
             points = rng.standard_normal((self.n_symbols + 2, _FEATURES)) / _FEATURES**0.5
         centred: Floats = points[values]
-        return centred - centred.mean(axis=0)
+        centred -= centred.mean(axis=0)
+        return centred
 
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
         return tables.draw(self.probabilities, states, rng)
@@ -103,7 +104,8 @@ class Categorical(Emission):
         return self.probabilities
 
     def sort_keys(self) -> Floats:
-        return (self.probabilities * np.arange(self.n_symbols)).sum(axis=1, keepdims=True)
+        mean_codes: Floats = np.einsum("kv,v->k", self.probabilities, np.arange(self.n_symbols))
+        return mean_codes[:, np.newaxis]
 
     def reordered(self, states: NDArray[np.intp]) -> Self:
         unseen = None if self.unseen is None else self.unseen[states]
@@ -113,14 +115,40 @@ class Categorical(Emission):
         return {"probabilities": tables.free_entries(self.probabilities)}
 
 
+class Tally:
+    """A block's weights, kept as they are until `+=` gathers blocks into one table of counts.
+
+    With a large vocabulary a table for each block would dwarf the block.
+    """
+
+    def __init__(self, emission: Categorical, values: Values, weights: Floats) -> None:
+        self._emission, self._block = emission, (values, weights.copy())
+        self._sums: Floats | None = None
+
+    def __iadd__(self, other: Self) -> Self:
+        sums = self._summed()
+        if other._sums is None:
+            add_rows(*other._block, sums)
+        else:
+            sums += other._sums
+        return self
+
+    def counts(self) -> Floats:
+        """As `Categorical.statistics` gives them."""
+        return self._summed()[:, : self._emission.n_states]
+
+    def _summed(self) -> Floats:
+        if self._sums is None:
+            self._sums = zeros(self._emission.n_symbols + 2, padded(self._emission.n_states))
+            add_rows(*self._block, self._sums)
+        return self._sums
+
+
 def _unseen(counts: Floats, rules: Rules) -> Floats:
     totals = counts.sum(axis=1)
-    chance: Floats
     if rules.interpolate:
         # Good-Turing: a state meets new symbols about as often as it met those seen only once.
         once = counts[:, counts.sum(axis=0) < 1.5].sum(axis=1)
         overall = (once.sum() + 0.5) / (totals.sum() + 1)
-        chance = np.minimum((once + overall) / (totals + 1), 0.5)
-    else:
-        chance = rules.pseudo_count / (totals + rules.pseudo_count * (counts.shape[1] + 1))
-    return chance
+        return np.asarray(np.minimum((once + overall) / (totals + 1), 0.5))
+    return np.asarray(rules.pseudo_count / (totals + rules.pseudo_count * (counts.shape[1] + 1)))

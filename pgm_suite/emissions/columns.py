@@ -88,7 +88,7 @@ class Columns(Emission):
         return all(part.has_closed_form(own) for part, own in self._split(values))
 
     def floored_states(self) -> NDArray[np.bool_]:
-        return np.array([part.floored_states() for part in self.parts]).any(axis=0)
+        return np.asarray(np.any([part.floored_states() for part in self.parts], axis=0))
 
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
         values = np.empty((len(states), self.n_columns))

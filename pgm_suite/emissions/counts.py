@@ -132,7 +132,8 @@ class Multinomial(Emission):
 
     def features(self, values: Values, rng: np.random.Generator) -> Floats:
         shares = np.sqrt(values / np.maximum(np.nansum(values, axis=1, keepdims=True), 1))
-        return np.nan_to_num(shares - column_means(shares))
+        centred: Floats = shares - column_means(shares)
+        return np.nan_to_num(centred)
 
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
         return rng.multinomial(self.trials, self.probabilities[states]).astype(np.float64)

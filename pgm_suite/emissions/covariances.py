@@ -13,6 +13,7 @@ AXES = {"spherical": 1, "diag": 2, "full": 3, "tied": 3}
 
 _FLOOR = 1e-7
 _STEPS_FOR_FLOORS = 4096
+_FEWEST_GRID_GAPS = 5
 _WORST_CONDITION = 1e-13
 
 
@@ -59,11 +60,12 @@ def whiteners(matrices: Floats) -> Floats:
     """The inverse of each matrix's Cholesky factor."""
     roots = np.linalg.cholesky(matrices)
     scale = np.sqrt(np.einsum("kii->ki", matrices))  # Keeps units out of the pivoting.
-    return np.tril(np.linalg.inv(roots / scale[:, :, None])) / scale[:, None, :]
+    inverses: Floats = np.tril(np.linalg.inv(roots / scale[:, :, None])) / scale[:, None, :]
+    return inverses
 
 
 def floors_for(values: Floats) -> Floats:
-    """A small part of each column's typical squared step.
+    """A small part of each column's typical squared step, or the variance of its rounding.
 
     The overall variance would not do: outliers and distant states make it far larger than the
     noise within a state.
@@ -73,9 +75,24 @@ def floors_for(values: Floats) -> Floats:
         steps = np.diff(column)
         steps = steps[steps != 0]
         if len(steps):
-            typical = np.sort(np.abs(steps[:: len(steps) // _STEPS_FOR_FLOORS + 1]))
-            floors[number] *= max(typical[len(typical) // 4], 1e-140) ** 2
+            sizes = np.sort(np.abs(_thinned(steps)))
+            typical = max(sizes[len(sizes) // 4], 1e-140)
+            floors[number] = max(_FLOOR * typical**2, _resolution(column) ** 2 / 12)
     return floors
+
+
+def _resolution(column: Floats) -> float:
+    """The grid that the values lie on, or 0. Ties on a grid are no sign of a tiny spread."""
+    gaps = np.diff(np.unique(_thinned(column)))
+    if len(gaps) < _FEWEST_GRID_GAPS:
+        return 0.0
+    with np.errstate(all="ignore"):
+        multiples = gaps / gaps.min()
+        return float(gaps.min()) if (np.abs(multiples - multiples.round()) < 0.02).all() else 0.0
+
+
+def _thinned(values: Floats) -> Floats:
+    return values[:: len(values) // _STEPS_FOR_FLOORS + 1]
 
 
 def floored(covariances: Floats, floors: Floats) -> Floats:
@@ -93,11 +110,12 @@ def floored(covariances: Floats, floors: Floats) -> Floats:
 
 def headroom(covariances: Floats, floors: Floats) -> Floats:
     """Each state's least ratio of variance to floor."""
+    ratios: Any
     if covariances.ndim == 3:
-        return np.linalg.eigvalsh(covariances / _scales(floors))[:, 0]
-    if covariances.ndim == 2:
-        return (covariances / floors).min(axis=1)  # type: ignore[no-any-return]
-    return covariances / floors.mean()
+        ratios = np.linalg.eigvalsh(covariances / _scales(floors))
+    else:
+        ratios = covariances / (floors if covariances.ndim == 2 else floors.mean())
+    return np.asarray(ratios.reshape(len(ratios), -1).min(axis=1))
 
 
 def _scales(variances: Floats) -> Floats:

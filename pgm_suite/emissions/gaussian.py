@@ -57,7 +57,7 @@ class Gaussian(Emission):
     def variances(self) -> Floats:
         """(states, columns), whatever the shape of the covariances."""
         if self._is_matrix:
-            return np.einsum("kii->ki", self.covariances)  # type: ignore[no-any-return]
+            return np.diagonal(self.covariances, axis1=1, axis2=2)
         return self.covariances.reshape(self.n_states, -1) * np.ones(self.n_columns)
 
     @property
@@ -73,22 +73,25 @@ class Gaussian(Emission):
         return shapes.whiteners(self.covariances)
 
     @cached_property
-    def _terms(self) -> tuple[Floats, Floats]:
-        """The kernel's two tables: how scores fall away from the mean, and their peak."""
-        if not self._is_matrix:
-            variances = self.variances
-            return by_state(-0.5 / variances), by_state(-0.5 * np.log(2 * math.pi * variances))
-        peaks = np.log(np.einsum("kii->ki", self._whiteners) / math.sqrt(2 * math.pi)).sum(axis=1)
-        return by_state(self._whiteners), by_state(peaks)
+    def _terms(self) -> tuple[Floats, Floats, Floats]:
+        """How scores fall away from the mean, and their peak: by column, and in all."""
+        if self._is_matrix:
+            slopes = self._whiteners
+            peaks = np.log(np.einsum("kii->ki", slopes) / math.sqrt(2 * math.pi))
+        else:
+            slopes, peaks = -0.5 / self.variances, -0.5 * np.log(2 * math.pi * self.variances)
+        return by_state(slopes), by_state(peaks), by_state(peaks.sum(axis=1))
 
     def fill(self, values: Values, out: Floats) -> None:
+        centres, (slopes, column_peaks, peaks) = self._centres, self._terms
         if not self._is_matrix:
-            kernels.quadratic_scores(values, self._centres, *self._terms, out)
+            lanes = kernels.lanes_for(self.n_states)
+            if not kernels.complete_quadratic_scores(lanes, values, centres, slopes, peaks, out):
+                kernels.quadratic_scores(values, centres, slopes, column_peaks, out)
             return
-        work = zeros(self.n_columns, WIDTH)
-        kernels.whitened_scores(values, self._centres, *self._terms, work, out)
+        kernels.whitened_scores(values, centres, slopes, peaks, zeros(self.n_columns, WIDTH), out)
         if np.isnan(values).any():
-            Gaps(values, self.means, self._whiteners).fill(self._terms[1][: self.n_states], out)
+            Gaps(values, self.means, self._whiteners).fill(peaks[: self.n_states], out)
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """Moments about the present means, which loses no digits to a large offset.

@@ -41,11 +41,11 @@ class Gaps:
             extended = np.concatenate([residuals, np.ones((n_states, len(rows), 1))], axis=2)
             sums += (extended * weights[rows].T[:, :, None]).mT @ extended
             totals = np.array([np.bincount(pattern_of, weight) for weight in weights[rows].T])
-            cells = (slice(None), patterns[:, :, None], patterns[:, None, :])
+            cells: Any = (slice(None), patterns[:, :, None], patterns[:, None, :])
             np.add.at(sums, cells, totals[:, :, None, None] * uncertainty)
         return np.tril(sums)
 
-    def _completions(self) -> Iterator[tuple[Any, Floats, Any, Any, Floats]]:
+    def _completions(self) -> Iterator[tuple[Any, Floats, Any, Any, Any]]:
         """Rows that lack equally many cells, a block at a time.
 
         Gives their numbers, their completed residuals (states, rows, columns), the distinct sets

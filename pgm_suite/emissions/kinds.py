@@ -31,7 +31,7 @@ def class_named(name: str) -> type[Emission]:
     return kinds[name]
 
 
-def _subclasses(base: type[Emission]) -> Iterator[type[Emission]]:
+def _subclasses(base: Any) -> Iterator[type[Emission]]:
     for kind in base.__subclasses__():
         yield kind
         yield from _subclasses(kind)

@@ -147,7 +147,7 @@ class GaussianMixture(Emission):
         return self.replace(floors=np.min(floors, axis=0))
 
     def floored_states(self) -> NDArray[np.bool_]:
-        return np.array([component.floored_states() for component in self._components]).any(axis=0)
+        return np.asarray(np.any([part.floored_states() for part in self._components], axis=0))
 
     def has_closed_form(self, values: Values) -> bool:
         return False

@@ -78,11 +78,12 @@ def witten_bell(counts: Floats, coarser: Floats) -> Floats:
 
 
 def normalised(weights: Floats, old: Floats, floor: float) -> Floats:
-    """Rows in proportion to `weights`, with the zeros of `old`, and its rows where none is known."""
+    """Rows in proportion to `weights`. They keep the zeros of `old`, or all of it if empty."""
     weights = np.where(old > 0, weights, 0.0)
     sums = weights.sum(axis=-1, keepdims=True)
-    table = np.divide(weights, sums, out=old.copy(), where=sums > 0)
-    return np.maximum(table, np.minimum(old, floor), out=table)
+    table: Floats = np.divide(weights, sums, out=old.copy(), where=sums > 0)
+    np.maximum(table, np.minimum(old, floor), out=table)
+    return table
 
 
 def estimated(counts: Floats, old: Floats, rules: Rules) -> Floats:

@@ -1,9 +1,10 @@
-"""The loops over steps that emissions share. Each handles eight states in one vector.
+"""The loops over steps that emissions share. Each handles several states in one vector.
 
 Parameters come from `by_state`, with the state as their last axis. Sums are laid out likewise.
 """
 
 import math
+from typing import Any
 
 from pgm_suite import simd
 from pgm_suite.kernels import inlined, kernel
@@ -11,7 +12,7 @@ from pgm_suite.memory import aligned_empty
 from pgm_suite.ragged import Codes, Floats
 
 WIDTH = 8
-_LANES = (0,) * WIDTH
+_LANES, _WIDE = (0,) * WIDTH, (0,) * (4 * WIDTH)
 
 
 def padded(n_states: int) -> int:
@@ -44,6 +45,59 @@ def _put(out: Floats, at: int, vector: simd.Vector) -> None:
 @inlined
 def _add(sums: Floats, at: int, vector: simd.Vector) -> None:
     simd.store(sums, at, simd.load(sums, at, _LANES) + vector)
+
+
+def lanes_for(n_states: int) -> simd.Lanes:
+    """Narrow vectors for few states, so that one step's store does not overlap the next."""
+    return (0,) * (2 if n_states <= 2 else 4 if n_states <= 4 else WIDTH)
+
+
+@inlined
+def _add_square(score: simd.Vector, x: float, centre: simd.Vector, curvature: simd.Vector) -> Any:
+    gap = x - centre
+    return simd.fma(gap * curvature, gap, score)
+
+
+@kernel
+def complete_quadratic_scores(
+    lanes: simd.Lanes,
+    values: Floats,
+    centres: Floats,
+    curvatures: Floats,
+    peaks: Floats,
+    out: Floats,
+) -> bool:
+    """As `quadratic_scores`, four steps at a time. False if a missing value spoiled the result."""
+    (steps, n_states), (n_columns, row) = out.shape, centres.shape
+    spoiled = simd.splat(0.0, lanes)
+    for first in range(0, steps, 4):
+        second, third = min(first + 1, steps - 1), min(first + 2, steps - 1)
+        fourth = min(first + 3, steps - 1)
+        for state in range(0, n_states, len(lanes)):
+            a = b = c = d = simd.load(peaks, state, lanes)
+            for column in range(n_columns):
+                centre = simd.load(centres, column * row + state, lanes)
+                bend = simd.load(curvatures, column * row + state, lanes)
+                a = _add_square(a, simd.element(values, first * n_columns + column), centre, bend)
+                b = _add_square(b, simd.element(values, second * n_columns + column), centre, bend)
+                c = _add_square(c, simd.element(values, third * n_columns + column), centre, bend)
+                d = _add_square(d, simd.element(values, fourth * n_columns + column), centre, bend)
+            spoiled += (a + b) + (c + d)
+            simd.store_first(out, first * n_states + state, n_states - state, a)
+            simd.store_first(out, second * n_states + state, n_states - state, b)
+            simd.store_first(out, third * n_states + state, n_states - state, c)
+            simd.store_first(out, fourth * n_states + state, n_states - state, d)
+    return not math.isnan(simd.total(spoiled))
+
+
+@kernel
+def largest_size(values: Floats) -> float:
+    """The largest absolute value that is not NaN, or 0."""
+    above = below = simd.splat(0.0, _WIDE)
+    for at in range(0, values.size, len(_WIDE)):
+        part = simd.load_first(values, at, values.size - at, 0.0, _WIDE)
+        above, below = simd.maximum(part, above), simd.maximum(0.0 - part, below)
+    return float(simd.largest(simd.maximum(above, below)))
 
 
 @kernel

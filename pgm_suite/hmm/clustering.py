@@ -29,7 +29,8 @@ def _seed(centres: Floats, points: Floats, rng: np.random.Generator) -> None:
     norms = (points**2).sum(axis=1)
 
     def distances(others: Floats) -> Floats:
-        return np.abs(norms - 2 * others @ points.T + (others**2).sum(axis=1, keepdims=True))
+        squares: Floats = norms - 2 * others @ points.T + (others**2).sum(axis=1, keepdims=True)
+        return np.abs(squares)
 
     empty = np.isnan(centres[:, 0])
     if empty.all():

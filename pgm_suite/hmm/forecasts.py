@@ -34,7 +34,7 @@ def context_shares(parameters: Parameters) -> Floats:
         contexts = _next(parameters, contexts, age)
         if age >= horizon // 2:
             shares += contexts[0]
-    return shares / shares.sum()
+    return shares / float(shares.sum())
 
 
 def _next(parameters: Parameters, contexts: Floats, age: int) -> Floats:

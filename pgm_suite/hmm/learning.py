@@ -1,16 +1,23 @@
 """The two halves of learning: statistics that add up over batches, and the update from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.chain import forward_backward
 from pgm_suite.emissions import tables
+from pgm_suite.emissions.base import Values
+from pgm_suite.emissions.categorical import Categorical, Tally
 from pgm_suite.emissions.tables import Rules
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.ragged import Floats
+
+_LARGEST_BLOCK_TABLE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +55,17 @@ def counted(parameters: Parameters, batch: Batch) -> Statistics:
 
 def expected(parameters: Parameters, batch: Batch) -> Statistics:
     """Statistics averaged over every path that agrees with the labels: the E-step."""
-    counts = forward_backward.expected_counts(
+    emission = parameters.emission
+    gather: Callable[[Values, Floats], Any] = emission.statistics
+    if isinstance(emission, Categorical) and emission.probabilities.size > _LARGEST_BLOCK_TABLE:
+        gather = partial(Tally, emission)
+    moves, log_z, sums = forward_backward.expected_counts(
         parameters.chain,
         parameters.evidence(batch),
-        lambda start, stop, posterior: parameters.emission.statistics(
-            batch.values[start:stop], posterior
-        ),
+        lambda start, stop, posterior: gather(batch.values[start:stop], posterior),
     )
-    return Statistics(counts.transitions, counts.statistics, float(counts.log_z.sum()))
+    sums = sums.counts() if isinstance(sums, Tally) else sums
+    return Statistics(moves, sums, float(log_z.sum()))
 
 
 def update(parameters: Parameters, statistics: Statistics, rules: Rules) -> Parameters:
@@ -81,7 +91,7 @@ def free_parameters(parameters: Parameters, rules: Rules) -> int:
     return round(float(count))
 
 
-def _fixed_rows(parameters: Parameters, rules: Rules) -> np.typing.NDArray[np.bool_]:
+def _fixed_rows(parameters: Parameters, rules: Rules) -> NDArray[np.bool_]:
     """A state's transitions are the rows whose context ends in it."""
     free = np.zeros(parameters.n_states, bool)
     later = np.resize(rules.fixed.get("transition", free), len(parameters.table) - 1)

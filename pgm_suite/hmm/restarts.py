@@ -13,9 +13,10 @@ from pgm_suite.hmm import starts, transitions
 from pgm_suite.hmm.baum_welch import Corpus, Plan, Run
 from pgm_suite.hmm.learning import free_parameters, update
 from pgm_suite.hmm.parameters import Parameters
+from pgm_suite.hmm.split_merge import rearranged
 
 _TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER = 8192, 30
-_LARGEST_TRIAL_TABLE = 256
+_LARGEST_TRIAL_TABLE = 1024
 _LABELS_PER_PARAMETER = 10
 _FIRST_ROUND, _FIRST_ROUND_IF_SHORT = 6, 15
 _CLEAR_GAIN = 1.0
@@ -38,17 +39,18 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
 
     trial = Corpus.of(batch)
     candidates += starts.starts(blank, batch, plan.n_init - len(candidates), plan.rng)
-    runs = _race(
-        [plan.run(_with_given(one, initial, plan), trial) for one in candidates], trial, plan
-    )
-    if batch.labels is None and not plan.given and plan.n_init > 1:
+    runs = [plan.run(_with_given(start, initial, plan), trial) for start in candidates]
+    plainest, runs = runs[0], _race(runs, trial, plan)
+    if blank.order != initial.order:
+        # The first order rewards states that stand in for memory, which the true order does not
+        # need. So the plain clustering goes on too, and the true order decides.
+        runs = list(dict.fromkeys([runs[0], plainest]))
+    elif batch.labels is None and not plan.given and plan.n_init > 1:
         runs[0] = _improved(runs[0], blank, trial, plan)
     if trial.steps == corpus.steps and blank.order == initial.order:
         return runs[0], plan.n_init
     finalists = [plan.run(_promoted(run, initial), corpus) for run in runs]
-    if len(finalists) > 1 and blank.order == initial.order:
-        finalists = _ranked(finalists, min(3, plan.max_iter))
-    return finalists[0], plan.n_init
+    return _ranked(finalists, min(3, plan.max_iter))[0], plan.n_init
 
 
 def _race(runs: list[Run], trial: Corpus, plan: Plan) -> list[Run]:
@@ -61,11 +63,11 @@ def _race(runs: list[Run], trial: Corpus, plan: Plan) -> list[Run]:
 
 def _improved(best: Run, blank: Parameters, trial: Corpus, plan: Plan) -> Run:
     for _ in range(min(blank.n_states - 2, plan.n_init)):
-        challenges = starts.rearranged(blank, best.parameters, trial.at_hand, plan.rng)
-        challenger = _race([plan.run(start, trial) for start in challenges], trial, plan)[0]
-        if _merit(challenger) < _merit(best) + _CLEAR_GAIN:
+        challenges = rearranged(blank, best.parameters, trial.at_hand, plan.rng)
+        leaders = _race([plan.run(start, trial) for start in challenges], trial, plan)
+        if not leaders or _merit(leaders[0]) < _merit(best) + _CLEAR_GAIN:
             break
-        best = challenger
+        best = leaders[0]
     return best
 
 

@@ -5,17 +5,13 @@ from dataclasses import replace
 from itertools import cycle, islice
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pgm_suite.chain.viterbi import best_paths
-from pgm_suite.emissions.tables import steps_by_state
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.clustering import centroids, clusters
 from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.ragged import Codes, Floats, offsets_of
 
 _WINDOW = 64
-_MERGES, _SPLITS = 2, 3
 
 # What is clustered, and over how many steps it is averaged. Averages reveal states that overlap
 # but last, sizes reveal states that differ in spread, and pairs those that differ in what follows.
@@ -40,53 +36,11 @@ def starts(
     features = blank.emission.features(batch.values, rng)
     for view, width in islice(cycle(_VIEWS), count):
         width = min(width, len(features) // (4 * n_states) + 1)
-        points = _averaged(_viewed(features, view, n_states, rng), width)
+        points = averaged(_viewed(features, view, n_states, rng), width)
         states = clusters(points, n_states, batch.labels, rng)
         if batch.labels is None:
             states = _in_order_of_time(states, batch, n_states)
         yield started(blank, replace(batch, labels=states), rng)
-
-
-def rearranged(
-    blank: Parameters, fitted: Parameters, batch: Batch, rng: np.random.Generator
-) -> Iterator[Parameters]:
-    """Starts that merge two of a fit's states and split another.
-
-    The usual poor optimum spends two states on one regime and one state on two, and no small
-    step leads out of it.
-    """
-    n_states = fitted.n_states
-    states = best_paths(fitted.chain, fitted.evidence(batch)).states
-    members = steps_by_state(states, n_states)
-    losses = np.empty((n_states, n_states))
-    for state, steps in enumerate(members):
-        scores = np.empty((len(steps), n_states))
-        fitted.emission.fill(batch.values[steps], scores)
-        losses[state] = np.minimum(scores[:, state, np.newaxis] - scores, 1e3).sum(axis=0)
-    np.fill_diagonal(losses, np.inf)
-
-    points = _averaged(fitted.emission.features(batch.values, rng), 3)
-    halves = [_halved(points[steps], rng) for steps in members]
-    ratios = np.array([ratio for _, ratio in halves])
-    promise = (ratios - np.median(ratios)) * np.sqrt([len(steps) for steps in members])
-    for freed in np.argsort(losses.min(axis=1), kind="stable")[:_MERGES]:
-        kept = losses[freed].argmin()
-        others = [state for state in np.argsort(-promise) if state not in (freed, kept)]
-        for divided in others[:_SPLITS]:
-            labels = states.copy()
-            labels[members[freed]] = kept
-            labels[members[divided][halves[divided][0]]] = freed
-            yield started(blank, replace(batch, labels=labels), rng)
-
-
-def _halved(points: Floats, rng: np.random.Generator) -> tuple[NDArray[np.bool_], float]:
-    """One of two clusters, and the log of the factor by which they reduce the scatter."""
-    if len(points) < 4:
-        return np.zeros(len(points), bool), 0.0
-    half = clusters(points, 2, None, rng)
-    centres = centroids(points, half, np.zeros((2, points.shape[1])))
-    before, after = (((points - at) ** 2).sum() + 1e-9 for at in (points.mean(0), centres[half]))
-    return half == 1, float(np.log(before / after))
 
 
 def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parameters:
@@ -130,7 +84,7 @@ def _viewed(features: Floats, view: str, n_states: int, rng: np.random.Generator
     return features
 
 
-def _averaged(points: Floats, width: int) -> Floats:
+def averaged(points: Floats, width: int) -> Floats:
     if width == 1:
         return points
     sums = np.cumsum(np.pad(points, [(width // 2 + 1, (width - 1) // 2), (0, 0)], "edge"), axis=0)
@@ -140,6 +94,8 @@ def _averaged(points: Floats, width: int) -> Floats:
 def _in_order_of_time(states: Codes, batch: Batch, n_states: int) -> Codes:
     """Number clusters by when they tend to occur, as a left-to-right model needs them."""
     positions = np.arange(len(states)) - np.repeat(batch.offsets[:-1], np.diff(batch.offsets))
-    times = centroids(positions[:, np.newaxis] * 1.0, states, np.full((n_states, 1), np.inf))
+    times = centroids(
+        positions[:, np.newaxis].astype(np.float64), states, np.full((n_states, 1), np.inf)
+    )
     ranks = np.argsort(np.argsort(times[:, 0], kind="stable")).astype(np.int32)
     return ranks[states]
