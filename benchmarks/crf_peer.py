@@ -1,9 +1,14 @@
-"""The usual feature template, and python-crfsuite trained on it. Imports nothing of ours."""
+"""The usual feature template, and a plain script that trains on it with either library.
 
+python crf_peer.py CORPUS crfsuite ITERATIONS RESULT
+python crf_peer.py CORPUS pgm_suite THREADS RESULT
+"""
+
+import json
 import re
+import sys
+import time
 from functools import cache
-
-import pycrfsuite
 
 
 def read_columns(path):
@@ -65,11 +70,44 @@ def features(words):
     ]
 
 
-def train(X, y, **settings):
-    """The objective after each iteration."""
+def train(X, y, model_file="", **settings):
+    """Train CRFsuite, and give the objective after each iteration."""
+    import pycrfsuite
+
     trainer = pycrfsuite.Trainer(verbose=False)
     for sentence, tags in zip(X, y, strict=True):
         trainer.append(sentence, tags)
     trainer.set_params({"c2": 0.1, "feature.possible_transitions": True} | settings)
-    trainer.train("")
+    trainer.train(model_file)
     return [iteration["loss"] for iteration in trainer.logparser.iterations]
+
+
+def main(corpus, library, setting, result):
+    """Write the loss, and the time of the fit less that of making its feature dicts."""
+    sentences, tags = read_columns(corpus)
+    extraction = 0.0
+
+    def extract(words):
+        nonlocal extraction
+        start = time.perf_counter()
+        tokens = features(words)
+        extraction += time.perf_counter() - start
+        return tokens
+
+    if library == "crfsuite":
+        start = time.perf_counter()
+        loss = train(map(extract, sentences), tags, max_iterations=int(setting))[-1]
+    else:
+        from pgm_suite import CRF, use_threads
+
+        labels = sorted({tag for sentence in tags for tag in sentence})
+        CRF(labels=labels).fit(map(features, sentences[:20]), tags[:20])  # Loads compiled code.
+        start = time.perf_counter()
+        with use_threads(int(setting)):
+            loss = CRF().fit(map(extract, sentences), tags).loss_
+    with open(result, "w") as file:
+        json.dump([time.perf_counter() - start - extraction, loss], file)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,6 +1,7 @@
 """Users' sentences, in any of their forms, as numbers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -13,6 +14,7 @@ from pgm_suite.crf.design import Design, Rows
 from pgm_suite.crf.edges import Edges, FeatureFunction, encode_edges
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import offsets_of
+from pgm_suite.text.corpus import Corpus
 from pgm_suite.vocabulary import UNKNOWN, Vocabulary
 
 
@@ -20,9 +22,10 @@ def read_features(X: Any, lengths: Any, numbering: Numbering) -> tuple[Design, L
     """The attributes of each token. An iterator of sentences is read a little at a time."""
     if isinstance(X, Iterator) and lengths is None:
         return _streamed(X, numbering)
-    if is_pandas(X) and X.ndim == 1:
-        X = X.tolist()
-    steps, layout = flatten(X, lengths)
+    is_series = is_pandas(X) and X.ndim == 1
+    steps, layout = flatten(X.tolist() if is_series else X, lengths)
+    if is_series and layout.shape != "nested":
+        layout = replace(layout, as_lists=False, index=X.index)
     try:
         return Design(layout.offsets, _rows(steps, numbering)), layout
     except BadToken as error:
@@ -31,12 +34,15 @@ def read_features(X: Any, lengths: Any, numbering: Numbering) -> tuple[Design, L
 
 def read_words(X: Any, lengths: Any) -> tuple[list[Any], Layout]:
     """The words that a feature function will be given, end to end."""
-    is_corpus = hasattr(X, "sentences")
-    steps, layout = flatten(list(X) if is_corpus or isinstance(X, Iterator) else X, lengths)
+    steps, layout = flatten(_listed(X), lengths)
     if isinstance(steps, dict):
         rows = zip(*map(_values, steps.values()), strict=True)
         return [dict(zip(steps, row, strict=True)) for row in rows], layout
     return _values(steps), layout
+
+
+def read_labels(y: Any, layout: Layout) -> Column:
+    return layout.align(_listed(y))
 
 
 def apply_function(
@@ -50,6 +56,14 @@ def apply_function(
         return encode_edges(function, words, layout.offsets, labels.names, numbering)
     except BadToken as error:
         raise _placed(error, layout) from None
+
+
+def _listed(batch: Any) -> Any:
+    """An iterator, a corpus or a Series of lists as a list. Anything else stays as it is."""
+    is_series = is_pandas(batch) and batch.ndim == 1 and len(batch)
+    if isinstance(batch, Iterator | Corpus) or (is_series and isinstance(batch.iloc[0], list)):
+        return list(batch)
+    return batch
 
 
 def _streamed(sentences: Iterator[Any], numbering: Numbering) -> tuple[Design, Layout]:

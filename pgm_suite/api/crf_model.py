@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pgm_suite.api.cells import Site, learn_names, to_codes
-from pgm_suite.api.crf_input import apply_function, read_features, read_words
+from pgm_suite.api.crf_input import apply_function, read_features, read_labels, read_words
 from pgm_suite.api.crf_queries import Queries, accuracy, best_labels, require_labelled, true_labels
 from pgm_suite.api.crf_settings import Fitted, Settings, barriers, transition_cell
 from pgm_suite.api.stored import Stored
@@ -149,7 +149,7 @@ class PlainCRF(Queries, Stored):
             words, layout = read_words(X, lengths)
         if not layout.steps:
             raise InputError("there is nothing to learn from: X holds no tokens")
-        column = layout.align(list(y) if hasattr(y, "__next__") else y)
+        column = read_labels(y, layout)
         labels = self._vocabulary(column)
         codes = require_labelled(to_codes(column, labels, -1, None, Site(layout)), layout)
         table = barriers(self.forbidden, labels)
@@ -196,6 +196,7 @@ class PlainCRF(Queries, Stored):
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
         crf = cls(**content["settings"])
+        crf._check_settings()
         kind = {"function": EdgeWeights, "attributes": Weights}[content["form"]]
         weights = kind.from_content(content)  # type: ignore[attr-defined]
         labels, names = Vocabulary(content["labels"], "label"), content["features"]

@@ -10,7 +10,7 @@ from pgm_suite.api.arguments import generator, whole
 from pgm_suite.api.batches import Layout
 from pgm_suite.api.cells import Site, learn_names, to_codes
 from pgm_suite.api.crf_gibbs import PathSamples
-from pgm_suite.api.crf_input import apply_function, read_features, read_words
+from pgm_suite.api.crf_input import apply_function, read_features, read_labels, read_words
 from pgm_suite.api.crf_settings import Fitted, Settings, barriers
 from pgm_suite.api.pins import to_pins
 from pgm_suite.chain import forward_backward, k_best, sampling, viterbi
@@ -138,6 +138,8 @@ class Queries(Settings):
         factors, length = self._factors(sentence, **options)
         sizes, rng = [len(self._model.labels)] * length, generator(random_state)
         blocks: list[Any] | None = None if blocked else []
+        n_samples, chains = whole("n_samples", n_samples), whole("chains", chains)
+        burn_in = None if burn_in is None else whole("burn_in", burn_in, least=0)
         draws = gibbs.sample(sizes, factors, n_samples, rng, None, chains, burn_in, blocks)
         diagnosis = diagnostics.diagnose(draws, sizes)
         diagnostics.warn_unless_converged(diagnosis, list(map(variable_name, range(length))))
@@ -215,7 +217,7 @@ def best_labels(lattice: Lattice) -> Codes:
 
 def true_labels(y: Any, layout: Layout, model: Fitted) -> Codes:
     """Labels to compare with: -1 where one is missing, and K where the model lacks it."""
-    truth = to_codes(layout.align(y), model.labels, -1, len(model.labels), Site(layout))
+    truth = to_codes(read_labels(y, layout), model.labels, -1, len(model.labels), Site(layout))
     if not (truth >= 0).any():
         raise InputError("y holds no labels to compare with")
     return truth
@@ -226,7 +228,9 @@ def accuracy(predicted: Codes, truth: Codes) -> float:
 
 
 def complete_labels(y: Any, layout: Layout, labels: Vocabulary) -> Codes:
-    return require_labelled(to_codes(layout.align(y), labels, -1, None, Site(layout)), layout)
+    return require_labelled(
+        to_codes(read_labels(y, layout), labels, -1, None, Site(layout)), layout
+    )
 
 
 def require_labelled(codes: Codes, layout: Layout) -> Codes:

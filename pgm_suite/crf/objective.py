@@ -164,10 +164,11 @@ def _step_down(
 ) -> None:
     for row in range(len(residuals)):
         for at in range(starts[first_row + row], starts[first_row + row + 1]):
-            if (attribute := attributes[at]) >= 0:
-                step = rate if values is None else rate * values[at]
+            attribute = attributes[at]
+            if attribute >= 0:
+                value = 1.0 if values is None else values[at]
                 for pair in range(pair_starts[attribute], pair_starts[attribute + 1]):
-                    weights[pair] -= step * residuals[row, pair_labels[pair]]
+                    weights[pair] -= rate * value * residuals[row, pair_labels[pair]]
 
 
 @kernel

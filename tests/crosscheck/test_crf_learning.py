@@ -1,0 +1,157 @@
+"""Training against finite differences, enumeration and CRFsuite."""
+
+import numpy as np
+import pycrfsuite
+import pytest
+
+from oracles import crf as oracle
+from pgm_suite import CRF, read_conll, use_threads
+
+LABELS = ["a", "b", "c"]
+
+
+def word_features(t, previous, label, words):
+    return {(previous, label): 1.0, (label, words[t]): 1.0, ("size", label): len(words[t]) / 2}
+
+
+def small_data(form, count=12, labels=LABELS):
+    rng = np.random.default_rng(0)
+    lengths = [*rng.integers(1, 5, count), 0]
+    y = [rng.choice(labels, length).tolist() for length in lengths]
+    words = [[label * rng.integers(1, 3) if rng.random() < 0.7 else "z" for label in s] for s in y]
+    if form == "function":
+        return words, y
+    return [
+        [{w: 1.0, "noise": rng.normal(), f"rare{rng.integers(20)}": 2.0} for w in s] for s in words
+    ], y
+
+
+def estimator(form, **settings):
+    if form == "function":
+        return CRF(feature_function=word_features, **settings)
+    return CRF(**{"boundaries": True} | settings)
+
+
+def by_oracle(form, crf):
+    if form == "function":
+        return word_features, crf.weights_
+    return oracle.attribute_function, oracle.attribute_weights(crf.weights_, crf.transitions_)
+
+
+@pytest.mark.parametrize(
+    ("form", "settings", "label_count"),
+    [
+        ("function", {}, 3),
+        ("attributes", {}, 3),
+        ("attributes", {"boundaries": False, "all_possible_states": True}, 3),
+        ("attributes", {"labels": range(40), "forbidden": [(39, None), (0, 38)]}, 37),
+    ],
+)
+def test_the_gradient_agrees_with_finite_differences(form, settings, label_count):
+    X, y = small_data(form, 30)
+    if label_count > 3:
+        rng = np.random.default_rng(1)
+        y = [rng.integers(label_count, size=len(labels)).tolist() for labels in y]
+    objective = estimator(form, **settings)._objective(X, y, None)[0]
+    rng = np.random.default_rng(2)
+    point, gradient, unused = rng.normal(size=(3, objective.size)) / 2
+    objective.loss(point, gradient)
+    if form == "attributes":  # What is not learned has no slope, and never moves.
+        free = np.ones(objective.size)
+        objective.transitions.part(free)[:] = objective.transitions.learned
+    else:
+        free = 1.0
+    for direction in rng.normal(size=(8, objective.size)) * free * 1e-3:
+        rise = objective.loss(point + direction, unused) - objective.loss(point - direction, unused)
+        assert rise / 2 == pytest.approx(gradient @ direction, rel=1e-3, abs=1e-5)
+
+
+@pytest.mark.parametrize("form", ["attributes", "function"])
+@pytest.mark.parametrize(("c1", "c2"), [(0, 0.1), (0.4, 0), (0.2, 0.3)])
+def test_the_fit_is_the_penalised_optimum(form, c1, c2):
+    X, y = small_data(form)
+    crf = estimator(form, c1=c1, c2=c2, tol=1e-10, all_possible_states=True).fit(X, y)
+    function, weights = by_oracle(form, crf)
+    loss, gradient = oracle.loss_and_gradient(function, weights, LABELS, X[:-1], y[:-1])
+    values = np.array(list(weights.values()))
+    assert crf.loss_ == pytest.approx(loss + c1 * np.abs(values).sum() + c2 * values @ values)
+    for key, slope in gradient.items():
+        if weight := weights.get(key, 0):
+            assert slope + 2 * c2 * weight + c1 * np.sign(weight) == pytest.approx(0, abs=2e-3)
+        else:
+            assert abs(slope) <= c1 + 2e-3
+    assert (np.count_nonzero(values) < len(gradient)) == bool(c1)
+
+
+@pytest.mark.parametrize("form", ["attributes", "function"])
+def test_sgd_takes_the_steps_of_the_recipe(form):
+    X, y = small_data(form)
+    settings = {"algorithm": "sgd", "c2": 0, "max_iter": 2, "all_possible_states": True}
+    function, weights = by_oracle(form, estimator(form, **settings).fit(X, y))
+    expected = oracle.sgd(function, LABELS, X[:-1], y[:-1], epochs=2)
+    assert weights == pytest.approx({key: expected[key] for key in weights}, abs=1e-5)
+    assert all(key in weights for key, weight in expected.items() if weight)
+
+
+def test_sgd_approaches_the_same_penalised_optimum():
+    X, y = small_data("attributes")
+    best = CRF(c1=0.2, c2=0.5, tol=1e-8).fit(X, y).loss_
+    found = CRF(c1=0.2, c2=0.5, algorithm="sgd", max_iter=150, tol=0).fit(X, y).loss_
+    assert best <= found < best * 1.005
+
+
+def crfsuite(X, y, path, **settings):
+    trainer = pycrfsuite.Trainer(verbose=False)
+    for sentence, labels in zip(X, y, strict=True):
+        trainer.append(sentence, labels)
+    trainer.set_params({"feature.possible_transitions": True, "delta": 1e-8} | settings)
+    trainer.train(str(path))
+    tagger = pycrfsuite.Tagger()
+    tagger.open(str(path))
+    return trainer.logparser.last_iteration["loss"], tagger
+
+
+def tokens_of(words):
+    return [
+        {
+            "bias": 1.0,
+            "word": word.lower(),
+            "title": word.istitle(),
+            "size": len(word) / 5,
+            "ends": {"suffix": word[-2:], "letters": [word[0], word[-1]]},
+            "before": words[t - 1] if t else "",
+        }
+        for t, word in enumerate(words)
+    ]
+
+
+@pytest.mark.parametrize(("c1", "c2", "every"), [(0, 0.1, False), (0.3, 0.01, False), (0, 1, True)])
+def test_the_model_is_crfsuites(real_data, tmp_path, c1, c2, every):
+    corpus = read_conll(real_data / "tagging" / "wikigold.conll.txt")[:150]
+    X, y = list(map(tokens_of, corpus.sentences)), corpus.tags
+    settings = {"c1": c1, "c2": c2, "feature.possible_states": every}
+    loss, tagger = crfsuite(X[:120], y[:120], tmp_path / "model", **settings)
+    default = CRF(c1, c2, all_possible_states=every).fit(X[:120], y[:120])
+    assert default.loss_ == pytest.approx(loss, rel=1e-3)
+
+    crf = CRF(c1, c2, all_possible_states=every, tol=1e-8).fit(X[:120], y[:120])
+    assert crf.loss_ == pytest.approx(loss, rel=2e-5)
+    assert crf.transitions_ == pytest.approx(
+        dict.fromkeys(crf.transitions_, 0) | tagger.info().transitions, abs=0.03
+    )
+    for sentence, ours in zip(X[120:], crf.predict_proba(X[120:]), strict=True):
+        tagger.set(sentence)
+        theirs = [[tagger.marginal(k, t) for k in crf.classes_] for t in range(len(sentence))]
+        np.testing.assert_allclose(ours, theirs, atol=0.01)
+
+
+def test_the_thread_count_does_not_change_the_weights():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=60_000)
+    X = rng.normal(size=(len(y), 4)) + y[:, np.newaxis]
+    fits = []
+    for threads in (1, 3):
+        with use_threads(threads):
+            fits.append(CRF(max_iter=4, tol=0).fit(X, y, lengths=[20] * 3000))
+    assert fits[0].weights_ == fits[1].weights_
+    assert fits[0].history_ == fits[1].history_
