@@ -10,6 +10,7 @@ from pgm_suite.errors import FormatError, InputError
 from pgm_suite.terminal import (
     JsonOption,
     OutputOption,
+    check_output,
     format_table,
     new_app,
     output_to,
@@ -53,7 +54,7 @@ def solve(
     output: OutputOption = None,
 ) -> None:
     """The best policy, and each option's expected utility."""
-    network, known = _open(diagram, evidence, order)
+    network, known = _open(diagram, evidence, order, [output, plot])
     solution = network.solve(known)
     totals = list(solution.utility_distribution().items()) if distribution else []
     if as_json:
@@ -86,7 +87,7 @@ def information(
     output: OutputOption = None,
 ) -> None:
     """What it is worth to learn a variable before deciding."""
-    network, known = _open(diagram, evidence, order)
+    network, known = _open(diagram, evidence, order, [output])
     expected_utility = network.solve(known).expected_utility
     learnable = network.learnable(known, before=before)
     names = network.model.variables.names
@@ -136,7 +137,7 @@ def sensitivity(
     output: OutputOption = None,
 ) -> None:
     """A parameter's break-even points or, with no parameter, a tornado of those that matter."""
-    network, known = _open(diagram, evidence, order)
+    network, known = _open(diagram, evidence, order, [output, plot])
     result: Any
     if parameter is None:
         if given or low is not None or high is not None:
@@ -154,11 +155,13 @@ def sensitivity(
 
 
 def _open(
-    path: Path, findings: list[str] | None, order: list[str] | None
+    path: Path, findings: list[str] | None, order: list[str] | None, outputs: list[Path | None]
 ) -> tuple["DecisionNetwork", dict[Any, Any]]:
     from pgm_suite.api.decision_network import DecisionNetwork
     from pgm_suite.api.loading import load
 
+    for output in outputs:
+        check_output(output, path)
     network = load(path)
     if not isinstance(network, DecisionNetwork):
         raise FormatError(path, f"it holds a {network._kind}, with no decisions or utilities")

@@ -287,6 +287,12 @@ def test_bad_commands_name_the_cause(command, saved, arguments, words):
     assert words in result.stderr
 
 
+def test_an_output_never_replaces_the_diagram(command, saved):
+    before = saved.read_bytes()
+    assert command("decide", "solve", saved, "-o", saved).returncode == 2
+    assert saved.read_bytes() == before
+
+
 def test_another_kind_of_model_is_refused(command, saved):
     MarkovChain([[1]]).save(saved)
     assert "holds a MarkovChain" in command("decide", "solve", saved).stderr
