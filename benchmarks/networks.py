@@ -193,7 +193,7 @@ def small_commands(path):
     yield command_row("asia, 100 rows", ["sample", path, "-n", 100], "pgmpy", PGMPY_SAMPLE, path)
 
 
-def large_commands(path, count=20_000, rows=500_000):
+def large_commands(path, count=5000, rows=300_000):
     net, cases, output = load(path), path.with_name("cases.csv"), path.with_name("out.csv")
     net.sample(count, random_state=0)[net.variables[::5]].to_csv(cases, index=False)
     query, sample = ["query", path, "--cases", cases], ["sample", path, "-n", rows, "-o", output]

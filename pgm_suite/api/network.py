@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pgm_suite.api.arguments import one_or_many
 from pgm_suite.api.network_gibbs import GibbsResult
 from pgm_suite.api.network_inference import Evidence, Inference
 from pgm_suite.api.stored import Stored
@@ -85,11 +86,12 @@ class Network(Stored):
         """The probability of each state of a variable, or of each tuple of states of a list."""
         model, inference = self.model, self.inference
         findings = inference.findings(evidence, do, soft_evidence)
-        if self._is_one_name(variables):
+        names = one_or_many(variables, model.variables)
+        if names and names[0] is variables:
             codes = [model.variable_code(variables)]
             keys: Iterable[Any] = model.states[codes[0]].names
         else:
-            codes = inference.variable_codes(variables)
+            codes = inference.variable_codes(names)
             if not codes:
                 raise InputError("a query needs at least one variable")
             require_memory(_BYTES_PER_ENTRY * math.prod(model.shape(codes)), "the joint table")
@@ -134,8 +136,7 @@ class Network(Stored):
         """Marginals for each row of cases, in columns (variable, state). A gap is unobserved."""
         codes: Sequence[int] = self.inference.everything
         if variables is not None:
-            names = [variables] if self._is_one_name(variables) else variables
-            codes = self.inference.variable_codes(names)
+            codes = self.inference.variable_codes(one_or_many(variables, self.model.variables))
         values = self.inference.marginals(self._cases(frame, do), codes, partial(_in_row, frame))
         return self._frames.by_state(codes, values, frame.index)
 
@@ -236,11 +237,10 @@ class Network(Stored):
         if max(len(self.variables), len(self.edges) // 2) > _LARGEST_DISPLAYED:
             return None
 
-        from pgm_suite.plots.figures import to_svg
-        from pgm_suite.plots.graphs import draw_graph
+        from pgm_suite.plots.graphs import draw_graph, notebook_svg
 
         directed = isinstance(self.model, DirectedModel)
-        return to_svg(draw_graph(self.variables, self.edges, directed=directed))
+        return notebook_svg(lambda: draw_graph(self.variables, self.edges, directed=directed))
 
     def _to_content(self) -> dict[str, Any]:
         return self.model.to_content()
@@ -266,12 +266,6 @@ class Network(Stored):
     def _cases(self, frame: "pd.DataFrame", do: Evidence) -> Findings:
         findings = self.inference.findings(None, do, None)
         return self.inference.with_cases(findings, self._frames.encode(frame), len(frame))
-
-    def _is_one_name(self, variables: Any) -> bool:
-        """A tuple may be a name itself, as ("Rain", 0) is in an unrolled network."""
-        if isinstance(variables, tuple):
-            return variables in self.model.variables.names
-        return isinstance(variables, (str, bytes)) or not isinstance(variables, Iterable)
 
 
 def _in_row(frame: "pd.DataFrame", case: int, cause: str) -> ImpossibleEvidenceError:

@@ -1,5 +1,6 @@
 """The names of a network's variables and states, and evidence given by those names."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -28,14 +29,14 @@ class Spellings(Vocabulary):
         is_whole = isinstance(value, float) and value.is_integer()
         text = str(int(value) if is_whole else value).strip()
         exact, folded = self._by_text
-        return exact.get(text, folded.get(text.casefold(), UNKNOWN))
+        return exact.get(text, folded.get(_folded(text), UNKNOWN))
 
     @cached_property
     def _by_text(self) -> tuple[dict[str, int], dict[str, int]]:
         exact: dict[str, int] = {}
         folded: dict[str, int] = {}
         for code, name in enumerate(self.names):
-            for codes, text in ((exact, str(name)), (folded, str(name).casefold())):
+            for codes, text in ((exact, str(name)), (folded, _folded(str(name)))):
                 codes[text] = UNKNOWN if text in codes else code
         return exact, folded
 
@@ -179,6 +180,10 @@ class Names:
         return values
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFD", text).casefold()
+
+
 def _is_missing(value: Any) -> bool:
     if isinstance(value, str):
         return not value.strip()
@@ -194,6 +199,3 @@ def _state_names(variable: Any, names: Sequence[Any] | None) -> Spellings:
         return Spellings(() if names is None else names, "state")
     except InputError as error:
         raise NodeError(f"in {variable!r}, {error}", variable) from None
-
-
-find_name = Spellings.find

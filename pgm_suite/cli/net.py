@@ -7,7 +7,7 @@ import typer
 
 from pgm_suite.cli import net_answers
 from pgm_suite.cli.net_answers import Question
-from pgm_suite.terminal import JsonOption, OutputOption, new_app, output_to, to_json
+from pgm_suite.terminal import JsonOption, OutputOption, check_output, new_app, output_to, to_json
 
 if TYPE_CHECKING:
     from pgm_suite.api.network import Network
@@ -75,6 +75,8 @@ def query(
     _at_most_one(gibbs=gibbs, plot=plot)
     if joint and not variables:
         raise typer.BadParameter("--joint needs the variables to be named")
+    check_output(output, network, cases)
+    check_output(plot, network)
 
     net = _open(network)
     given = _given(net, evidence, do, soft)
@@ -114,6 +116,7 @@ def sample(
     output: OutputOption = None,
 ) -> None:
     """Draw exact samples, as CSV, or as TSV or Parquet if the output is named so."""
+    check_output(output, network)
     net = _open(network)
     findings = net.inference.findings(*_given(net, evidence, do, soft))
     states = net.inference.sample(findings, count, seed)

@@ -18,7 +18,7 @@ from pgm_suite.network.ordering import elimination_order
 
 Scope: TypeAlias = tuple[int, ...]
 
-_STRENGTHS = (0.0, 3.0, 6.0, 12.0, 24.0, math.inf)
+_STRENGTHS = (3, 6, 12, 24)
 # Cells per variable that a block may cost. A whole part is eliminated once, and not every sweep.
 _CELLS_FOR_A_PART, _CELLS_FOR_A_PART_WITH_TIES = 2**12, 2**16
 _CELLS_FOR_STRONG_FACTORS, _CELLS_FOR_TIES, _CELLS_FOR_A_REGION = 2**7, 2**12, 2**8
@@ -45,59 +45,47 @@ def choose_blocks(
     everything = _Graph(factor.scope for factor in linking)
     hard = _Graph([*ties, *(groups or ())])
 
-    def order_within(block: Sequence[int], cells_each: float) -> list[int] | None:
-        if len(block) == 1:
-            return list(block)
-        members = set(block)
-        scopes = {
-            tuple(other for other in scope if other in members)
-            for variable in block
-            for scope in everything.scopes[variable]
-        }
-        most = cells_each * len(block)
-        ordering = elimination_order(cardinalities, scopes, [block], give_up_at=most)
-        return ordering.variables if ordering.cells < most else None
+    def ever_sparser() -> Iterator[tuple[_Graph, int, int]]:
+        """Graphs, with the budget for a part without ties and for one with them."""
+        if groups is None:
+            yield everything, _CELLS_FOR_A_PART, _CELLS_FOR_A_PART_WITH_TIES
+            strengths = [(_strength(factor), factor.scope) for factor in linking]
+            for least in _STRENGTHS:
+                strong = _Graph(scope for strength, scope in strengths if strength >= least)
+                yield strong, _CELLS_FOR_STRONG_FACTORS, _CELLS_FOR_STRONG_FACTORS
+        yield hard, _CELLS_FOR_TIES, _CELLS_FOR_TIES
 
     orders, left = [], list(variables)
-    for threshold in _STRENGTHS if groups is None else _STRENGTHS[-1:]:
-        if not left:
-            break
-        if threshold == _STRENGTHS[1]:
-            unplaced = set(left)
-            strengths = [(_strength(f), f.scope) for f in linking if f.scope[0] in unplaced]
-        if threshold in (0, math.inf):
-            graph = hard if threshold else everything
-        else:
-            graph = _Graph(scope for strength, scope in strengths if strength >= threshold)
+    for graph, budget, budget_with_ties in ever_sparser():
         parts, left = graph.parts(left), []
         for part in parts:
-            budget = _budget(threshold, has_ties=not tied.isdisjoint(part))
-            if order := order_within(part, budget):
+            cells_each = budget if tied.isdisjoint(part) else budget_with_ties
+            if order := everything.order_within(part, cardinalities, cells_each):
                 orders.append(order)
             else:
                 left += part
+        if not left:
+            return Blocks(orders, hold_every_tie=True)
+    orders += _overlapping_regions(left, hard, everything, cardinalities)
+    return Blocks(orders, hold_every_tie=False)
 
-    # What is left is too entangled for one block, so overlapping regions cover each tie.
+
+def _overlapping_regions(
+    variables: Iterable[int], hard: "_Graph", everything: "_Graph", cardinalities: Sequence[int]
+) -> Iterator[list[int]]:
+    """Cover each tie with a block, where they are too entangled to share one."""
     covered: set[Scope] = set()
-    for seed in (scope for variable in left for scope in hard.scopes[variable]):
-        if seed not in covered:
-            region = list(islice(hard.reach(seed), max(_LARGEST_REGION, len(seed))))
-            while not (
-                order := order_within(
-                    region, _CELLS_FOR_A_REGION if len(region) > len(seed) else math.inf
-                )
-            ):
-                region = region[: max(len(seed), len(region) * 2 // 3)]
-            orders.append(order)
-            members = set(region)
-            covered.update(filter(members.issuperset, (s for v in region for s in hard.scopes[v])))
-    return Blocks(orders, hold_every_tie=not left)
-
-
-def _budget(threshold: float, has_ties: bool) -> int:
-    if threshold == 0:
-        return _CELLS_FOR_A_PART_WITH_TIES if has_ties else _CELLS_FOR_A_PART
-    return _CELLS_FOR_TIES if threshold == math.inf else _CELLS_FOR_STRONG_FACTORS
+    for tie in (scope for variable in variables for scope in hard.scopes[variable]):
+        if tie in covered:
+            continue
+        region, order = list(islice(hard.reach(tie), max(_LARGEST_REGION, len(tie)))), None
+        while not order:
+            cells_each = _CELLS_FOR_A_REGION if len(region) > len(tie) else math.inf
+            order = everything.order_within(region, cardinalities, cells_each)
+            region = region[: max(len(tie), len(region) * 2 // 3)]
+        near = (scope for variable in order for scope in hard.scopes[variable])
+        covered.update(filter(set(order).issuperset, near))
+        yield order
 
 
 def _strength(factor: Factor) -> float:
@@ -135,3 +123,18 @@ class _Graph:
                 parts.append(list(self.reach([variable])))
                 placed.update(parts[-1])
         return parts
+
+    def order_within(
+        self, block: Sequence[int], cardinalities: Sequence[int], cells_each: float
+    ) -> list[int] | None:
+        """An order for a block given everything else, unless it would cost too many cells."""
+        if len(block) == 1:
+            return list(block)
+        members, most = set(block), cells_each * len(block)
+        scopes = {
+            tuple(other for other in scope if other in members)
+            for variable in block
+            for scope in self.scopes[variable]
+        }
+        ordering = elimination_order(cardinalities, scopes, [block], give_up_at=most)
+        return ordering.variables if ordering.cells < most else None

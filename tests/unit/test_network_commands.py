@@ -101,6 +101,12 @@ def test_samples_are_seeded_and_can_be_read_back(command, ask, folder):
     assert len(ask("--cases rows.csv --log-probability")) == 2000
 
 
+@pytest.mark.parametrize("name", ["query", "sample"])
+def test_an_output_never_replaces_the_network(command, folder, name):
+    assert command("net", name, "lawn.bif", "-o", "lawn.bif").returncode == 2
+    assert (folder / "lawn.bif").read_text() == BIF
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -110,7 +110,9 @@ def test_files_as_people_save_them(read, text):
     ]:
         assert_is_the_lawn(read(content))
     assert_is_the_lawn(read(gzip.compress(text.encode()), "LAWN.BIF.GZ"))
-    assert isinstance(read(text, reader=load), Network)
+    net = read(text, reader=load)
+    assert isinstance(net, Network)
+    assert net.query("Wet", {"Rain": "no", "Hose": "Gro\u0308ßer"})["yes"] == pytest.approx(0.7)
 
 
 @every_format
