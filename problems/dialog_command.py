@@ -9,7 +9,7 @@ import typer
 from pgm_suite.data import FOLDER
 from pgm_suite.errors import InputError
 from pgm_suite.problems.worksheet import DataOption, Worksheet
-from pgm_suite.terminal import JsonOption, new_app, output_to
+from pgm_suite.terminal import JsonOption, check_output, new_app, output_to
 from pgm_suite.text.evaluation import Evaluation
 
 _SAMPLES = FOLDER / "dialog"
@@ -63,9 +63,8 @@ def dialog_app(name: str, experiment: Callable[[Path, Path], Outcome]) -> typer.
             raise InputError("give both TRAIN and TEST, or else --data, or neither")
         else:
             output = output or Path(f"{test.name}.out")
-        for path in filter(None, [output, answers]):
-            if path.resolve() in (train.resolve(), test.resolve()):
-                raise InputError(f"{path}: writing here would replace the data")
+        check_output(output, train, test)
+        check_output(answers, train, test)
         sheet, *texts = experiment(train, test)
         for target, text in zip([output, answers], texts, strict=True):
             if target is not None:

@@ -6,18 +6,20 @@ of rare words, to the word itself. Dividing by P(state) gives the emission, up t
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm_suite import simd
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.hmm.candidates import Candidates, best_states
 from pgm_suite.hmm.transitions import count_transitions, interpolated
-from pgm_suite.kernels import kernel
+from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import require_memory, scratch
 from pgm_suite.parallel import map_ordered
-from pgm_suite.ragged import Codes, Floats, Offsets
+from pgm_suite.ragged import Codes, Floats
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.keys import ABSENT, Hashes, KeyTable
 from pgm_suite.text.spelling import spell, view_code
@@ -25,8 +27,8 @@ from pgm_suite.text.states import States
 from pgm_suite.text.templates import Program, parse_templates
 
 # Each level, and how many observations the level before it is worth for each tag seen in this.
-_SUFFIX_LEVELS = {"case": 2.0, "shape": 2.0} | {f"case suffix{n}": 2.0 for n in range(1, 6)}
-_WORD_LEVELS = {"lower": 0.5, "word": 0.3}
+_SUFFIX_LEVELS = {"case": 3.0, "shape": 3.0} | {f"case suffix{n}": 3.0 for n in range(1, 6)}
+_WORD_LEVELS = {"lower": 0.5, "word": 0.5}
 _LEVELS = parse_templates([*_SUFFIX_LEVELS, *_WORD_LEVELS], 0)
 _VIEWS = list(dict.fromkeys(view for level in _LEVELS for view, _ in level.parts))
 _VIEW_CODES = np.array([view_code(view) for view in _VIEWS], np.int64)
@@ -37,6 +39,7 @@ _LEAST_SHARE = 2e-3
 """A state less likely than this share of a word's likeliest is ruled out for it."""
 _MOST_CANDIDATES = 32
 _JOB_TOKENS = 2**14
+_LANES = (0,) * 24
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,12 @@ class HmmScorer:
             raise ValueError("its probabilities are not probabilities")
         return cls(states, states.chain(content["transitions"], 2), prior, ending, table, shares)
 
+    @cached_property
+    def _padded(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The shares with room for a vector to run past their end, and what each row leaves."""
+        rests = np.maximum(1 - self.shares.sum(axis=1), np.float32(1e-6))
+        return np.append(self.shares, np.zeros(len(_LANES), np.float32)), rests
+
     def _candidates(self, corpus: Corpus) -> Candidates:
         rows = self.table.find(_keys(corpus.columns[0].names))
         starts = np.zeros(rows.shape[1] + 1, np.int64)
@@ -126,8 +135,8 @@ class HmmScorer:
         states, ratios = scratch("candidates", room, np.int32), scratch("candidate ratios", room)
         # Outside is open to every word, so that a sentence always has a well-formed path.
         always = 0 if self.states.scheme else -1
-        belief = np.empty(len(self.states), np.float32)
-        _choose(self.shares, rows, self.prior, always, belief, starts, states, ratios)
+        belief = np.empty(len(self.states) + len(_LANES))
+        _choose(*self._padded, rows, self.prior, always, belief, Candidates(starts, states, ratios))
         return Candidates(starts, states[: starts[-1]], np.log(ratios[: starts[-1]]))
 
 
@@ -139,41 +148,48 @@ def _keys(words: list[str]) -> Hashes:
 @kernel
 def _choose(
     shares: NDArray[np.float32],
+    rests: NDArray[np.float32],
     rows: Codes,
     prior: Floats,
     always: int,
-    belief: NDArray[np.float32],
-    starts: Offsets,
-    states: Codes,
-    ratios: Floats,
+    belief: Floats,
+    out: Candidates,
 ) -> None:
-    """Each word's likely states, with P(state | word) / P(state)."""
-    count = 0
+    """Each word's likely states, with P(state | word) / P(state) as their scores."""
+    size, count = len(prior), 0
     for word in range(rows.shape[1]):
-        for state in range(len(belief)):
-            belief[state] = 0
-        left = np.float32(1)
-        for level in range(len(rows) - 1, -1, -1):
-            if rows[level, word] >= 0 and left > _LEAST_SHARE / 10:
-                source, taken = shares[rows[level, word]], np.float32(0)
-                for state in range(len(belief)):
-                    belief[state] += left * source[state]
-                    taken += source[state]
-                left *= max(1 - taken, np.float32(1e-6))
-        peak = np.float32(0)
-        for state in range(len(belief)):
-            belief[state] += left * prior[state]
-            peak = max(peak, belief[state])
+        peak = 0.0
+        for first in range(0, size, len(_LANES)):
+            total, left = simd.splat(0.0, _LANES), 1.0
+            for level in range(len(rows) - 1, -1, -1):
+                row = rows[level, word]
+                if row >= 0 and left > _LEAST_SHARE / 10:
+                    total += left * simd.load_single(shares, row * size + first, _LANES)
+                    left *= rests[row]
+            total += left * simd.load_first(prior, first, size - first, 0.0, _LANES)
+            simd.store(belief, first, total)
+            peak = max(
+                peak, simd.largest(simd.load_first(belief, first, size - first, 0.0, _LANES))
+            )
         least = _LEAST_SHARE * peak
-        while True:
-            likely = 0
-            for state in range(len(belief)):
-                likely += belief[state] >= least
-            if likely < _MOST_CANDIDATES or least >= peak:
-                break
+        while (
+            size >= _MOST_CANDIDATES
+            and least < peak
+            and _reaching(belief[:size], least) >= _MOST_CANDIDATES
+        ):
             least = min(2 * least, peak)
-        for state in range(len(belief)):
-            states[count], ratios[count] = state, max(belief[state], 1e-12) / prior[state]
-            has_room = count - starts[word] < _MOST_CANDIDATES
+        for state in range(size):
+            out.states[np.uint64(count)] = state
+            has_room = count - out.starts[word] < _MOST_CANDIDATES
             count += has_room & ((belief[state] >= least) | (state == always))
-        starts[word + 1] = count
+        for at in range(out.starts[word], count):
+            out.scores[at] = max(belief[out.states[at]], 1e-12) / prior[out.states[at]]
+        out.starts[word + 1] = count
+
+
+@inlined
+def _reaching(values: Floats, least: float) -> int:
+    count = 0
+    for at in range(len(values)):
+        count += values[at] >= least
+    return count

@@ -9,6 +9,7 @@ from pgm_suite.errors import FormatError, InputError
 from pgm_suite.terminal import (
     JsonOption,
     OutputOption,
+    check_output,
     format_table,
     new_app,
     on_terminal,
@@ -62,7 +63,7 @@ def train(
     from pgm_suite.formats.conll import read_conll
     from pgm_suite.formats.files import read_text
 
-    _protect(output, file, templates)
+    check_output(output, file, templates)
     corpus = _tagged(file, read_conll(file, word=word, tag=tag, features=features or ()))
     lines = templates and [line.partition("#")[0] for line in read_text(templates).split("\n")]
     tagger = PlainTagger(
@@ -103,7 +104,7 @@ def run(
     """Add a column of tags to a CoNLL file, or find the entities in raw text."""
     from pgm_suite.cli.tag_output import tag_columns, tag_text
 
-    _protect(output, model, file if text or as_json else None)
+    check_output(output, model, file if text or as_json else None)
     tagger = _load(model)
     with output_to(output) as out:
         if text:
@@ -126,7 +127,7 @@ def evaluate(
     """Print the confusion matrix, and scores for each tag and each type of entity."""
     from pgm_suite.formats.conll import read_conll
 
-    _protect(output, model, file)
+    check_output(output, model, file)
     tagger = _load(model)
     corpus = _tagged(
         file, read_conll(file, **_columns(tagger, word=word, tag=tag, features=features))
@@ -161,12 +162,3 @@ def _tagged(path: Path, corpus: Any) -> Any:
         cause = "it has no column of tags; columns must be separated by spaces or tabs"
         raise FormatError(path, cause, 1)
     return corpus
-
-
-def _protect(output: Path | None, *inputs: Path | None) -> None:
-    if output is None:
-        return
-    if not output.resolve().parent.is_dir():
-        raise InputError(f"{output}: its folder does not exist")
-    if output.resolve() in [path.resolve() for path in inputs if path and str(path) != "-"]:
-        raise InputError(f"{output}: writing here would replace an input")
