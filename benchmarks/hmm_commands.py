@@ -62,7 +62,10 @@ def read_outputs(suffix):
 
 def fit(steps):
     write_readings(steps, "in.csv")
-    yield "fit in.csv --by unit --states 4 -o ours.pgm", "fit - in.csv theirs.pickle"
+    yield (
+        "fit in.csv --by unit --states 4 --tol 0.01 --max-iter 50 -o ours.pgm",
+        "fit - in.csv theirs.pickle",
+    )
     theirs = pickle.loads(Path("theirs.pickle").read_bytes())
     assert load("ours.pgm").history_[-1] > theirs.monitor_.history[-1] - 1e-3 * steps
 
@@ -123,7 +126,7 @@ def show(steps):
 
 # Each case prepares its files, yields the two command lines, and then checks the answers.
 CASES = [
-    (fit, "fit", "CSV, 3 columns, 4 states", 200_000),
+    (fit, "fit", "CSV, 3 columns, 4 states", 100_000),
     (predict, "predict", "CSV", 1_000_000),
     (predict_parquet, "predict", "Parquet", 2_000_000),
     (predict_lines, "predict", "lines of symbols", 5_000_000),
@@ -132,7 +135,10 @@ CASES = [
     (sample, "sample", "symbols", 200_000),
     (show, "show", "model", None),
 ]
-NOTES = {fit: "10 starts against 1", filter_table: "hmmlearn smooths: it cannot filter"}
+NOTES = {
+    fit: "10 starts against 1; tol 0.01, at most 50 iterations",
+    filter_table: "hmmlearn smooths: it cannot filter",
+}
 
 
 def compare(case, command, workload, steps):

@@ -30,10 +30,7 @@ def write_table(frame, path):
 
 def fit(model, table, output):
     _, _, values, lengths = read_table(table)
-    tolerance = 1e-8 * len(values)  # The default of `hmm fit`.
-    hmm = GaussianHMM(
-        4, "full", n_iter=1000, tol=tolerance, implementation="scaling", random_state=0
-    )
+    hmm = GaussianHMM(4, "full", n_iter=50, implementation="scaling", random_state=0)
     hmm.fit(values, lengths)
     Path(output).write_bytes(pickle.dumps(hmm))
 

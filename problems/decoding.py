@@ -167,9 +167,9 @@ def guess_from_output(corpus: Corpus) -> Names:
     counts = np.zeros((len(known) + 1, len(state_names)), np.int64)
     np.add.at(counts, (outputs, states), 1)
     counts[-1] = counts.sum(axis=0)  # Unseen outputs get the index -1.
-    return names(state_names)[
-        counts.argmax(axis=1)[pd.Index(known).get_indexer(corpus.test.outputs)]
-    ]
+    seen = pd.Index(known).get_indexer(corpus.test.outputs)
+    guesses: Names = names(state_names)[counts.argmax(axis=1)[seen]]
+    return guesses
 
 
 def share(flags: NDArray[np.bool_]) -> float:

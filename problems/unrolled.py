@@ -45,7 +45,8 @@ def posterior(dbn: Any, hidden: str, readings: Readings) -> Floats:
 
 def marginals(joint: Floats) -> Floats:
     """A row for each axis of a joint distribution."""
-    return np.array([np.einsum(joint, range(joint.ndim), [step]) for step in range(joint.ndim)])
+    axes = set(range(joint.ndim))
+    return np.array([joint.sum(axis=tuple(axes - {step})) for step in range(joint.ndim)])
 
 
 def smoothed(dbn: Any, hidden: str, readings: Readings) -> Floats:
@@ -63,7 +64,8 @@ def filtered(dbn: Any, hidden: str, readings: Readings) -> Floats:
 def likelihood(dbn: Any, readings: Readings) -> float:
     """P(readings), by the chain rule."""
     network = unroll(dbn, len(next(iter(readings.values()))))
-    probability, seen = 1.0, {}
+    probability = 1.0
+    seen: dict[str, Any] = {}
     for name, value in _evidence(readings).items():
         place = network.get_cpds(name).state_names[name].index(value)
         probability *= _query(network, [name], seen)[place]

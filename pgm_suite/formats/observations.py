@@ -77,7 +77,7 @@ class Observations:
         return range(len(self.offsets) - 1) if self.names is None else self.names
 
 
-def taken(values: NDArray[Any] | Symbols, places: NDArray[np.intp] | slice | None) -> Any:
+def taken(values: NDArray[Any] | Symbols, places: NDArray[np.intp] | None) -> Any:
     """A column's cells at `places`, or the column itself if that is None."""
     if places is None:
         return values

@@ -34,7 +34,7 @@ def plot_states(
     """A panel for each of the first eight columns of `values`, shaded by the state's code."""
     codes = np.asarray(states)
     x, x_title = _axis(times, len(codes))
-    series = [] if values is None else np.asarray(values, float).reshape(len(codes), -1).T
+    series = np.asarray([] if values is None else values, float).reshape(len(codes), -1).T
     figure, panels = _panels(max(min(len(series), _MOST_PANELS), 1), 1.8 if len(series) else 0.8)
     for number, axes in enumerate(panels):
         _shade(axes, x, codes, len(names), 0, 1, _SHADE if len(series) else 1)
