@@ -141,6 +141,15 @@ def store_first(builder: Any, data: Any, at: Any, count: Any, vector: Any) -> No
     _call(builder, "masked.store", like, arguments, ".p0", ir.VoidType())
 
 
+@_statement
+def prefetch(builder: Any, data: Any, at: Any) -> None:
+    """prefetch(array, at): start loading a cache line. Any position is safe."""
+    address = _address(builder, data, at, ir.IntType(8))
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+
 @_elementwise
 def fma(builder: Any, left: Any, right: Any, addend: Any) -> Any:
     """fma(left, right, addend): left * right + addend, in one instruction where there is one."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from pgm_suite.chain.driver import Query, Sums, answer
 from pgm_suite.chain.layout import by_context, unpack
-from pgm_suite.chain.posteriors import add_transition_counts, state_probabilities
+from pgm_suite.chain.posteriors import add_transition_counts, project, state_probabilities
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Scaled
 from pgm_suite.chain.trellis import Trellis
@@ -128,7 +128,7 @@ def _per_step(
         posterior = out if onto is None else scratch("chain posterior", (len(out), chain.states))
         compute(trellis, posterior)
         if onto is not None and trellis.precise:
-            np.matmul(posterior, onto, out=out)
+            project(posterior, np.require(onto, np.float64, ["C", "W"]), out)
 
     return Marginals(result, answer(chain, evidence, replace(query, read=read))[0])
 

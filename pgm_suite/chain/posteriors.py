@@ -9,6 +9,7 @@ from pgm_suite.ragged import Floats, Offsets
 
 _LEAST_OVERLAP = 1e-110
 _CACHED_BYTES = 16384
+_COLUMN_LANES = (0,) * 16
 
 
 @kernel
@@ -130,3 +131,16 @@ def add_transition_counts(
                     both = to_probability(ring, times(ring, both, simd.load(table, at, lanes)))
                     simd.store(counts, at, simd.load(counts, at, lanes) + both)
                     at += len(lanes)
+
+
+@kernel
+def project(probabilities: Floats, onto: Floats, out: Floats) -> None:
+    """out = probabilities @ onto. A BLAS call would set its own threads against ours."""
+    states, columns = onto.shape
+    for step in range(len(out)):
+        for column in range(0, columns, len(_COLUMN_LANES)):
+            sums, count = simd.splat(0.0, _COLUMN_LANES), columns - column
+            for state in range(states):
+                row = simd.load_first(onto, state * columns + column, count, 0.0, _COLUMN_LANES)
+                sums = simd.fma(simd.element(probabilities, step * states + state), row, sums)
+            simd.store_first(out, step * columns + column, count, sums)

@@ -32,7 +32,8 @@ def new_figure(width: float, height: float) -> tuple[Figure, Axes]:
 
 def formula_figure(latex: str) -> Figure:
     """A figure that is just large enough for one line of mathematics."""
-    font, text, margin = FontProperties(size=13.5, math_fontfamily="cm"), f"${latex}$", 3
+    font, margin = FontProperties(size=13.5, math_fontfamily="cm"), 3
+    text = "$" + latex.replace(r"\frac", r"\dfrac") + "$"  # On a line of its own, at full size.
     width, height, depth, *_ = MathTextParser("path").parse(text, 72, font)
     width, height = width + 2 * margin, height + 2 * margin
     figure = Figure(figsize=(width / 72, height / 72))

@@ -14,6 +14,7 @@ from pgm_suite.problems.worksheet import Worksheet
 from pgm_suite.terminal import format_cell
 
 _PIXELS_PER_POINT = 4 / 3
+_MOST_DECIMALS = 6
 
 
 def write_report(sheets: Mapping[str, Worksheet], path: PathLike) -> None:
@@ -25,7 +26,7 @@ def write_report(sheets: Mapping[str, Worksheet], path: PathLike) -> None:
         lstrip_blocks=True,
     )
     environment.globals |= {"picture": _picture, "formula_figure": formula_figure}
-    environment.filters |= {"cell": format_cell, "numeric_columns": _numeric_columns}
+    environment.filters |= {"cells": _cells, "numeric_columns": _numeric_columns}
     page = environment.get_template("page.html").render(sheets=sheets)
     with replacing(path) as file:
         file.write(page)
@@ -40,6 +41,23 @@ def _picture(figure: Any) -> dict[str, Any]:
         "width": round(width * _PIXELS_PER_POINT),
         "height": round(height * _PIXELS_PER_POINT),
     }
+
+
+def _cells(rows: list[list[Any]]) -> list[tuple[str, ...]]:
+    return list(zip(*map(_column, zip(*rows, strict=True)), strict=True))
+
+
+def _column(values: tuple[Any, ...]) -> list[str]:
+    """A column's cells, with the same number of decimals in each, so that the points line up."""
+    cells = [format_cell(value) for value in values]
+    floats = [cell for cell, value in zip(cells, values, strict=True) if isinstance(value, float)]
+    if not floats or any("e" in cell for cell in floats):
+        return cells
+    decimals = min(max(len(cell.partition(".")[2]) for cell in floats), _MOST_DECIMALS)
+    return [
+        f"{value:,.{decimals}f}" if isinstance(value, float) else cell
+        for cell, value in zip(cells, values, strict=True)
+    ]
 
 
 def _numeric_columns(rows: list[list[Any]]) -> set[int]:
