@@ -7,7 +7,7 @@ from typer import Option
 
 from pgm_suite.cli import hmm_options as options
 from pgm_suite.errors import InputError
-from pgm_suite.terminal import JsonOption, OutputOption, new_app
+from pgm_suite.terminal import JsonOption, OutputOption, check_output, new_app
 
 if TYPE_CHECKING:
     from pgm_suite.formats.observations import Request
@@ -207,13 +207,8 @@ def _request(
 
 def _check_outputs(kept: list[Path | None], output: Path | None, plot: Path | None) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
-    for target in filter(None, [output, plot]):
-        if not target.parent.is_dir():
-            raise InputError(f"{target}: there is no folder {target.parent}")
-        if target.is_file() and any(
-            path and path.exists() and target.samefile(path) for path in kept
-        ):
-            raise InputError(f"{target}: the output would replace this input; give it another name")
+    for target in (output, plot):
+        check_output(target, *kept)
     if plot:
         from pgm_suite.plots.figures import picture_format
 
