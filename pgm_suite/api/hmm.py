@@ -15,8 +15,8 @@ class HMM(PlainHMM, BaseEstimator):  # type: ignore[misc]
         as range(2, 6), `fit` tries each and keeps the best.
     order: how many earlier states the next one depends on.
     emission: "categorical", "multinomial", "poisson", "gaussian", "mixture", a subclass of
-        CustomEmission, or a dict of those by column. "auto" takes floats as Gaussian, and text
-        and integer codes as categorical.
+        CustomEmission, or a dict of those by column. "auto" takes floats as Gaussian, text and
+        integer codes as categorical, and other integers by how they scatter.
     covariance: "spherical", "diag", "full" or "tied". "auto" is full where the data supports it.
     n_mix: the components of a mixture.
     smoothing: "interpolated" smooths what is learned from labels, and leaves unlabelled fits at

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from pgm_suite.api.batches import Coded, Column, Layout, Steps
+from pgm_suite.api.batches import Column, Layout, Steps
 from pgm_suite.api.cells import learn_names
+from pgm_suite.api.hmm_guess import guess_kind
 from pgm_suite.api.hmm_named import names_in, symbols_by_column
 from pgm_suite.api.observations import Encoding, Field, named, picked, split_columns
 from pgm_suite.emissions import (
@@ -28,7 +28,6 @@ KINDS: dict[str, Any] = {
     kind.kind: kind for kind in (Categorical, Multinomial, Poisson, Gaussian, GaussianMixture)
 }
 
-_FEW_SYMBOLS = 20
 _WIDEST_AUTOMATIC_FULL = 16
 _ROWS_PER_COLUMN_FOR_FULL = 10
 _UNSEEN_IN_ALL_THE_DATA = 1e-6
@@ -135,46 +134,13 @@ def _field(kind: Any, column: Column, symbols: Any, label: Any) -> Field:
 def _guessed(
     columns: dict[Any, Column], symbols: dict[Any, Any], is_labelled: bool
 ) -> list[tuple[Any, list[Any]]]:
-    """One Gaussian over the columns of measurements, and a categorical for each of the others."""
-    measured = [
-        label
-        for label, column in columns.items()
-        if symbols[label] is None and _is_measured(column, label, is_labelled, len(columns) == 1)
-    ]
-    others = [label for label in columns if label not in measured]
-    return [(kind, group) for kind, group in [(Gaussian, measured), (Categorical, others)] if group]
-
-
-def _is_measured(column: Column, label: Any, is_labelled: bool, is_alone: bool) -> bool:
-    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
-        return True
-    if isinstance(column, list) and isinstance(column[0], float) and column[0] == column[0]:
-        return True
-    names = learn_names(column, "symbol").names
-    kinds = set(map(type, names))
-    if any(issubclass(kind, Real) and not issubclass(kind, Integral) for kind in kinds):
-        return True
-    if any(hasattr(kind, "isoformat") for kind in kinds):
-        raise InputError(f"column {label!r} holds times, not observations: leave it out of X")
-    if len(names) <= _FEW_SYMBOLS:
-        return False
-    if kinds == {int}:
-        if is_alone and not is_labelled and names[0] not in (0, 1):
-            raise InputError(
-                f"X holds {len(names):,} different whole numbers from {names[0]} to {names[-1]}, "
-                "which could be measurements, counts or symbols; say which with "
-                "emission='gaussian', 'poisson' or 'categorical'"
-            )
-        return not is_alone
-    if sum(map(_looks_decimal, names)) > len(names) / 2:
-        return True  # Numbers that were read as text, perhaps because one of them is not.
-    if not is_alone and not is_labelled and isinstance(column, Coded) and len(names) == len(column):
-        raise InputError(f"column {label!r} differs in every row, like an id: leave it out of X")
-    return False
-
-
-def _looks_decimal(name: Any) -> bool:
-    return isinstance(name, str) and "." in name and name.strip("+- ").replace(".", "", 1).isdigit()
+    """The columns of each kind. Measurements share one Gaussian, so that they can correlate."""
+    groups: dict[Any, list[Any]] = {Gaussian: [], Poisson: [], Categorical: []}
+    for label, column in columns.items():
+        is_open = symbols[label] is None
+        kind = guess_kind(column, label, is_labelled, len(columns) == 1) if is_open else Categorical
+        groups[kind].append(label)
+    return [(kind, group) for kind, group in groups.items() if group]
 
 
 def _shape(covariance: str, values: Values, n_gaussians: int) -> str:

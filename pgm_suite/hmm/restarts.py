@@ -31,12 +31,12 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
             candidates.append(starts.started(initial, batch, plan.rng))
             if corpus.labelled_steps >= _LABELS_PER_PARAMETER * free_parameters(blank, plan.rules):
                 return plan.run(_with_given(candidates[0], initial, plan), corpus), 1
-    else:
-        if not plan.given and initial.table.size > _LARGEST_TRIAL_TABLE:
-            blank = replace(initial, table=initial.table[: initial.n_states + 1], order=1)
-        size = max(_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER * free_parameters(blank, plan.rules))
-        batch = starts.excerpt(batch, size, whole_sequences=bool(plan.given))
+    elif not plan.given and initial.table.size > _LARGEST_TRIAL_TABLE:
+        blank = replace(initial, table=initial.table[: initial.n_states + 1], order=1)
 
+    size = max(_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER * free_parameters(blank, plan.rules))
+    # Where transitions have zeros, the middle of a sequence may be impossible as a beginning.
+    batch = starts.excerpt(batch, size, whole_sequences=not initial.table.all())
     trial = Corpus.of(batch)
     candidates += starts.starts(blank, batch, plan.n_init - len(candidates), plan.rng)
     runs = [plan.run(_with_given(start, initial, plan), trial) for start in candidates]

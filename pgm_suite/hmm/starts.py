@@ -6,12 +6,16 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from pgm_suite.emissions.tables import steps_by_state
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.clustering import centroids, clusters
 from pgm_suite.hmm.parameters import Batch, Parameters
-from pgm_suite.ragged import Codes, Floats, offsets_of
+from pgm_suite.memory import require_memory
+from pgm_suite.ragged import Codes, Floats
 
 _WINDOW = 64
+_LABELS_KEPT = 50
+_BYTES_PER_STEP = 500
 
 # What is clustered, and over how many steps it is averaged. Averages reveal states that overlap
 # but last, sizes reveal states that differ in spread, and pairs those that differ in what follows.
@@ -33,6 +37,8 @@ def starts(
     blank: Parameters, batch: Batch, count: int, rng: np.random.Generator
 ) -> Iterator[Parameters]:
     n_states = blank.n_states
+    needed = len(batch.values) * _BYTES_PER_STEP + 10 * batch.values.nbytes
+    require_memory(needed, "looking for starts", "give the emission in init too")
     features = blank.emission.features(batch.values, rng)
     for view, width in islice(cycle(_VIEWS), count):
         width = min(width, len(features) // (4 * n_states) + 1)
@@ -53,19 +59,28 @@ def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parame
 
 
 def excerpt(batch: Batch, size: int, whole_sequences: bool) -> Batch:
-    """About `size` steps spread evenly over an unlabelled batch, or all of a small one."""
+    """About `size` steps spread evenly over a batch, and some around each state's labels."""
     total, lengths = len(batch.values), np.diff(batch.offsets)
     if total < 1.5 * size:
         return batch
+    anchors = [np.linspace(0, total - 1, size // _WINDOW).astype(np.int64)]
+    if batch.labels is not None:
+        known = steps_by_state(batch.labels + 1, 1)[1:]
+        anchors += [steps[:: len(steps) // _LABELS_KEPT + 1] for steps in known]
+    centres = np.concatenate(anchors)
     if whole_sequences:
-        stride = max(total // size, 1)
-        chosen = np.flatnonzero(lengths)[::stride]
+        chosen = np.unique(np.searchsorted(batch.offsets, centres, side="right") - 1)
+        if batch.labels is None:
+            chosen = chosen[:: max(int(lengths[chosen].sum()) // size, 1)]
         steps = np.flatnonzero(np.repeat(np.isin(np.arange(len(lengths)), chosen), lengths))
-        return Batch(batch.values[steps], offsets_of(lengths[chosen]))
-    firsts = np.linspace(0, total - _WINDOW, size // _WINDOW).astype(np.int64)
-    steps = (firsts[:, np.newaxis] + np.arange(_WINDOW)).ravel()
-    cuts = np.union1d(np.searchsorted(steps, batch.offsets), np.arange(0, len(steps), _WINDOW))
-    return Batch(batch.values[steps], cuts)
+    else:
+        windows = centres[:, np.newaxis] + np.arange(-_WINDOW // 2, _WINDOW // 2)
+        steps = np.unique(windows.clip(0, total - 1))
+    jumps = np.flatnonzero(np.diff(steps) > 1) + 1
+    offsets = np.union1d(np.searchsorted(steps, batch.offsets), jumps)
+    return Batch(
+        batch.values[steps], offsets, None if batch.labels is None else batch.labels[steps]
+    )
 
 
 def _viewed(features: Floats, view: str, n_states: int, rng: np.random.Generator) -> Floats:

@@ -80,6 +80,15 @@ def test_nile(real_data, seed):
     assert (hmm.predict(flows) == 0).equals((frame.year >= 1899).rename("state"))
 
 
+def test_whole_numbers_are_told_apart(real_data):
+    counts = np.loadtxt(real_data / "series" / "earthquakes.txt", int)
+    flows = pd.read_csv(real_data / "series" / "nile.csv").volume
+    (text,), _ = read_course(real_data / "course" / "typos20.data")[1]
+    letters = np.unique(text, return_inverse=True)[1]
+    kinds = [HMM(2, n_init=1, tol=100).fit(X).kind_ for X in (counts, flows, letters)]
+    assert kinds == ["poisson", "gaussian", "categorical"]
+
+
 def test_ties_among_rounded_values_win_no_extra_states(real_data):
     flows = pd.read_csv(real_data / "series" / "nile.csv").volume
     assert HMM(range(1, 6), emission="gaussian", random_state=0).fit(flows).states_ == [0, 1]
@@ -107,7 +116,8 @@ def test_second_order_baum_welch_on_one_long_sequence_stays_small(real_data, tmp
 def test_ten_million_steps_decode_in_under_a_gigabyte():
     program = (
         "import numpy as np; from pgm_suite import HMM; rng = np.random.default_rng(0); "
-        "rows = rng.dirichlet(np.ones(27), 55); hmm = HMM.from_params(rows[0], rows[1:28], rows[28:]); "
+        "rows = rng.dirichlet(np.ones(27), 55); "
+        "hmm = HMM.from_params(rows[0], rows[1:28], rows[28:]); "
         "assert len(hmm.predict(rng.integers(27, size=10**7))) == 10**7"
     )
     assert peak_megabytes(program) < 1000

@@ -202,6 +202,14 @@ def test_a_few_labels_name_the_states():
     assert HMM(2, random_state=0).fit(blocks(), y).predict(blocks())[50] == "state 1"
 
 
+def test_a_few_labels_in_a_long_sequence():
+    X, truth = sticky_model(Gaussian([6, 0, 3], [1, 1, 1]), 3).sample(60_000, random_state=0)
+    y = np.full(len(X), np.nan)
+    for state in (0, 1):
+        y[np.flatnonzero(truth == state)[5000]] = state
+    assert HMM(3, random_state=0).fit(X, y).score(X, truth) > 0.95
+
+
 def test_unlabelled_sequences_teach_new_symbols():
     X = [list("aaabbb"), list("aaxaabbybb" * 5)]
     hmm = HMM(random_state=0).fit(X, [list("AAABBB"), None])
