@@ -28,7 +28,8 @@ least three of your own, and measure its accuracy. Does a CRF with the same feat
 """
 EXTRA_FEATURES = (
     "the token in lower case; the two tokens before it and the two after it, in lower case; its "
-    "last three letters; whether it is a three-digit number; and whether each neighbour is capitalised"
+    "last three letters; whether it is a three-digit number; and whether each neighbour is "
+    "capitalised"
 )
 # Digits are cut from letters, so that the number in "EECS588" is a token.
 _TOKEN = re.compile(r"\d+|[^\W\d]+|\S")

@@ -48,12 +48,12 @@ def as_bags(X: Any, trained_on: str | None = None) -> Bags:
         return Bags(counts, words, "table" if index is None else "frame", index)
     if trained_on and isinstance(X, str | Mapping):
         return replace(
-            as_bags([X], "texts" if trained_on != "table" else trained_on), is_single=True
+            as_bags([X], trained_on if trained_on == "table" else "texts"), is_single=True
         )
     if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
         raise InputError(f"expected a list of documents, not {X!r:.40}")
     documents = X.tolist() if hasattr(X, "tolist") else list(X)
-    if trained_on == "table":
+    if trained_on == "table" or (trained_on == "frame" and _are_rows(documents)):
         return as_bags(_checked(documents))
     if trained_on == "words" and index is None and documents and all(map(_is_word, documents)):
         return replace(_counted([documents], "words"), is_single=True)
@@ -64,6 +64,11 @@ def as_bags(X: Any, trained_on: str | None = None) -> Bags:
         if trained_on is None:
             _refuse_ambiguous(documents, bags.words)
     return replace(bags, index=index)
+
+
+def _are_rows(documents: list[Any]) -> bool:
+    first = documents[0] if documents else None
+    return isinstance(first, list | tuple) and bool(first) and isinstance(first[0], int | float)
 
 
 def _is_word(item: Any) -> bool:
@@ -91,7 +96,7 @@ def _checked(table: Any) -> Any:
         )
     except (ValueError, TypeError) as error:
         raise InputError(f"expected counts, which are numbers ({error})") from None
-    values = counts.data if sparse.issparse(counts) else counts
+    values: Any = counts.data if sparse.issparse(counts) else counts
     if counts.ndim != 2 or not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
         raise InputError("counts must be finite and not negative, in a row for each document")
     return counts

@@ -52,6 +52,21 @@ class NaiveBayes(Stored, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._adopt(bags.form, classes, words or bags.words, np.bincount(codes), counts)
         return self
 
+    def _adopt(
+        self, form: str, classes: Vocabulary, words: Iterable[Any], documents: Any, counts: Floats
+    ) -> None:
+        if not (isinstance(self.alpha, Real) and 0 < float(self.alpha) < np.inf):
+            raise InputError(f"alpha must be a positive number, not {self.alpha!r}")
+        self._form, self._classes, self._words = form, classes, Vocabulary(words, "word")
+        self.classes_, self.vocabulary_ = classes.array, self._words.names
+        self.class_count_, self.feature_count_ = documents, counts
+        self.class_log_prior_ = np.log(documents / documents.sum())
+        self._alpha = float(self.alpha)
+        smoothed = counts + self._alpha
+        self.feature_log_prob_ = np.log(smoothed) - np.log(smoothed.sum(axis=1, keepdims=True))
+        self._weights = np.zeros((len(self._words) + 1, len(classes)))  # Unseen words come last.
+        self._weights[:-1] = self.feature_log_prob_.T
+
     def predict(self, X: Any) -> Any:
         """The likeliest class of each document. A tie goes to the first in `classes_`."""
         bags, joint = self._joint(X)
@@ -98,21 +113,6 @@ class NaiveBayes(Stored, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _require_fitted(self) -> None:
         if not hasattr(self, "classes_"):
             raise NotFittedError("this NaiveBayes has not been trained; call fit, or load one")
-
-    def _adopt(
-        self, form: str, classes: Vocabulary, words: Iterable[Any], documents: Any, counts: Floats
-    ) -> None:
-        if not (isinstance(self.alpha, Real) and 0 < float(self.alpha) < np.inf):
-            raise InputError(f"alpha must be a positive number, not {self.alpha!r}")
-        self._form, self._classes, self._words = form, classes, Vocabulary(words, "word")
-        self.classes_, self.vocabulary_ = classes.array, self._words.names
-        self.class_count_, self.feature_count_ = documents, counts
-        self.class_log_prior_ = np.log(documents / documents.sum())
-        self._alpha = float(self.alpha)
-        smoothed = counts + self._alpha
-        self.feature_log_prob_ = np.log(smoothed) - np.log(smoothed.sum(axis=1, keepdims=True))
-        self._weights = np.zeros((len(self._words) + 1, len(classes)))  # Unseen words come last.
-        self._weights[:-1] = self.feature_log_prob_.T
 
     def _to_content(self) -> dict[str, Any]:
         self._require_fitted()

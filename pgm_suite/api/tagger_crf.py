@@ -50,10 +50,10 @@ class CrfScorer:
         task = Task(design, corpus.offsets, path, len(table), *rules)
         weights, transitions = train(task, epochs, dropout, rng, report)
         del task, design
-        useful = np.flatnonzero(weights.max(axis=1) - weights.min(axis=1) > _LEAST_WEIGHT)
-        weights = weights[useful]  # Frees the full table before the next copy.
+        useful = np.flatnonzero(np.ptp(weights.rows, axis=1) > _LEAST_WEIGHT)
+        weights.keep(useful)
         table = KeyTable(table.keys[useful])
-        return cls(states, Chain(transitions), features, lexicon, table, DenseWeights.of(weights))
+        return cls(states, Chain(transitions), features, lexicon, table, weights)
 
     def evidence(self, corpus: Corpus) -> Callable[[int, int], Evidence]:
         """A function from a range of whole documents to their scores, valid until its next call."""

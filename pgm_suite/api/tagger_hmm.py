@@ -56,7 +56,7 @@ class HmmScorer:
     def learn(cls, corpus: Corpus, states: States, path: Codes) -> Self:
         size, words = len(states), corpus.columns[0]
         transitions = np.log(interpolated(count_transitions(path, corpus.offsets, size, 2), 2))
-        prior = np.bincount(path, minlength=size) + 1.0
+        prior = (np.bincount(path, minlength=size) + 1).astype(np.float64)
         prior /= prior.sum()
         lasts = path[corpus.offsets[1:][np.diff(corpus.offsets) > 0] - 1]
         at_end = (np.bincount(lasts, minlength=size) + size * prior) / (len(lasts) + size)
@@ -163,20 +163,16 @@ def _choose(
             total, left = simd.splat(0.0, _LANES), 1.0
             for level in range(len(rows) - 1, -1, -1):
                 row = rows[level, word]
+                simd.prefetch(shares, rows[level, min(word + 4, rows.shape[1] - 1)] * size + first)
                 if row >= 0 and left > _LEAST_SHARE / 10:
                     total += left * simd.load_single(shares, row * size + first, _LANES)
                     left *= rests[row]
             total += left * simd.load_first(prior, first, size - first, 0.0, _LANES)
             simd.store(belief, first, total)
-            peak = max(
-                peak, simd.largest(simd.load_first(belief, first, size - first, 0.0, _LANES))
-            )
+            total = simd.load_first(belief, first, size - first, 0.0, _LANES)
+            peak = max(peak, simd.largest(total))
         least = _LEAST_SHARE * peak
-        while (
-            size >= _MOST_CANDIDATES
-            and least < peak
-            and _reaching(belief[:size], least) >= _MOST_CANDIDATES
-        ):
+        while size >= _MOST_CANDIDATES and least < peak and _too_many(belief[:size], least):
             least = min(2 * least, peak)
         for state in range(size):
             out.states[np.uint64(count)] = state
@@ -188,8 +184,8 @@ def _choose(
 
 
 @inlined
-def _reaching(values: Floats, least: float) -> int:
+def _too_many(values: Floats, least: float) -> bool:
     count = 0
     for at in range(len(values)):
         count += values[at] >= least
-    return count
+    return count >= _MOST_CANDIDATES

@@ -125,7 +125,7 @@ class PlainTagger(Stored):
         return sentences.each(list(chain.from_iterable(self._each_part(sentences.corpus, rank))))
 
     @overload
-    def entities(self, text: str) -> list[Entity]: ...  # type: ignore[overload-overlap]
+    def entities(self, text: str) -> list[Entity]: ...
     @overload
     def entities(self, text: Iterable[Any]) -> Any: ...
     def entities(self, text: Any) -> Any:

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite import simd
-from pgm_suite.kernels import kernel
+from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import require_memory, scratch
+from pgm_suite.parallel import spans
 from pgm_suite.ragged import Codes, Floats, Offsets
 
 Singles: TypeAlias = NDArray[np.float32]
 
 _LANES = (0,) * 24
+_ROWS_MOVED = 4096
+_ITEMS_AHEAD, _TOKENS_AHEAD = 32, 6
 
 
 class Grouped(NamedTuple):
@@ -47,9 +50,15 @@ class DenseWeights:
     def rows(self) -> Singles:
         return self._flat[self._states : -len(_LANES)].reshape(-1, self._states)
 
-    def sums(self, starts: Offsets, items: Codes) -> Floats:
+    def keep(self, attributes: Offsets) -> None:
+        """Drop all but these rows, which ascend. In place, as the table is training's largest."""
+        for start, stop in spans(len(attributes), _ROWS_MOVED):
+            self.rows[start:stop] = self.rows[attributes[start:stop]]
+        self._flat = self._flat[: (len(attributes) + 1) * self._states + len(_LANES)]
+
+    def sums(self, starts: Offsets, items: Codes) -> Singles:
         """The total of each group's rows, after a row of zeros."""
-        out = scratch("group sums", (len(starts) + len(_LANES), self._states))
+        out = scratch("group sums", (len(starts) + len(_LANES), self._states), np.float32)
         out[0] = 0.0
         _add_groups(self._flat, starts, items, out)
         return out[: len(starts)]
@@ -65,26 +74,34 @@ class DenseWeights:
 
 
 @kernel
-def _add_groups(weights: Singles, starts: Offsets, items: Codes, out: Floats) -> None:
+def _add_groups(weights: Singles, starts: Offsets, items: Codes, out: Singles) -> None:
     states = out.shape[1]
     for group in range(len(starts) - 1):
         for first in range(0, states, len(_LANES)):
             total = simd.splat(0.0, _LANES)
             for at in range(starts[group], starts[group + 1]):
-                row = simd.element(items, at) + 1
-                total += simd.load_single(weights, row * states + first, _LANES)
-            simd.store(out, (group + 1) * states + first, total)
+                soon = simd.element(items, min(at + _ITEMS_AHEAD, len(items) - 1))
+                total += _row(weights, simd.element(items, at), soon, states, first)
+            simd.store_single(out, (group + 1) * states + first, total)
 
 
 @kernel
-def _add_tokens(weights: Singles, sums: Floats, own: Codes, slots: Codes, out: Floats) -> None:
+def _add_tokens(weights: Singles, sums: Singles, own: Codes, slots: Codes, out: Floats) -> None:
     states = out.shape[1]
     for token in range(len(slots)):
+        soon = min(token + _TOKENS_AHEAD, len(slots) - 1)
         for first in range(0, states, len(_LANES)):
             total = simd.splat(0.0, _LANES)
             for slot in range(slots.shape[1]):
-                total += simd.load(sums, (slots[token, slot] + 1) * states + first, _LANES)
+                total += _row(sums, slots[token, slot], slots[soon, slot], states, first)
             for template in range(len(own)):
-                row = own[template, token] + 1
-                total += simd.load_single(weights, row * states + first, _LANES)
+                total += _row(weights, own[template, token], own[template, soon], states, first)
             simd.store(out, token * states + first, total)
+
+
+@inlined
+def _row(table: Singles, now: int, soon: int, states: int, first: int) -> simd.Vector:
+    """Part of one row, while the two cache lines of a later one are sent for."""
+    simd.prefetch(table, (soon + 1) * states + first)
+    simd.prefetch(table, (soon + 1) * states + first + 16)
+    return simd.load_single(table, (now + 1) * states + first, _LANES)

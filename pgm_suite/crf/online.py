@@ -49,7 +49,7 @@ def train(
     dropout: float,
     rng: np.random.Generator,
     report: Callable[[float], None],
-) -> tuple[Singles, Floats]:
+) -> tuple[DenseWeights, Floats]:
     """The weights (attributes, K) and the chain's table. `report` gets each epoch's error rate.
 
     The design's last slot is left out of whole sequences at a time, so that it may be missing.
@@ -75,9 +75,8 @@ def train(
             errors += learner.learn(batch, remaining, int(rng.integers(2**62)))
             first = last
         report(errors / total)
-    weights = learner.weights.rows
-    weights *= _COOLING
-    return weights, np.where(task.allowed, _COOLING * learner.transitions, -np.inf)
+    learner.weights.rows[:] *= _COOLING
+    return learner.weights, np.where(task.allowed, _COOLING * learner.transitions, -np.inf)
 
 
 class _Batch(NamedTuple):
@@ -108,8 +107,8 @@ class _Learner:
         kept, kept_starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
         states = np.empty(steps, np.int32)
         _choose(task.design, task.states, batch, self.dropout, seed, kept, kept_starts, states)
-        scores = self.weights.sums(kept_starts, kept)[1:]
-        scores *= 1 / (1 - self.dropout)
+        sums = self.weights.sums(kept_starts, kept[: kept_starts[-1]])[1:]
+        scores = np.multiply(sums, 1 / (1 - self.dropout), dtype=np.float64)
         scores[np.arange(steps), states] -= _MARGIN
         scores[batch.offsets[1:] - 1] += task.ending
 

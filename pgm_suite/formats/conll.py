@@ -22,7 +22,6 @@ from pgm_suite.formats.conll_layout import (
     TOKEN,
     ColumnName,
     Layout,
-    is_header,
 )
 from pgm_suite.formats.files import PathLike, stream_text
 from pgm_suite.ragged import Offsets
@@ -131,7 +130,6 @@ class _Parser:
         if self.layout.conllu and self.tag is not None:
             self.source["tag"] = CONLLU_COLUMNS[self.tag]
         self.lines_before = 0
-        self._has_tokens = False
 
     def blocks(self) -> Iterator[list[str]]:
         opening, self._opening = self._opening, []
@@ -164,10 +162,8 @@ class _Parser:
         return Corpus(columns[: len(self.inputs)], tags, starts, documents, self.source)
 
     def _check(self, lines: list[str], kinds: NDArray[np.int8]) -> None:
-        if not self._has_tokens:
-            first = int(np.argmax((kinds == TOKEN) | (kinds == MALFORMED)))
-            if is_header(lines[first]):
-                kinds[first] = SKIPPED
+        if self.layout.header is not None and not self.lines_before:
+            kinds[lines.index(self.layout.header)] = SKIPPED
         wrong = kinds == MALFORMED
         if not self.layout.numbered:  # Inside a sentence, "#" is a word that has lost a column.
             wrong[1:-1] |= (kinds[1:-1] == COMMENT) & (kinds[:-2] == TOKEN) & (kinds[2:] == TOKEN)
@@ -176,9 +172,8 @@ class _Parser:
             raise FormatError(
                 self.path, self.layout.complaint(lines[at]), self.lines_before + at + 1
             )
-        if not (self._has_tokens or (kinds == TOKEN).any()):
+        if not (self.lines_before or (kinds == TOKEN).any()):
             raise FormatError(self.path, "it holds no tokens", 1)
-        self._has_tokens = True
 
 
 def _changes(groups: NDArray[Any]) -> Offsets:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Self, TypeAlias
 
@@ -18,14 +18,13 @@ CONLLU_COLUMNS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "depre
 _SAMPLE_LINES = 200
 # Only spaces and tabs separate: a no-break space is part of a word.
 _FIELD = re.compile(r"[^ \t]+")
-_DOCUMENT_MARK = re.compile(r"[ \t]*-DOCSTART-|# ?newdoc\b|#begin document", re.IGNORECASE)
-_METADATA = re.compile(r"# ?[\w.]+ = |# ?newpar\b|#end document")
+_DOCUMENT_MARK = re.compile(r'[ \t"]*-DOCSTART-|# ?newdoc\b|#begin document', re.IGNORECASE)
+_METADATA = re.compile(r"# ?[\w.]+ = |# \w+: |# ?newpar\b|#end document")
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _SPREADSHEET_QUOTED = re.compile(r'"([^",]*(?:,|"")(?:[^"]|"")*)"')
-_HEADER = re.compile(
-    r"(.*\s)?(word|token|form)s?\s(.*\s)?(tag|label|ner|ner_tag|u?pos|chunk)s?(\s.*)?",
-    re.IGNORECASE,
-)
+_QUOTED = re.compile(r'"((?:[^"]|"")+)"')
+_WORD_HEADING = re.compile(r"(word|token|form)s?")
+_TAG_HEADINGS = [re.compile(r"(ner|(ner_)?tags?|labels?)"), re.compile(r"u?pos|chunk")]
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,11 @@ class Layout:
     conllu: bool
     numbered: bool
     """Whether the first column counts the tokens of each sentence."""
+    quoted: bool = False
+    """Whether every field is in quotes, as R writes them."""
+    names: Sequence[str] = ()
+    header: str | None = None
+    """The first line, if it names the columns."""
 
     @classmethod
     def detect(cls, path: PathLike, lines: Iterable[str]) -> Self:
@@ -44,20 +48,34 @@ class Layout:
         sample = [line for line in sample if line[0] != "#"] or sample or [""]
         rows = [_FIELD.findall(line) or [""] for line in sample]
         width = _commonest(map(len, rows))
-        tabbed = _commonest(len(_tab_fields(line)) for line in sample) == width > 1
+        tab_width = _commonest(len(_tab_fields(line)) for line in sample)
         firsts = [row[0] for row in rows if not _RANGE_OR_EMPTY_NODE.fullmatch(row[0])]
         numbers = [int(first) for first in firsts if first.isdecimal() and len(first) < 9]
         counting = sum(now in (0, 1, before + 1) for before, now in pairwise([0, *numbers]))
         numbered = counting > 0.9 * len(firsts)
         if format_suffix(path) == ".conllu" or (numbered and width == len(CONLLU_COLUMNS)):
-            return cls(len(CONLLU_COLUMNS), tabbed or "\t" in sample[0], True, True)
-        return cls(width, tabbed, False, numbered and width > 2)
+            return cls(len(CONLLU_COLUMNS), tab_width > 1, True, True, names=CONLLU_COLUMNS)
+        quoted = all(row[0][:1] == row[-1][-1:] == '"' and len(row[0]) > 1 for row in rows)
+        layout = cls(width, tab_width == width > 1, False, numbered and width > 2, quoted)
+        names = [field.lower() for field in layout.fields(sample[0])]
+        if (
+            len(names) == width
+            and _heading(names, [_WORD_HEADING])
+            and _heading(names, _TAG_HEADINGS)
+        ):
+            return replace(layout, names=names, header=sample[0])
+        return layout
 
     def fields(self, line: str) -> list[str]:
         if self.tabbed and "\t" in line:
             fields = line.split("\t")
-            return _tab_fields(line) if " " in line or '"' in line or "" in fields else fields
-        return line.split() if line.isascii() else _FIELD.findall(line)
+            fields = _tab_fields(line) if " " in line or "" in fields else fields
+        else:
+            fields = line.split() if line.isascii() else _FIELD.findall(line)
+        if '"' in line and (self.quoted or self.tabbed) and not self.conllu:
+            quoting = _QUOTED if self.quoted else _SPREADSHEET_QUOTED
+            return [m[1].replace('""', '"') if (m := quoting.fullmatch(f)) else f for f in fields]
+        return fields
 
     def kind(self, line: str, fields: list[str]) -> int:
         if not fields or line.isspace():
@@ -66,7 +84,8 @@ class Layout:
         if first[0] in "#-":
             if _DOCUMENT_MARK.match(line):
                 return DOCUMENT
-            misfit = len(fields) != self.width and line[:2].strip() == "#"
+            misfit = len(fields) != self.width or (self.tabbed and "\t" not in line)
+            misfit = misfit and line[:2].strip() == "#"
             if first[0] == "#" and (self.numbered or misfit or _METADATA.match(line)):
                 return COMMENT
         if len(fields) != self.width:
@@ -91,10 +110,11 @@ class Layout:
         features: Sequence[ColumnName],
     ) -> tuple[list[int], int | None]:
         """The positions of the word and feature columns, and of the tags if there are any."""
-        names = [int(self.numbered) if word is None else word, *features]
+        usual_word = _heading(self.names, [_WORD_HEADING]) or int(self.numbered)
+        names = [usual_word if word is None else word, *features]
         inputs = [self._position(path, name) for name in names]
         if tag is None:
-            usual = CONLLU_COLUMNS.index("upos") if self.conllu else self.width - 1
+            usual = self._position(path, _heading(self.names, _TAG_HEADINGS) or -1)
             return inputs, None if usual in inputs else usual
         if (position := self._position(path, tag)) in inputs:
             raise FormatError(path, f"column {tag!r} cannot be both the tags and an input")
@@ -102,27 +122,21 @@ class Layout:
 
     def _position(self, path: PathLike, name: ColumnName) -> int:
         spelled = str(name).lower()
-        if self.conllu and spelled in CONLLU_COLUMNS:
-            return CONLLU_COLUMNS.index(spelled)
+        if spelled in self.names:
+            return self.names.index(spelled)
         if re.fullmatch(r"-?\d{1,9}", spelled) and -self.width <= int(spelled) < self.width:
             return int(spelled) % self.width
-        known = ", ".join(CONLLU_COLUMNS) if self.conllu else f"numbered 0 to {self.width - 1}"
+        known = ", ".join(self.names) or f"numbered 0 to {self.width - 1}"
         raise FormatError(path, f"it has no column {name!r}; its columns are {known}")
 
 
-def is_header(line: str) -> bool:
-    """Whether a file's first line names its columns, as in "word tag"."""
-    return len(line) < 200 and bool(_HEADER.fullmatch(line.strip()))
+def _heading(names: Sequence[str], patterns: list[re.Pattern[str]]) -> str | None:
+    """The last name that fits the earliest pattern that any fits."""
+    return next((name for each in patterns for name in names[::-1] if each.fullmatch(name)), None)
 
 
 def _tab_fields(line: str) -> list[str]:
-    fields = [stripped for field in line.split("\t") if (stripped := field.strip(" "))]
-    if '"' not in line:
-        return fields
-    return [
-        quoted[1].replace('""', '"') if (quoted := _SPREADSHEET_QUOTED.fullmatch(field)) else field
-        for field in fields
-    ]
+    return [stripped for field in line.split("\t") if (stripped := field.strip(" "))]
 
 
 def _commonest(widths: Iterable[int]) -> int:

@@ -87,4 +87,4 @@ def _decode(
         for step in range(length - 1, -1, -1):
             symbol = symbols[start + step]
             out[start + step] = states[starts[symbol] + k]
-            j, k = np.int64(choices[step, j * (starts[symbol + 1] - starts[symbol]) + k]), j
+            j, k = int(choices[step, j * (starts[symbol + 1] - starts[symbol]) + k]), j

@@ -68,7 +68,7 @@ def evaluate(
     both = _shared_names(true_tags, predicted_tags)
     doubled = np.append(offsets, offsets[1:] + offsets[-1])
     together = Column(both[0].names, np.concatenate([tags.codes for tags in both]))
-    return evaluate_columns(*both, offsets, Scheme.detect(together, doubled, scheme))
+    return evaluate_columns(both[0], both[1], offsets, Scheme.detect(together, doubled, scheme))
 
 
 def evaluate_columns(

@@ -5,8 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm_suite import simd
 from pgm_suite.errors import TooLargeError
-from pgm_suite.kernels import inlined, kernel
+from pgm_suite.kernels import kernel
 from pgm_suite.ragged import Codes
 
 Hashes: TypeAlias = NDArray[np.uint64]
@@ -17,7 +18,7 @@ ABSENT = np.uint64(0)
 # A slot holds a key's high bits above its number + 1. The key's low bits choose the slot.
 _NUMBER = np.uint64(2**28 - 1)
 _SLOTS_PER_KEY = 4
-_BLOCK, _COLLIDED = 512, 2**30
+_AHEAD = 24
 
 
 class KeyTable:
@@ -70,21 +71,10 @@ def _insert(slots: Hashes, keys: Hashes) -> bool:
 
 @kernel
 def _find(slots: Hashes, keys: Hashes, numbers: Codes) -> None:
-    """The first pass over a block takes no branch, so that its cache misses overlap."""
     mask = np.uint64(len(slots) - 1)
-    for start in range(0, len(keys), _BLOCK):
-        block, found = keys[start : start + _BLOCK], numbers[start : start + _BLOCK]
-        for at in range(len(block)):
-            entry = slots[block[at] & mask]
-            found[at] = np.int64(entry & _NUMBER) - 1 - _COLLIDED * _holds_another(entry, block[at])
-        for at in range(len(block)):
-            if found[at] < -1:
-                slot = block[at] & mask
-                while _holds_another(slots[slot], block[at]):
-                    slot = (slot + np.uint64(1)) & mask
-                found[at] = np.int64(slots[slot] & _NUMBER) - 1
-
-
-@inlined
-def _holds_another(entry: np.uint64, key: np.uint64) -> np.bool_:
-    return (entry != 0) & ((entry ^ key) > _NUMBER)
+    for at in range(len(keys)):
+        simd.prefetch(slots, keys[np.uint64(min(at + _AHEAD, len(keys) - 1))] & mask)
+        slot = keys[at] & mask
+        while min(slots[slot], slots[slot] ^ keys[at]) > _NUMBER:  # Neither empty nor this key's.
+            slot = (slot + np.uint64(1)) & mask
+        numbers[at] = np.int64(slots[slot] & _NUMBER) - 1

@@ -21,7 +21,7 @@ def span_probabilities(chain: Chain, evidence: Evidence, path: Codes, spans: Spa
     forward, posterior = _contexts(chain, evidence)
     contexts = path if order == 1 else np.roll(path, 1) * size + path
     lasts = spans.stops - 1
-    probabilities = np.where(
+    probabilities: Floats = np.where(
         spans.stops - spans.starts >= order,
         posterior[lasts, contexts[lasts]],
         posterior[lasts]
@@ -40,7 +40,7 @@ def span_probabilities(chain: Chain, evidence: Evidence, path: Codes, spans: Spa
     weights = forward[steps[:, np.newaxis], rivals] * np.exp(moves)
     shares = weights[np.arange(len(steps)), oldest] / (weights.sum(axis=1) + _TINY)
     np.multiply.at(probabilities, owners, shares)
-    return np.minimum(probabilities, 1.0)
+    return probabilities.clip(max=1.0)
 
 
 def tag_probabilities(chain: Chain, evidence: Evidence, states: States) -> Floats:

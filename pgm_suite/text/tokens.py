@@ -13,7 +13,8 @@ from pgm_suite.ragged import Offsets, offsets_of
 from pgm_suite.text.corpus import Column, Corpus
 
 # \w leaves out combining accents and the vowel signs of Hebrew, Arabic, Indic scripts and Thai.
-_LETTER = r"[\w\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e\u200c\u200d]"
+_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e"
+_LETTER = rf"[\w{_MARKS}\u200c\u200d]"
 _CLITIC = r"['’](?:[sdmSDM]|re|ve|ll|RE|VE|LL)\b"
 _NOT = r"[nN]['’][tT]\b"
 _TITLES = "Capt Co Col Corp Dr Gen Gov Inc Jr Lt Ltd Mr Mrs Ms Mt Prof Rep Rev Sen Sgt Sr St"

@@ -89,7 +89,7 @@ def test_grouped_scores_are_plain_sums(seed, states):
         for attribute in itertools.chain(own[:, token], *grouped):
             expected[token] += rows[attribute] * (attribute >= 0)
     scores = DenseWeights.of(rows).scores(Grouped(own, slots, starts, items))
-    np.testing.assert_allclose(scores, expected, atol=1e-12)
+    np.testing.assert_allclose(scores, expected, atol=1e-5)  # Groups are single precision.
 
 
 TAGS = st.sampled_from(["O", *(f"{letter}-{kind}" for letter in "BIES" for kind in ("A", "B-2"))])

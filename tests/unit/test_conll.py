@@ -1,5 +1,7 @@
 import gzip
+import re
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -51,6 +53,9 @@ def saved(tmp_path):
         CLEAN.rstrip(),
         "\n\n" + CLEAN + "\n\n",
         "Word POS Tag\n" + CLEAN,
+        re.sub(r"(\S+) (\S+) (\S+)", r"\3 \1 \2", "word note label\n" + CLEAN),
+        re.sub(r"(\S+)", r'"\1"', CLEAN),
+        "# exported today\n" + CLEAN.replace(" ", "\t"),
         "# made by hand\n# sent_id = 1\n" + CLEAN,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
@@ -130,12 +135,8 @@ def test_streaming_keeps_lines_and_contexts(saved, monkeypatch, document_size):
     passages = list(conll.stream_conll(saved(content)))
     assert len(passages) > 10
     assert [line for passage in passages for line in passage.lines] == content.splitlines()
-    sizes = [
-        size
-        for each in passages
-        for size in (lambda at: at[1:] - at[:-1])(each.corpus.context_offsets())
-    ]
-    assert sizes == list(whole.context_offsets()[1:] - whole.context_offsets()[:-1])
+    sizes = [np.diff(passage.corpus.context_offsets()) for passage in passages]
+    assert np.concatenate(sizes).tolist() == np.diff(whole.context_offsets()).tolist()
     assert read_conll(saved(content)).sentences == whole.sentences
     with pytest.raises(FormatError, match=f"line {content.count(chr(10)) + 1}:"):
         list(conll.stream_conll(saved(content + "odd\n")))
