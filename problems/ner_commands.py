@@ -43,10 +43,9 @@ def train(
         raise InputError(f"{output}: its folder does not exist")
     data = data or (context.parent and context.parent.params["data"]) or None
     training, dev = read_data(data and Path(data))
-    source = "our own model-labelled sample" if data is None else data
-    print(
-        f"Training on {len(training.tags):,} sentences and scoring {len(dev.tags):,}, from {source}."
-    )
+    source = data or "our own model-labelled sample"
+    sizes = len(training.tags), len(dev.tags)
+    print(f"Training on {sizes[0]:,} sentences and scoring {sizes[1]:,}, from {source}.")
     crf = fit(features, training, dev, _print_epoch, epochs)
     if output is not None:
         crf.save(output)

@@ -75,7 +75,7 @@ def long_range(sheet: Worksheet, crf: PlainCRF, words: list[str]) -> None:
         mentions of a word together, and with them any neighbours that are strongly coupled.""")
     sheet.figure("The first words' tags. The dashed tie closes a loop.", lambda: _draw_ties(words))
     sheet.formula(
-        "P(y[M] = s | y[-M], x) ∝ Π_{t in M or t-1 in M} G[t](y[t-1], y[t]),  M = a word's mentions",
+        "P(y[M] = s | y[-M], x) ∝ Π_{t in M or t-1 in M} G[t](y[t-1], y[t]),  M = the mentions",
         r"P(y_M = s \mid y_{-M}, x) \propto \prod_{t \in M \ \mathrm{or}\ t - 1 \in M} "
         r"G_t(y_{t-1}, y_t), \qquad M = \mathrm{the\ mentions\ of\ a\ word}",
     )
@@ -98,7 +98,7 @@ def long_range(sheet: Worksheet, crf: PlainCRF, words: list[str]) -> None:
     sheet.agree("the sampled marginals", samples.marginals, expected, SAMPLING_ERROR)
 
     sheet.text("""A word can mean two things, so a tie may be soft: unequal tags then cost a fixed
-        amount of log score. A cost of 0 is the plain chain, and an infinite one is the hard tie.""")
+        amount of log score. A cost of 0 is the plain chain, and an infinite one the hard tie.""")
     rows = []
     for strength in STRENGTHS:
         soft = Network.from_pgmpy(crf.to_pgmpy(words, tie=words, strength=strength))

@@ -13,7 +13,7 @@ from pgm_suite.vocabulary import Vocabulary
 
 
 def to_pins(pinned: Any, states: Vocabulary, layout: Layout) -> Codes:
-    """Each step's state, or -1: from labels shaped like X, or {position: state} for one sequence."""
+    """Each step's state, or -1: from labels shaped like X, or {position: state} if X is single."""
     if not isinstance(pinned, Mapping):
         return to_codes(layout.align(pinned, "pinned"), states, -1, None, Site(layout))
     if len(layout.offsets) != 2:

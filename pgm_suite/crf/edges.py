@@ -49,8 +49,8 @@ def encode_edges(
     pairs = [(previous, label) for previous in labels for label in labels]
     if len(labels) > MOST_LABELS or len(words) * len(pairs) >= 2**31:
         raise TooLargeError(
-            f"a feature function takes at most {MOST_LABELS} labels, and 2^31 combinations of token "
-            "and pair of labels; give each token's features as a dict instead"
+            f"a feature function takes at most {MOST_LABELS} labels, and 2^31 combinations of "
+            "token and pair of labels; give each token's features as a dict instead"
         )
     require_memory(len(words) * len(pairs) * 64, f"a feature function on {len(words):,} tokens")
     parts = []

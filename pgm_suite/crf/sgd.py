@@ -1,4 +1,4 @@
-"""Stochastic gradient descent as the course does it: from zero, a step for each sentence in turn."""
+"""Stochastic gradient descent as the course does it: from zero, a step per sentence, in order."""
 
 from collections.abc import Iterator
 from itertools import count
