@@ -58,7 +58,7 @@ def declare(crf: PlainCRF, words: list[str], tied: bool = False) -> Any:
     return network
 
 
-def eliminate(network: Any, steps: list[int]) -> Floats:
+def eliminate(network: Any, steps: list[Any]) -> Floats:
     """pgmpy's joint weight of some steps' tags, an axis for each. It sums to Z."""
     factor = VariableElimination(network).query(steps, show_progress=False)
     return np.asarray(factor.values.transpose([factor.variables.index(step) for step in steps]))
@@ -157,8 +157,9 @@ def compare_features(sheet: Worksheet, data: Path | None) -> PlainCRF:
         for word, tag in zip(words, tags, strict=True)
         if tag != OTHER
     ]
+    share = sum(unseen) / max(len(unseen), 1)
     sheet.answer(f"""Dev F1 is {f1["binary"]:.1f} with the binary features and {f1["ner"]:.1f} with
-        the ner features. {np.mean(unseen or [0]):.0%} of the words in the dev set's names never
+        the ner features. {share:.0%} of the words in the dev set's names never
         occur in training. The binary features know nothing about such a word, whereas its capital
         and its neighbours have been seen before.""")
     last = epochs["ner"][-1].on_dev

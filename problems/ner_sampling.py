@@ -1,11 +1,10 @@
 """The named-entity problem's second half: Gibbs sampling, on the chain and with long-range ties."""
 
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgm_suite import Network
 from pgm_suite.api.crf_model import PlainCRF
 from pgm_suite.problems.ner_exact import declare, eliminate
 from pgm_suite.problems.worksheet import Worksheet
@@ -34,7 +33,7 @@ def plain_chain(sheet: Worksheet, crf: PlainCRF, words: list[str], origin: str) 
     places = [tuple(map(crf.classes_.index, path)) for path, _ in ranked]
     middle = len(words) // 2
     local = crf.gibbs_conditional(words, list(ranked[0][0]), middle)
-    line = joint[(*places[0][:middle], slice(None), *places[0][middle + 1 :])]
+    line = np.moveaxis(joint, middle, -1)[places[0][:middle] + places[0][middle + 1 :]]
     sheet.agree(f'that conditional for "{words[middle]}"', list(local.values()), line / line.sum())
 
     sheet.text(f"""With {origin}, resample each tag of "{" ".join(words)}" in turn, and count the
@@ -80,42 +79,55 @@ def long_range(sheet: Worksheet, crf: PlainCRF, words: list[str]) -> None:
         r"G_t(y_{t-1}, y_t), \qquad M = \mathrm{the\ mentions\ of\ a\ word}",
     )
     samples = crf.gibbs(words, SAMPLES, tie=words, random_state=0)
-    exact = Network.from_pgmpy(crf.to_pgmpy(words, tie=words))
-    best = exact.most_probable({})
-    probability = np.exp(exact.log_probability(best))
-    share = samples.distribution.get(tuple(best.values()), 0.0)
+    best, probability, marginals = _by_conditioning(crf, words)
+    share = samples.distribution.get(tuple(best), 0.0)
+    sheet.text("""With so few repeated words the exact answer is still within reach: fix their tags
+        in every way, and solve the chain that is left each time.""")
     sheet.table(
         ["word", "chain", "tied, Gibbs", "tied, exact"],
-        zip(words, alone, samples.best, best.values(), strict=True),
+        zip(words, alone, samples.best, best, strict=True),
     )
     sheet.answer(f"""With ties, the most frequent sequence tags both {samples.best[again]}. The best
         sequence has probability {probability:.4f}, and Gibbs sampling gives it {share:.4f}.""")
     network = declare(crf, words, tied=True)
     weights = np.array([eliminate(network, [step]) for step in range(len(words))])
     expected = weights / weights.sum(axis=1, keepdims=True)
-    ours = [list(marginal.values()) for marginal in exact.marginals().values()]
-    sheet.agree("the tied model's marginals", ours, expected)
+    sheet.agree("the tied model's marginals", marginals, expected)
     sheet.agree("the sampled marginals", samples.marginals, expected, SAMPLING_ERROR)
 
     sheet.text("""A word can mean two things, so a tie may be soft: unequal tags then cost a fixed
         amount of log score. A cost of 0 is the plain chain, and an infinite one the hard tie.""")
-    rows = []
+    rows, tag = [], crf.classes_.index(alone[0])
     for strength in STRENGTHS:
-        soft = Network.from_pgmpy(crf.to_pgmpy(words, tie=words, strength=strength))
+        exact = eliminate(crf.to_pgmpy(words, tie=words, strength=strength), [f"y{again}"])
         drawn = crf.gibbs(words, SAMPLES // 4, tie=words, strength=strength, random_state=0)
-        estimate = drawn.marginals[again, crf.classes_.index(alone[0])]
-        rows.append([strength, round(soft.query(f"y{again}")[alone[0]], 4), round(estimate, 4)])
-    sheet.table(["cost", f"P(second {name} is {alone[0]}), exact", "Gibbs"], rows)
+        rows.append(
+            [strength, *np.round([exact[tag] / exact.sum(), drawn.marginals[again, tag]], 4)]
+        )
+    sheet.table(["cost", f"P(second {name} is {alone[0]}), by pgmpy", "by Gibbs"], rows)
     sheet.record(
         tied={
             "words": words,
             "viterbi": alone,
-            "best": list(best.values()),
+            "best": best,
             "probability": probability,
             "gibbs_best": samples.best,
             "gibbs_probability": share,
         }
     )
+
+
+def _by_conditioning(crf: PlainCRF, words: list[str]) -> tuple[list[str], float, Any]:
+    """The tied model's best tags, their probability, and its marginals."""
+    repeated = [word for word in dict.fromkeys(words) if words.count(word) > 1]
+    choices = product(crf.classes_, repeat=len(repeated))
+    pins = [list(map(dict(zip(repeated, tags, strict=True)).get, words)) for tags in choices]
+    copies = [words] * len(pins)
+    log_z = crf.log_partition(copies, pinned=pins)
+    shares = np.exp(log_z - np.logaddexp.reduce(log_z))
+    ranked = zip(shares, crf.decode(copies, pinned=pins), strict=True)
+    probability, best = max((share * np.exp(log), path) for share, [(path, log)] in ranked)
+    return best, probability, np.average(crf.predict_proba(copies, pinned=pins), 0, shares)
 
 
 def _draw_convergence(paths: Any, best: tuple[str, ...], probability: float) -> "Figure":

@@ -9,25 +9,26 @@ import numpy as np
 
 from pgm_suite.api.batches import Coded, Column, Layout, Steps, flatten, is_pandas
 from pgm_suite.api.cells import is_missing
-from pgm_suite.crf.attributes import BadToken, Numbering, encode_tokens, encode_vectors
+from pgm_suite.crf.attributes import BadToken, encode_tokens, encode_vectors
 from pgm_suite.crf.design import Design, Rows
 from pgm_suite.crf.edges import Edges, FeatureFunction, encode_edges
+from pgm_suite.crf.names import Attributes, Keys
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import offsets_of
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.vocabulary import UNKNOWN, Vocabulary
 
 
-def read_features(X: Any, lengths: Any, numbering: Numbering) -> tuple[Design, Layout]:
+def read_features(X: Any, lengths: Any, attributes: Attributes) -> tuple[Design, Layout]:
     """The attributes of each token. An iterator of sentences is read a little at a time."""
     if isinstance(X, Iterator) and lengths is None:
-        return _streamed(X, numbering)
+        return _streamed(X, attributes)
     is_series = is_pandas(X) and X.ndim == 1
     steps, layout = flatten(X.tolist() if is_series else X, lengths)
     if is_series and layout.shape != "nested":
         layout = replace(layout, as_lists=False, index=X.index)
     try:
-        return Design(layout.offsets, _rows(steps, numbering)), layout
+        return Design(layout.offsets, _rows(steps, attributes)), layout
     except BadToken as error:
         raise _placed(error, layout) from None
 
@@ -50,10 +51,10 @@ def apply_function(
     words: list[Any],
     layout: Layout,
     labels: Vocabulary,
-    numbering: Numbering,
+    keys: Keys,
 ) -> Edges:
     try:
-        return encode_edges(function, words, layout.offsets, labels.names, numbering)
+        return encode_edges(function, words, layout.offsets, labels.names, keys)
     except BadToken as error:
         raise _placed(error, layout) from None
 
@@ -66,7 +67,7 @@ def _listed(batch: Any) -> Any:
     return batch
 
 
-def _streamed(sentences: Iterator[Any], numbering: Numbering) -> tuple[Design, Layout]:
+def _streamed(sentences: Iterator[Any], attributes: Attributes) -> tuple[Design, Layout]:
     lengths: list[int] = []
 
     def tokens_of(sentence: Any) -> Any:
@@ -80,31 +81,31 @@ def _streamed(sentences: Iterator[Any], numbering: Numbering) -> tuple[Design, L
         return sentence
 
     try:
-        rows = encode_tokens(chain.from_iterable(map(tokens_of, sentences)), numbering)
+        rows = encode_tokens(chain.from_iterable(map(tokens_of, sentences)), attributes)
     except BadToken as error:
         raise _placed(error, Layout(offsets_of(lengths), "nested")) from None
     layout = Layout(offsets_of(lengths), "nested", as_lists=True)
     return Design(layout.offsets, rows), layout
 
 
-def _rows(steps: Steps, numbering: Numbering) -> Rows:
+def _rows(steps: Steps, attributes: Attributes) -> Rows:
     if isinstance(steps, dict):
-        return _side_by_side([_column(name, column, numbering) for name, column in steps.items()])
-    rows = encode_vectors(steps, numbering) if isinstance(steps, np.ndarray) else None
-    return rows or encode_tokens(_values(steps), numbering)
+        return _side_by_side([_column(name, column, attributes) for name, column in steps.items()])
+    rows = encode_vectors(steps, attributes) if isinstance(steps, np.ndarray) else None
+    return rows or encode_tokens(_values(steps), attributes)
 
 
-def _column(name: Any, column: Column, numbering: Numbering) -> Rows:
+def _column(name: Any, column: Column, attributes: Attributes) -> Rows:
     """One column of a table, as the dicts {name: value} would be. It has an item for each row."""
     if isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "fiub":
-        rows = encode_vectors(column[:, np.newaxis], numbering, [str(name)])
+        rows = encode_vectors(column[:, np.newaxis], attributes, [str(name)])
         assert rows is not None
         return rows
     if not isinstance(column, Coded):
         column = Coded(np.arange(len(column)), _values(column))
     try:
         tokens = [{str(name): None if is_missing(value) else value} for value in column.names]
-        starts, items, values = encode_tokens([*tokens, {}], numbering)
+        starts, items, values = encode_tokens([*tokens, {}], attributes)
     except BadToken as error:
         raise BadToken(int(np.argmax(column.codes == error.step)), error.cause) from None
     if np.diff(starts).max() > 1:

@@ -1,9 +1,8 @@
 """The CRF without scikit-learn: fitting, explicit weights and storage."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,20 +13,21 @@ from pgm_suite.api.crf_queries import Queries, accuracy, best_labels, require_la
 from pgm_suite.api.crf_settings import Fitted, Settings, barriers, transition_cell
 from pgm_suite.api.stored import Stored
 from pgm_suite.crf import lbfgs, sgd
-from pgm_suite.crf.attributes import Numbering
 from pgm_suite.crf.design import Rows, all_pairs, seen_pairs
 from pgm_suite.crf.edges import EdgeObjective, EdgeWeights, FeatureFunction
 from pgm_suite.crf.learning import follow
+from pgm_suite.crf.names import Attributes, Keys
 from pgm_suite.crf.objective import Objective, Transitions
 from pgm_suite.crf.weights import LARGEST_WEIGHT, Weights
 from pgm_suite.errors import ConvergenceWarning, InputError, ModelError, TooLargeError
 from pgm_suite.memory import require_memory
 from pgm_suite.progress import progress_bar
-from pgm_suite.ragged import Floats, offsets_of
+from pgm_suite.ragged import Codes, Floats, offsets_of
 from pgm_suite.vocabulary import Vocabulary
 
 MOST_LABELS = 2_000
 _ITERATIONS = {"lbfgs": 1000, "sgd": 10}
+_FORMS: dict[str, Any] = {"function": (EdgeWeights, Keys), "attributes": (Weights, Attributes)}
 _RESULTS = ("loss_", "history_", "converged_", "n_iter_")
 
 
@@ -58,6 +58,7 @@ class PlainCRF(Queries, Stored):
         if (X_dev is None) != (y_dev is None):
             raise InputError("a development set needs both X_dev and y_dev")
         objective, labels, features = self._objective(X, y, lengths)
+        features.growing = False
         if X_dev is not None:
             blank = Fitted(labels, features, objective.model(np.zeros(objective.size)))
             dev, dev_layout = self._encode(X_dev, None, blank)
@@ -86,8 +87,7 @@ class PlainCRF(Queries, Stored):
         weights = objective.model(fit.parameters)
         if self.c1:
             weights, kept = weights.pruned()
-            names = map(list(features).__getitem__, kept.tolist())
-            features = dict(zip(names, range(len(kept)), strict=True))
+            features, _ = _numbered(type(features), map(list(features).__getitem__, kept.tolist()))
         self._fitted = Fitted(labels, features, weights)
         self.loss_, self.history_, self.converged_ = fit.loss, fit.history, fit.converged
         self.n_iter_ = len(fit.history)
@@ -127,12 +127,10 @@ class PlainCRF(Queries, Stored):
         for pair, weight in zip(transitions, moves, strict=True):
             table[transition_cell(pair, names)] = weight
 
-        features: dict[Any, int] = {}
         if feature_function is not None:
-            Numbering(features, grow=True)(list(weights))
-            crf._fitted = Fitted(names, features, EdgeWeights(values, table))
+            crf._fitted = Fitted(names, _numbered(Keys, weights)[0], EdgeWeights(values, table))
             return crf
-        attributes = Numbering(features, grow=True)([str(key[0]) for key in weights])
+        features, attributes = _numbered(Attributes, (str(key[0]) for key in weights))
         codes = np.array([names.code(key[1]) for key in weights], np.int32)
         order = np.argsort(attributes, kind="stable")
         pairs = Rows(offsets_of(np.bincount(attributes)), codes[order], values[order])
@@ -141,10 +139,9 @@ class PlainCRF(Queries, Stored):
 
     def _objective(
         self, X: Any, y: Any, lengths: Any
-    ) -> tuple[Objective | EdgeObjective, Vocabulary, dict[Any, int]]:
-        numbering = Numbering({}, grow=True)
+    ) -> tuple[Objective | EdgeObjective, Vocabulary, Attributes | Keys]:
         if self.feature_function is None:
-            design, layout = read_features(X, lengths, numbering)
+            design, layout = read_features(X, lengths, features := Attributes())
         else:
             words, layout = read_words(X, lengths)
         if not layout.steps:
@@ -154,10 +151,9 @@ class PlainCRF(Queries, Stored):
         codes = require_labelled(to_codes(column, labels, -1, None, Site(layout)), layout)
         table = barriers(self.forbidden, labels)
         transitions = Transitions(codes, layout.offsets, table, self.boundaries)
-        features = numbering.codes
         if self.feature_function is not None:
-            edges = apply_function(self.feature_function, words, layout, labels, numbering)
-            return EdgeObjective(edges, codes, len(features), transitions), labels, features
+            edges = apply_function(self.feature_function, words, layout, labels, keys := Keys())
+            return EdgeObjective(edges, codes, len(keys), transitions), labels, keys
         if self.all_possible_states:
             require_memory(160 * len(features) * len(labels), "a weight for every pair")
             pairs = all_pairs(len(features), len(labels))
@@ -197,10 +193,10 @@ class PlainCRF(Queries, Stored):
     def _from_content(cls, content: dict[str, Any]) -> Self:
         crf = cls(**content["settings"])
         crf._check_settings()
-        kind = {"function": EdgeWeights, "attributes": Weights}[content["form"]]
-        weights = kind.from_content(content)  # type: ignore[attr-defined]
+        kind, table = _FORMS[content["form"]]
+        weights = kind.from_content(content)
         labels, names = Vocabulary(content["labels"], "label"), content["features"]
-        features = dict(zip(names, range(len(names)), strict=True))
+        features, _ = _numbered(table, names)
         if not len(features) == len(names) == weights.feature_count:
             raise ValueError("its weights do not match its features")
         if len(labels) + 1 != len(weights.transitions):
@@ -212,12 +208,21 @@ class PlainCRF(Queries, Stored):
         return crf
 
 
+def _numbered(
+    table: type[Attributes | Keys], names: Iterable[Any]
+) -> tuple[Attributes | Keys, Codes]:
+    """A closed table of the names, and the number of each."""
+    features = table()
+    codes = features.number(list(names))
+    features.growing = False
+    return features, codes
+
+
 def _numbers(weights: Any, what: str, also: float | None = None) -> Floats:
     if not isinstance(weights, Mapping):
         raise InputError(f"{what} must be a dict of numbers, not a {type(weights).__name__}")
     for key, weight in weights.items():
-        if not isinstance(weight, float | Real) or not (
-            abs(weight) <= LARGEST_WEIGHT or weight == also
-        ):
+        is_number = isinstance(weight, int | float | np.integer | np.floating)
+        if not is_number or not (abs(weight) <= LARGEST_WEIGHT or weight == also):
             raise ModelError(f"the weight of {key!r:.60} is {weight!r:.40}, not a finite number")
     return np.fromiter(weights.values(), np.float64, len(weights))

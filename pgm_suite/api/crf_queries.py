@@ -15,9 +15,8 @@ from pgm_suite.api.crf_settings import Fitted, Settings, barriers
 from pgm_suite.api.pins import to_pins
 from pgm_suite.chain import forward_backward, k_best, sampling, viterbi
 from pgm_suite.crf import long_range
-from pgm_suite.crf.attributes import Numbering
-from pgm_suite.crf.edges import EdgeWeights
 from pgm_suite.crf.lattice import Lattice
+from pgm_suite.crf.names import Attributes
 from pgm_suite.errors import ImpossibleEvidenceError, InputError
 from pgm_suite.network.factor import Factor
 from pgm_suite.ragged import Codes, Floats, split
@@ -160,16 +159,16 @@ class Queries(Settings):
         return dict(zip(self.classes_, probabilities.tolist(), strict=True))
 
     def _encode(self, X: Any, lengths: Any, model: Fitted) -> tuple[Any, Layout]:
-        numbering = Numbering(model.features, grow=False)
-        if not isinstance(model.weights, EdgeWeights):
-            return read_features(X, lengths, numbering)
+        labels, features, _ = model
+        if isinstance(features, Attributes):
+            return read_features(X, lengths, features)
         if self.feature_function is None:
             raise InputError(
                 "these weights belong to a feature function, and a model file holds no code; "
                 "set crf.feature_function to the one that they were trained with"
             )
         words, layout = read_words(X, lengths)
-        return apply_function(self.feature_function, words, layout, model.labels, numbering), layout
+        return apply_function(self.feature_function, words, layout, labels, features), layout
 
     def _lattice(
         self, X: Any, *, lengths: Any = None, pinned: Any = None, forbidden: Any = None

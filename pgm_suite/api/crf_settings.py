@@ -10,6 +10,7 @@ import numpy as np
 
 from pgm_suite.api.arguments import whole
 from pgm_suite.crf.edges import EdgeWeights, FeatureFunction
+from pgm_suite.crf.names import Attributes, Keys
 from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import InputError, NotFittedError
 from pgm_suite.ragged import Floats
@@ -18,8 +19,7 @@ from pgm_suite.vocabulary import Vocabulary
 
 class Fitted(NamedTuple):
     labels: Vocabulary
-    features: dict[Any, int]
-    """The number of each attribute, or of each key that the feature function returns."""
+    features: Attributes | Keys
     weights: Weights | EdgeWeights
 
 

@@ -4,9 +4,8 @@ Attributes are named as CRFsuite names them: {"word": "a"} and ["word:a"] are th
 a number is the value of the attribute that its key names. A vector's parts are key[0], key[1], ...
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, cycle, islice, repeat
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import cycle, islice
 from numbers import Real
 from typing import Any
 
@@ -14,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.crf.design import Rows
-from pgm_suite.ragged import Codes, Floats, locate, offsets_of
-from pgm_suite.vocabulary import UNKNOWN
+from pgm_suite.crf.names import Attributes
+from pgm_suite.crf.spelling import spell
+from pgm_suite.ragged import Floats, locate, offsets_of
 
 LARGEST_VALUE = 1e25
-_TOKENS_AT_ONCE = 2**10
+_TOKENS_AT_ONCE = 2**9
 _DEEPEST = 20
-_NOT_REMEMBERED = -4
 _NUMBER = (float, int, np.bool_, Real)
 
 
@@ -31,35 +30,17 @@ class BadToken(Exception):
         self.step, self.cause = step, cause
 
 
-class Numbering:
-    """Gives features their numbers in `codes`. A new one gets the next, or else UNKNOWN."""
-
-    def __init__(self, codes: dict[Any, int], grow: bool) -> None:
-        self.codes, self.grow = codes, grow
-
-    def __call__(self, names: Sequence[Hashable]) -> Codes:
-        if self.grow:
-            found = map(self.codes.setdefault, names, iter(self.codes.__len__, None))
-        else:
-            found = map(self.codes.get, names, repeat(UNKNOWN))  # type: ignore[arg-type]
-        return np.fromiter(found, np.int32, len(names))
-
-
-def encode_tokens(tokens: Iterable[Any], numbering: Numbering) -> Rows:
+def encode_tokens(tokens: Iterable[Any], attributes: Attributes) -> Rows:
     """A row for each token, which is a dict, a list of strings or a vector."""
-    memory: dict[Any, dict[Any, int]] = defaultdict(dict)
     remaining, parts, done = iter(tokens), [], 0
     while chunk := list(islice(remaining, _TOKENS_AT_ONCE)):
-        kinds = set(map(type, chunk))
+        kinds, rows = set(map(type, chunk)), None
         try:
-            rows = None
-            if kinds == {dict}:
-                rows = _plain_dicts(chunk, numbering, memory)
-            elif kinds <= {list, tuple}:
-                rows = _strings(chunk, numbering)
+            if kinds <= {dict, list}:
+                rows = _plain(chunk, attributes)
             elif kinds == {np.ndarray} and len({(row.shape, row.dtype) for row in chunk}) == 1:
-                rows = encode_vectors(np.array(chunk), numbering)
-            parts.append(rows or _anything(chunk, numbering))
+                rows = encode_vectors(np.array(chunk), attributes)
+            parts.append(rows or _anything(chunk, attributes))
         except BadToken as error:
             raise BadToken(done + error.step, error.cause) from None
         done += len(chunk)
@@ -67,7 +48,7 @@ def encode_tokens(tokens: Iterable[Any], numbering: Numbering) -> Rows:
 
 
 def encode_vectors(
-    matrix: NDArray[Any], numbering: Numbering, names: list[str] | None = None
+    matrix: NDArray[Any], attributes: Attributes, names: list[str] | None = None
 ) -> Rows | None:
     """A row for each row of a matrix, or None if it is not a matrix of numbers."""
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub":
@@ -75,15 +56,18 @@ def encode_vectors(
     height, width = matrix.shape
     names = names or [f"[{number}]" for number in range(width)]
     starts, values = np.arange(height + 1) * width, matrix.astype(np.float64).reshape(-1)
-    return Rows(starts, np.tile(numbering(names), height), checked(values, starts, cycle(names)))
+    return Rows(
+        starts, np.tile(attributes.number(names), height), checked(values, starts, cycle(names))
+    )
 
 
 def joined(parts: list[Rows]) -> Rows:
     """The rows of all the parts, in order."""
     if len(parts) == 1:
         return parts[0]
-    lengths = np.concatenate([np.diff(part.starts) for part in parts] or [[]])
-    items = np.concatenate([part.items for part in parts] or [np.empty(0, np.int32)])
+    parts = parts or [Rows(np.zeros(1, np.int64), np.empty(0, np.int32))]
+    lengths = np.concatenate([np.diff(part.starts) for part in parts])
+    items = np.concatenate([part.items for part in parts])
     if all(part.values is None for part in parts):
         return Rows(offsets_of(lengths), items)
     values = [np.ones(len(part.items)) if part.values is None else part.values for part in parts]
@@ -101,55 +85,16 @@ def checked(values: Floats, starts: NDArray[np.int64], names: Iterable[Any]) -> 
     return values
 
 
-def starts_of(tokens: Sequence[Any]) -> NDArray[np.int64]:
-    return offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
-
-
-def _strings(tokens: list[Any], numbering: Numbering) -> Rows | None:
-    names = list(chain.from_iterable(tokens))
-    if set(map(type, names)) <= {str}:
-        return Rows(starts_of(tokens), numbering(names))
-    return None
-
-
-def _plain_dicts(
-    tokens: list[dict[Any, Any]], numbering: Numbering, memory: dict[Any, dict[Any, int]]
-) -> Rows | None:
-    """Dicts of strings and numbers, or None for others.
-
-    Building "key:value" costs more than two look-ups, so memory[key][value] remembers what recurs:
-    twice the attribute's number, plus 1 if its value is 0.
-    """
-    keys = list(chain.from_iterable(tokens))
-    values = list(chain.from_iterable(map(dict.values, tokens)))
-    alike = keys == list(tokens[0]) * len(tokens)
-    tables = cycle([memory[key] for key in tokens[0]]) if alike else map(memory.__getitem__, keys)
-    try:
-        recalled = map(dict.get, tables, values, repeat(_NOT_REMEMBERED))
-        found = np.fromiter(recalled, np.int32, len(values))
-    except TypeError:
+def _plain(tokens: list[Any], attributes: Attributes) -> Rows | None:
+    """None unless the tokens are plain and sound. `_anything` says what is wrong with others."""
+    spelled = spell(tokens, sum(map(len, tokens)))
+    if spelled is None:
         return None
-    items, amounts = found >> 1, 1.0 - (found & 1)
-
-    new = np.flatnonzero(found == _NOT_REMEMBERED)
-    new_keys, new_values = (list(map(every.__getitem__, new.tolist())) for every in (keys, values))
-    kinds = set(map(type, new_values))
-    if set(map(type, new_keys)) - {str} or not all(issubclass(k, (str, *_NUMBER)) for k in kinds):
+    lowest, highest = spelled.values.min(initial=1), spelled.values.max(initial=1)
+    if not -LARGEST_VALUE <= lowest <= highest <= LARGEST_VALUE:
         return None
-    known = len(numbering.codes)
-    pairs = zip(new_keys, new_values, strict=True)
-    items[new] = numbering([f"{k}:{v}" if isinstance(v, str) else k for k, v in pairs])
-    if kinds != {str}:
-        amounts[new] = as_floats([1.0 if isinstance(v, str) else v for v in new_values])
-    starts = starts_of(tokens)
-    rows = Rows(starts, items, checked(amounts, starts, keys))
-
-    is_zero = amounts[new] == 0
-    recurs = (items[new] < known) & (is_zero | (amounts[new] == 1))
-    entries = zip(new_keys, new_values, (2 * items[new] + is_zero).tolist(), strict=True)
-    for key, value, entry in compress(entries, recurs.tolist()):
-        memory[key][value] = entry
-    return rows
+    values = None if lowest == highest else spelled.values.copy()
+    return Rows(spelled.starts, attributes.number_spelled(spelled), values)
 
 
 def as_floats(numbers: list[Any]) -> Floats:
@@ -159,7 +104,7 @@ def as_floats(numbers: list[Any]) -> Floats:
         return np.array([number if abs(number) < 1e308 else np.inf for number in numbers], float)
 
 
-def _anything(tokens: list[Any], numbering: Numbering) -> Rows:
+def _anything(tokens: list[Any], attributes: Attributes) -> Rows:
     names: list[str] = []
     values: list[Any] = []
     starts = np.zeros(len(tokens) + 1, np.int64)
@@ -182,7 +127,7 @@ def _anything(tokens: list[Any], numbering: Numbering) -> Rows:
                 names.append(name)
                 values.append(value)
         starts[step + 1] = len(names)
-    return Rows(starts, numbering(names), checked(as_floats(values), starts, names))
+    return Rows(starts, attributes.number(names), checked(as_floats(values), starts, names))
 
 
 def _leaves(value: Any, name: str, step: int, depth: int) -> Iterator[tuple[str, Any]]:

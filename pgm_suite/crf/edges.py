@@ -13,15 +13,16 @@ import numpy as np
 
 from pgm_suite.chain import forward_backward
 from pgm_suite.chain.scores import Evidence
-from pgm_suite.crf.attributes import BadToken, Numbering, as_floats, checked, joined, starts_of
+from pgm_suite.crf.attributes import BadToken, as_floats, checked, joined
 from pgm_suite.crf.design import Rows, last_steps, previous_labels
 from pgm_suite.crf.lattice import EdgeLattice, edge_chain_of
+from pgm_suite.crf.names import Keys
 from pgm_suite.crf.objective import Transitions
 from pgm_suite.crf.product import add_cells, add_weights
 from pgm_suite.crf.weights import checked_numbers
 from pgm_suite.errors import TooLargeError
 from pgm_suite.memory import require_memory
-from pgm_suite.ragged import Codes, Floats, Offsets
+from pgm_suite.ragged import Codes, Floats, Offsets, offsets_of
 
 BEGIN = "-BEGIN-"
 MOST_LABELS = 40
@@ -44,7 +45,7 @@ def encode_edges(
     words: list[Any],
     offsets: Offsets,
     labels: Sequence[Any],
-    numbering: Numbering,
+    known: Keys,
 ) -> Edges:
     pairs = [(previous, label) for previous in labels for label in labels]
     if len(labels) > MOST_LABELS or len(words) * len(pairs) >= 2**31:
@@ -64,30 +65,30 @@ def encode_edges(
             for previous, label in pairs
         ]
         try:
-            parts.append(_rows(results, numbering))
+            parts.append(_rows(results, known))
         except BadToken as error:
             raise BadToken(start + error.step // len(pairs), error.cause) from None
     starts, features, values = joined(parts)
-    known = features >= 0
-    cells = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))[known]
+    kept = features >= 0
+    cells = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))[kept]
     sentence_starts = cells.searchsorted((offsets * len(pairs)).astype(np.int32))
     return Edges(
-        offsets, sentence_starts, cells, features[known], None if values is None else values[known]
+        offsets, sentence_starts, cells, features[kept], None if values is None else values[kept]
     )
 
 
-def _rows(results: list[Any], numbering: Numbering) -> Rows:
+def _rows(results: list[Any], known: Keys) -> Rows:
     if set(map(type, results)) - {dict}:
         for at, result in enumerate(results):
             if not isinstance(result, Mapping):
                 raise BadToken(at, f"the feature function gave {result!r:.40}, not a dict")
         results = list(map(dict, results))
-    keys, starts = list(chain.from_iterable(results)), starts_of(results)
+    keys, starts = list(chain.from_iterable(results)), offsets_of(list(map(len, results)))
     try:
         values = as_floats(list(chain.from_iterable(map(dict.values, results))))
     except (TypeError, ValueError) as error:
         raise BadToken(0, f"the feature function's values must be numbers ({error})") from None
-    return Rows(starts, numbering(keys), checked(values, starts, keys))
+    return Rows(starts, known.number(keys), checked(values, starts, keys))
 
 
 def _scores(edges: Edges, weights: Floats, first: int, last: int, label_count: int) -> Floats:

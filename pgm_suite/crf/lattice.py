@@ -78,7 +78,8 @@ class Lattice:
             np.arange(len(labels)), self._states(labels)
         ]
         sentences = np.arange(len(self.offsets) - 1)
-        return np.bincount(sentences.repeat(np.diff(self.offsets)), by_step, len(sentences))
+        totals = np.bincount(sentences.repeat(np.diff(self.offsets)), by_step, len(sentences))
+        return totals.astype(np.float64)
 
     def potentials(self) -> list[Floats]:
         """log G for each step of a single sentence: (K,) for the first, and then (K, K)."""

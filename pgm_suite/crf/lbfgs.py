@@ -159,7 +159,7 @@ class _Search:
         """Run a kernel over all parameters, and add up the `count` numbers that each job gives."""
         sums = np.empty((len(self.jobs), count))
         map_ordered(lambda job: work(*self.jobs[job], sums[job], *arguments), range(len(sums)))
-        return np.add.reduce(sums)
+        return np.asarray(sums.sum(axis=0))
 
 
 @kernel

@@ -37,4 +37,5 @@ def conditional(factors: list[Factor], labels: Codes, step: int) -> Floats | Non
     if logs.max() == -math.inf:
         return None
     weights: Floats = np.exp(logs - logs.max())
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights

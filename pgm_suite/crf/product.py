@@ -58,7 +58,8 @@ class Product:
         )
         self.entry_cells = np.empty_like(self.entry_pairs)
         entries = self.entry_cells, self.entry_pairs, self.entry_values
-        _split(*tokens, places, *pairs[:2], label_count, *self.dense[1:], *entries)
+        dense = self.dense.items, self.dense.values
+        _split(*tokens, places, pairs.starts, pairs.items, label_count, *dense, *entries)
 
         # Each shard of tokens sums into a table of its own, so it must be much larger than that.
         shards = len(self.dense.items) // max(height * _USES_PER_ROW_AND_SHARD, _LEAST_SHARD)
@@ -82,7 +83,7 @@ class Product:
         if squared and values is not None and entry_values is not None:
             values, entry_values = values**2, entry_values**2
 
-        def run(shard: tuple[int, int] | None) -> Floats | None:
+        def run(shard: tuple[int, int] | None) -> Any:
             if shard is None:
                 by_pair.fill(0.0)
                 entries = self.entry_cells, self.entry_pairs, entry_values
