@@ -30,6 +30,7 @@ class Block:
             if isinstance(values, Coded):
                 values = replace(values, codes=narrowed(values.codes))
             else:
+                values = values[:, np.newaxis] if values.ndim == 1 else values
                 check_numbers(values, False, [features.site] * values.shape[1])
         known = None if labels is None else features.aligned(labels)
         known = replace(known, codes=narrowed(known.codes)) if known and known.names else None

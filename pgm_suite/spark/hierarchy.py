@@ -119,7 +119,9 @@ class DecodingModel(Model, DecoderParams, MLReadable[Any], MLWritable):
             taken.append(name.lower())
         scorer = broadcast(dataset.sparkSession.sparkContext, self._scorer)
         source = outputs.Source(scorer, features, self.getFeaturesCol())
-        return dataset.withColumns({name: source.computed(*rest) for name, *rest in added})
+        return dataset.withColumns(
+            {name: source.computed(output, kind) for name, output, kind in added}
+        )
 
     def _named(self, codes: Any) -> list[Any]:
         return list(self._scorer.labels.decode(codes).tolist())

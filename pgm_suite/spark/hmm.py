@@ -110,6 +110,7 @@ class HiddenMarkovModel(
                 raise InputError(f"there is nothing to learn from: column {name!r} has no steps")
             if label_name is not None and not census.labels:
                 return None
+            self._require_names_for_all_states(list(census.labels))
             training.fit(hmm, blocks, census, self.getStandardization(), depth)
         if hmm._report.was_cut_short:
             message = f"the fit has not converged: it {hmm._report.ending}; raise maxIter"
@@ -117,6 +118,15 @@ class HiddenMarkovModel(
 
         model = HMMModel._of(hmm, label_type)._resetUid(self.uid)
         return self._copyValues(model)._setDefault(**model._form())
+
+    def _require_names_for_all_states(self, labels: list[Any]) -> None:
+        """The library would give the others names that a column of integers cannot hold."""
+        count = 0 if self.getStates() or self.getInitialModel() else self.getNumStates() or 0
+        if count > len(labels) and any(type(one) is int and not 0 <= one < count for one in labels):
+            raise InputError(
+                f"numStates is {count}, and the labels name only {len(labels)}; number them "
+                "from 0, or list all the states in the param states"
+            )
 
     def _unfitted(self) -> PlainHMM:
         """The local estimator with the same settings. An initial model settles the form."""

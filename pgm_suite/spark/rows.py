@@ -35,15 +35,13 @@ class Rows:
         return Site(Layout(offsets_of(self.lengths), "joined"))
 
     def steps(self) -> Any:
-        """Symbols as codes, numbers as a matrix, structs as columns, and the rest as objects."""
+        """Symbols as codes, numbers as an array, structs as columns, and the rest as objects."""
         values = self.array.flatten()
         kind = values.type
         if pa.types.is_struct(kind):
             return dict(zip(kind.names, map(_column, values.flatten()), strict=True))
         if pa.types.is_map(kind):
             return [dict(pairs or ()) for pairs in values.to_pylist()]
-        if pa.types.is_floating(kind):
-            return _column(values)[:, np.newaxis]
         if pa.types.is_nested(kind) and pa.types.is_floating(kind.value_type):
             return self._matrix(values)
         return _column(values)

@@ -123,7 +123,8 @@ def _positions(lengths: Offsets) -> Offsets:
 
 
 def _steps_of(windows: NDArray[Any]) -> Offsets:
-    return windows["start"].repeat(windows["length"]) + _positions(windows["length"])
+    starts: Offsets = windows["start"].repeat(windows["length"])
+    return starts + _positions(windows["length"])
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:

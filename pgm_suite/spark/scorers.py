@@ -6,6 +6,7 @@ as codes into `labels`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ class Scorer(ABC):
         return self._spelled(states, offsets_of(lengths))
 
     def ranking(self, steps: Any, lengths: Offsets, k: int) -> Ranking:
-        parts = self._each(steps, lengths, lambda *scores: k_best_paths(*scores, k))
+        parts = self._each(steps, lengths, partial(k_best_paths, k=k))
         ranked = [found for part in parts for found in part]
         counts = np.array([len(scores) for _, scores in ranked])
         offsets = offsets_of(lengths.repeat(counts))
@@ -58,7 +59,7 @@ class Scorer(ABC):
     def probabilities(self, steps: Any, lengths: Offsets) -> Floats:
         """Of each sequence's best path."""
         logs = self._joined(steps, lengths, lambda *s: best_paths(*s).scores - log_likelihood(*s))
-        return np.exp(np.minimum(logs, 0.0), dtype=np.float64)
+        return np.asarray(np.exp(np.minimum(logs, 0.0)))
 
     def marginals(self, steps: Any, lengths: Offsets) -> Floats:
         """(steps, labels)"""

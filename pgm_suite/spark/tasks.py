@@ -46,7 +46,7 @@ class _WithCode:
         self.value = value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (cloudpickle.dumps(self.value),)  # type: ignore[attr-defined]
+        return pickle.loads, (cloudpickle.dumps(self.value),)  # type: ignore[no-untyped-call]
 
 
 def read_blocks(frame: DataFrame, names: list[str]) -> "RDD[Any]":
@@ -57,7 +57,8 @@ def read_blocks(frame: DataFrame, names: list[str]) -> "RDD[Any]":
             block = _attempt(Block.of, *map(Rows, batch.columns, names))
             if isinstance(block, PgmSuiteError) or len(block.lengths):
                 data = pickle.dumps(block)
-                buffers = [None, pa.py_buffer(np.int32([0, len(data)])), pa.py_buffer(data)]
+                bounds = np.array([0, len(data)], np.int32)
+                buffers = [None, pa.py_buffer(bounds), pa.py_buffer(data)]
                 yield pa.record_batch([pa.Array.from_buffers(pa.binary(), 1, buffers)], ["block"])
 
     with quietly():

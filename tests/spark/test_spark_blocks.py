@@ -3,7 +3,7 @@
 import operator
 import subprocess
 import sys
-from functools import reduce
+from functools import partial, reduce
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,13 +13,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from pgm_suite import CRF, HMM, Tagger
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import offsets_of, split
 
 pytest.importorskip("pyspark")
 from pgm_suite.spark.blocks import Block, Census, narrowed
+from pgm_suite.spark.outputs import answered, marginals, predictions, raw_predictions
 from pgm_suite.spark.rows import Rows
 from pgm_suite.spark.sample import MOST_STEPS, Sampler
+from pgm_suite.spark.scorers import CrfScorer, HmmScorer, TextScorer
 
 WORDS, MATRICES = pa.list_(pa.string()), pa.list_(pa.list_(pa.float64()))
 
@@ -104,6 +107,37 @@ def test_narrow_codes_do_not_wrap(largest):
 def test_a_bad_row_is_shown(X, y, message):
     with pytest.raises(InputError, match=message):
         block(X, y, MATRICES)
+
+
+@given(st.lists(st.none() | st.lists(st.sampled_from([0, 1, None]), max_size=4), max_size=6))
+def test_each_row_is_answered_as_if_alone(X):
+    hmm = HMM.from_params([1, 0], [[0.3, 0.7], [0.4, 0.6]], [[1, 0], [0.2, 0.8]])
+    sliced = Rows(pa.array([[1, 1], *X], pa.list_(pa.int64()))[1:], "features")
+    found = answered(partial(predictions, 0), HmmScorer(hmm._model), sliced, pa.list_(pa.int32()))
+    possible = [x is not None and x[:1] != [1] for x in X]
+    assert found.to_pylist() == [
+        hmm.predict([x])[0] if is_possible else None
+        for x, is_possible in zip(X, possible, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "crf", "tagger", "hmm tagger"])
+def test_a_batch_of_empty_rows(kind):
+    words, tags = [["Bo", "left"]], [["B-PER", "O"]]
+    if kind == "gaussian":
+        scorer = HmmScorer(HMM().fit([np.eye(2)], tags)._model)
+    elif kind == "crf":
+        scorer = CrfScorer(CRF().fit([np.eye(2)], tags))
+    else:
+        scorer = TextScorer(Tagger("hmm" if "hmm" in kind else "crf").fit(words, tags))
+    rows = Rows(pa.array([[], None], WORDS if "tagger" in kind else MATRICES), "features")
+    pairs = pa.list_(pa.struct({"score": pa.float64(), "path": WORDS}))
+    for output, arrow_type, expected in [
+        (partial(predictions, 0.5), WORDS, []),
+        (partial(raw_predictions, 2), pairs, [{"score": 0.0, "path": []}]),
+        (marginals, MATRICES, []),
+    ]:
+        assert answered(output, scorer, rows, arrow_type).to_pylist() == [expected, None]
 
 
 def test_executors_need_neither_pandas_nor_the_estimators():

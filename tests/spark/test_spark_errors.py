@@ -63,6 +63,14 @@ def test_steps_must_agree_across_partitions(frame):
         ml.HiddenMarkovModel(**GAUSSIAN).fit(data)
 
 
+def test_unlabelled_states_need_names_of_the_same_type(frame):
+    data = frame([(["h", "t", "t"], [7, None, 9])], "features array<string>, label array<int>")
+    estimator = ml.HiddenMarkovModel(labelCol="label", numStates=3)
+    with pytest.raises(InputError, match="labels name only 2"):
+        estimator.fit(data)
+    assert estimator.setStates([9, 8, 7]).fit(data).labels == [9, 8, 7]
+
+
 def test_null_and_empty_rows_add_nothing(frame, assert_same):
     rows = [(None, None), ([], []), (["h", "t"], ["a", "b"]), ([], None), (None, [])]
     model = ml.HiddenMarkovModel().fit(frame(rows, LABELLED, 2))

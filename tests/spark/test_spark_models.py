@@ -40,7 +40,11 @@ def test_columns_agree_with_enumeration(frame, weather):
     paths = every_path(DAYS)
     total = sum(weight for weight, _ in paths)
     assert (row.id, row.features, row.prediction) == (7, DAYS, paths[0][1])
-    assert [one.path for one in row.rawPrediction] == [path for _, path in paths[:5]]
+    # Some paths tie, so each is checked by its own score.
+    weights = {tuple(path): weight for weight, path in paths}
+    found = {tuple(one.path): math.exp(one.score) for one in row.rawPrediction}
+    assert_allclose(list(found.values()), [weights[path] for path in found])
+    assert len(found) == 5
     assert_allclose([one.score for one in row.rawPrediction], np.log([w for w, _ in paths[:5]]))
     assert_allclose([row.probability, row.margin], [paths[0][0] / total, math.log(total)])
     sunny = [sum(w for w, path in paths if path[step] == "sun") / total for step in range(4)]
@@ -102,6 +106,11 @@ def test_gaussian_statistics(session_on):
     gaps = values[:, np.newaxis] - means
     sums = np.hstack([np.einsum("tk,tkd->kd", gammas, gaps**power) for power in range(3)])
     assert_allclose(single.getEmissionStats(features, gammas).toArray(), sums)
+
+    full = ml.HMMModel.fromLocal(HMM.from_params(START, MOVES, Gaussian(means, [np.eye(2)] * 2)))
+    padded = np.concatenate([gaps, np.ones((3, 2, 1))], axis=2)
+    found = full.getEmissionStats(features, gammas).toArray().reshape(2, 3, 3)
+    assert_allclose(np.tril(found), np.tril(np.einsum("tk,tki,tkj->kij", gammas, padded, padded)))
 
     twice = GaussianMixture([[0.5, 0.5]] * 2, np.stack([means] * 2, axis=1), np.ones((2, 2, 2)))
     mixture = ml.GaussianHMMModel.fromLocal(HMM.from_params(START, MOVES, twice))
