@@ -140,7 +140,8 @@ class Layout:
             in_sequence, flat = flat, np.empty_like(flat)
             flat[self.order] = in_sequence
         if self.shape == "stacked":
-            return flat.reshape(len(self.offsets) - 1, -1, *flat.shape[1:])
+            count = len(self.offsets) - 1
+            return flat.reshape(count, self.steps // max(count, 1), *flat.shape[1:])
         if self.index is None:
             return split(flat, self.offsets) if self.shape == "nested" else flat
 
@@ -172,6 +173,8 @@ def flatten(X: Any, lengths: Any = None, tuples_are_steps: bool = False) -> tupl
     elif isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
         steps, layout = flatten(X.tolist(), None, True)
         layout = replace(layout, as_lists=layout.as_lists and layout.shape == "nested")
+    elif is_pandas(X) and X.ndim == 1 and len(X) and _is_batch(X.iloc[:1].tolist(), True):
+        steps, layout = _joined(X.tolist())
     else:
         steps = _sequence(X)
         counts = set(map(len, steps.values())) if isinstance(steps, dict) else {len(steps)}

@@ -11,7 +11,7 @@ from pgm_suite.api.hmm_attributes import Attributes
 from pgm_suite.api.hmm_stream import Stream
 from pgm_suite.chain import forward_backward, k_best, sampling, viterbi
 from pgm_suite.emissions.base import Values
-from pgm_suite.errors import InputError
+from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.hmm.forecasts import forecast_states
 from pgm_suite.memory import require_memory
 from pgm_suite.ragged import Codes, offsets_of, split
@@ -129,7 +129,13 @@ class Queries(Attributes):
     ) -> tuple[Any, Any]:
         model = self._model
         batch, layout = model.batch(X, lengths, pinned)
-        return query(model.parameters.chain, model.parameters.evidence(batch), *more), layout
+        try:
+            return query(model.parameters.chain, model.parameters.evidence(batch), *more), layout
+        except ImpossibleSequenceError as error:
+            if layout.index is not None:
+                step = int(layout.offsets[error.sequence]) + error.position
+                error.add_note(f"That is {layout.place(step, 'position')}.")
+            raise
 
     def _draw(self, sizes: list[int], random_state: Any) -> tuple[Values, Codes]:
         """Sequences of these lengths, end to end, as codes and floats."""

@@ -12,7 +12,6 @@ from pgm_suite.hmm.forecasts import context_shares
 from pgm_suite.hmm.parameters import Parameters
 from pgm_suite.ragged import Floats
 
-_FOR_EVER = 1e9
 _SYMBOLS_SHOWN = 4
 _NUMBERS_SHOWN = 8
 
@@ -24,7 +23,9 @@ class Summary:
         parameters = model.parameters
         contexts = context_shares(parameters).reshape(-1, parameters.n_states)
         shares = report.shares or contexts.sum(axis=0).tolist()
-        dwell_times = _dwell_times(parameters, contexts).tolist()
+        # A stay far longer than all the data is one that was never seen to end.
+        dwell = _dwell_times(parameters, contexts)
+        dwell_times = np.where(dwell > 1e3 * (report.steps or 1e12), np.inf, dwell).tolist()
         self.kind, self.order = parameters.emission.kind, parameters.order
         self.stopped, self.converged = report.ending, report.converged
         self.iterations, self.steps = len(report.history), report.steps
@@ -71,7 +72,7 @@ def _dwell_times(parameters: Parameters, contexts: Floats) -> Floats:
     weights = contexts + 1e-100  # A state that the chain leaves for good still has its stays.
     with np.errstate(divide="ignore"):
         dwell: Floats = weights.sum(axis=0) / (weights * moves.sum(axis=2)).sum(axis=0)
-    return np.where(dwell > _FOR_EVER, np.inf, dwell)
+    return dwell
 
 
 def _emission_of(model: NamedModel, state: int) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from pgm_suite.hmm.learning import free_parameters, update
 from pgm_suite.hmm.parameters import Parameters
 from pgm_suite.hmm.split_merge import rearranged
 
-_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER = 8192, 30
+_TRIAL_STEPS, _MOST_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER = 2**13, 2**17, 30
 _LARGEST_TRIAL_TABLE = 1024
 _LABELS_PER_PARAMETER = 10
 _FIRST_ROUND, _FIRST_ROUND_IF_SHORT = 6, 15
@@ -36,7 +36,7 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
 
     size = max(_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER * free_parameters(blank, plan.rules))
     # Where transitions have zeros, the middle of a sequence may be impossible as a beginning.
-    batch = starts.excerpt(batch, size, whole_sequences=not initial.table.all())
+    batch = starts.excerpt(batch, min(size, _MOST_TRIAL_STEPS), not initial.table.all())
     trial = Corpus.of(batch)
     candidates += starts.starts(blank, batch, plan.n_init - len(candidates), plan.rng)
     runs = [plan.run(_with_given(start, initial, plan), trial) for start in candidates]

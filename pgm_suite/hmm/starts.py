@@ -78,9 +78,8 @@ def excerpt(batch: Batch, size: int, whole_sequences: bool) -> Batch:
         steps = np.unique(windows.clip(0, total - 1))
     jumps = np.flatnonzero(np.diff(steps) > 1) + 1
     offsets = np.union1d(np.searchsorted(steps, batch.offsets), jumps)
-    return Batch(
-        batch.values[steps], offsets, None if batch.labels is None else batch.labels[steps]
-    )
+    labels = None if batch.labels is None else batch.labels[steps]
+    return Batch(batch.values[steps], offsets, labels)
 
 
 def _viewed(features: Floats, view: str, n_states: int, rng: np.random.Generator) -> Floats:

@@ -28,6 +28,7 @@ def test_lists_give_lists():
     assert LETTERS.predict(["a", "b", "b"], lengths=[1, 2]) == ["lo", "hi", "hi"]
     assert [rows.shape for rows in LETTERS.filter([["a"], []])] == [(1, 2), (0, 2)]
     assert (LETTERS.predict([]), LETTERS.score([]), PLANE.predict([])) == ([], 0, [])
+    assert LETTERS.predict(pd.Series([["a"], ["b", "b"]])) == [["lo"], ["hi", "hi"]]
     assert type(NUMBERED.predict([1])[0]) is int
 
 
@@ -36,6 +37,7 @@ def test_arrays_give_arrays():
     paths = NUMBERED.predict([np.array([0, 1]), np.array([]), np.array([1])])
     assert [path.tolist() for path in paths] == [[0, 1], [], [1]]
     assert NUMBERED.predict_proba(np.array([0, 1, 1]), lengths=np.array([2, 1])).shape == (3, 2)
+    assert PLANE.predict(np.zeros((0, 3, 2))).size == 0
     assert PLANE.predict_proba(np.zeros((4, 3, 2))).shape == (4, 3, 2)
     assert LETTERS.predict(np.array(["a", "b"], object)).tolist() == ["lo", "hi"]
 
@@ -121,6 +123,12 @@ def test_a_long_table_in_any_order(long_table):
     assert LETTERS.decode(sequences)[0][0][0].to_dict() == {13: "hi", 11: "lo"}
     by_table, by_lists = HMM().fit(sequences, long_table.seen), HMM().fit(ordered, ordered)
     assert np.array_equal(by_table.transition_, by_lists.transition_)
+
+
+def test_an_impossible_step_is_named_by_row_and_id(long_table):
+    only_a = HMM.from_params([1], [[1]], [[1, 0]], symbols=["a", "b"])
+    with pytest.raises(ValueError, match=r"row 13 \(position 0 of sequence 'p'\)"):
+        only_a.predict(Sequences.from_frame(long_table, by="id", time="day"))
 
 
 def test_several_keys_and_index_levels(long_table):
