@@ -1,7 +1,6 @@
 """Multinomial naive Bayes."""
 
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +54,7 @@ class NaiveBayes(Stored, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(
         self, form: str, classes: Vocabulary, words: Iterable[Any], documents: Any, counts: Floats
     ) -> None:
-        if not (isinstance(self.alpha, Real) and 0 < float(self.alpha) < np.inf):
+        if not (isinstance(self.alpha, int | float | np.number) and 0 < float(self.alpha) < np.inf):
             raise InputError(f"alpha must be a positive number, not {self.alpha!r}")
         self._form, self._classes, self._words = form, classes, Vocabulary(words, "word")
         self.classes_, self.vocabulary_ = classes.array, self._words.names

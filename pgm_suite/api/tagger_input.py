@@ -80,6 +80,14 @@ def as_sentences(X: Any, lengths: Any = None, tuples_are_tokens: bool = False) -
     )
 
 
+def as_texts(X: Any) -> list[str] | None:
+    """The items of a flat list, array or Series of strings, and otherwise None."""
+    if not (isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1):
+        return None
+    items = list(X)
+    return items if all(isinstance(item, str) for item in items) else None
+
+
 def training_corpus(X: Any, y: Any, lengths: Any) -> Corpus:
     """With no `y`, the tags are the corpus's own, or the last item of each token."""
     one_sentence = isinstance(y, list) and bool(y) and isinstance(y[0], str)

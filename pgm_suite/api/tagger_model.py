@@ -1,17 +1,17 @@
 """The tagger: all of its behaviour, without scikit-learn, so that commands start quickly."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from numbers import Integral, Real
 from typing import Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 
 from pgm_suite.api.arguments import generator, whole
+from pgm_suite.api.batches import is_pandas
 from pgm_suite.api.stored import Stored
 from pgm_suite.api.tagger_crf import JOB_TOKENS, CrfScorer
 from pgm_suite.api.tagger_hmm import HmmScorer
-from pgm_suite.api.tagger_input import Sentences, as_sentences, training_corpus
+from pgm_suite.api.tagger_input import Sentences, as_sentences, as_texts, training_corpus
 from pgm_suite.chain.forward_backward import log_likelihood
 from pgm_suite.chain.k_best import k_best_paths
 from pgm_suite.chain.scores import Evidence
@@ -136,11 +136,11 @@ class PlainTagger(Stored):
         """
         if isinstance(text, str):
             return self._entities_of_texts([text])[0]
-        items = text if isinstance(text, Corpus) or hasattr(text, "iloc") else _listed(text)
-        if isinstance(items, Corpus) or not all(isinstance(item, str) for item in items):
-            return self._entities_of_sentences(self._sentences(items, None))
-        found = self._entities_of_texts(list(items))
-        return type(text)(found, text.index, object) if hasattr(text, "iloc") else found
+        text = list(text) if isinstance(text, Iterator) else text
+        if (texts := as_texts(text)) is None:
+            return self._entities_of_sentences(self._sentences(text, None))
+        found = self._entities_of_texts(texts)
+        return type(text)(found, text.index, object) if is_pandas(text) else found
 
     def evaluate(self, X: Any, y: Any = None, *, lengths: Any = None) -> Evaluation:
         """Scores by token and by entity, and the confusion matrix."""
@@ -252,12 +252,12 @@ class PlainTagger(Stored):
         if self.model == "hmm" and self.templates is not None:
             raise InputError("templates are for model='crf'; the HMM reads words and their endings")
         whole("epochs", self.epochs)
-        if not (isinstance(self.dropout, Real) and 0 <= self.dropout < 1):
+        if not (isinstance(self.dropout, int | float | np.number) and 0 <= self.dropout < 1):
             raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout!r}")
 
     def _to_content(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in _SETTINGS}
-        seed = self.random_state if isinstance(self.random_state, Integral) else None
+        seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
         return {
             "settings": settings | {"random_state": seed},
             "model": next(name for name, kind in _SCORERS.items() if type(self._scorer) is kind),
@@ -274,9 +274,3 @@ class PlainTagger(Stored):
         scorer = _SCORERS[content["model"]].from_content(content["parameters"], states)
         tagger._adopt(scorer, Tokenizer(content["tokenizer"]), dict(content["columns"]))
         return tagger
-
-
-def _listed(items: Any) -> list[Any]:
-    if isinstance(items, bytes) or not isinstance(items, Iterable):
-        raise InputError(f"expected a text, texts or sentences, not {items!r:.40}")
-    return list(items)

@@ -28,7 +28,7 @@ LETTERS = {
 _PLACE = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
 _PREFIXED = re.compile(r"([BIMELSU])(?:([-_])(.+))?", re.IGNORECASE | re.DOTALL | re.ASCII)
 _OUTSIDE = ("O", "o")
-_MOST_ILL_FORMED = 0.5
+_MOST_ILL_FORMED = 0.05
 
 
 class Spans(NamedTuple):
@@ -69,9 +69,9 @@ class Scheme:
             (known.encode(scheme.spellings(spans.types))[states] != tags.codes).sum()
             for scheme in candidates
         ]
-        has_types = any(spans.types)
-        if not has_types and min(misfits) > _MOST_ILL_FORMED * (spans.stops - spans.starts).sum():
-            return None  # Plain tags that happen to be letters, such as S, M and L.
+        allowed = _MOST_ILL_FORMED * len(spans.starts) * (spelling[1] in tags.names)
+        if not any(spans.types) and min(misfits) > allowed:
+            return None  # Plain tags that happen to be letters, such as E(xon) and I(ntron).
         return candidates[int(np.argmin(misfits))]
 
     def read(self, tags: Column, offsets: Offsets) -> Spans:

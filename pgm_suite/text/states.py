@@ -18,6 +18,7 @@ from pgm_suite.text.corpus import Column
 from pgm_suite.text.spans import (
     BEGIN,
     END,
+    INSIDE,
     LETTERS,
     PLACES,
     SINGLE,
@@ -51,6 +52,9 @@ class States:
         """The states that the tags call for, and each token's."""
         if scheme := Scheme.detect(tags, offsets, scheme_name):
             spans = scheme.read(tags, offsets)
+            if scheme.name == "IO":  # Spans of one type that touch become one.
+                kinds = (states_of(spans, len(tags.codes)) - 1) // PLACES
+                spans = spans_of(np.full_like(kinds, INSIDE), kinds, offsets, spans.types)
             return cls(scheme, spans.types), states_of(spans, len(tags.codes))
         known = Vocabulary.learn(tags.names, "tag")
         return cls(None, known.names), known.encode(tags.names)[tags.codes]

@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,10 @@ from pgm_suite.errors import FormatError, InputError, NotFittedError, TooLargeEr
 from pgm_suite.formats.archive import read_archive, write_archive
 
 TRAIN, TEST = invented_corpus(200), invented_corpus(30, seed=1)
+FIRST_RELEASE = {
+    "crf": (["B-LOC", "O", "O", "B-PER", "O"], pytest.approx(-2.17453, abs=1e-4)),
+    "hmm": (["B-LOC", "O", "O", "B-PER", "O"], pytest.approx(-0.37504, abs=1e-4)),
+}
 BOTH = pytest.mark.parametrize("model", ["crf", "hmm"])
 
 
@@ -39,6 +44,7 @@ def test_new_names_are_tagged_in_the_training_scheme(model, scheme):
         ["B", "I", "O"],
         ["PER", "O", "O"],
         ["S", "M", "L"],
+        ["E", "E", "I"],
         [7, 0, 3],
         ["O", "O", "O"],
         ["X", "X", "X"],
@@ -64,6 +70,11 @@ def test_an_unseen_word_is_tagged_by_its_context(model):
 def test_ill_formed_training_tags_give_well_formed_output(model):
     tagger = Tagger(model).fit([*TRAIN[0], ["odd", "Bo"]], [*TRAIN[1], ["O", "I-PER"]])
     assert tagger.predict(["odd", "Bo"])[1] != "I-PER"
+
+
+def test_a_chosen_scheme_respells_the_tags():
+    tagger = Tagger(scheme="IO", epochs=3).fit(*TRAIN)
+    assert tagger.predict(TEST[0]) == invented_corpus(30, "IO", seed=1)[1]
 
 
 def test_entities_of_raw_text(tagger):
@@ -94,12 +105,15 @@ def test_results_take_the_shape_of_the_input(tagger):
 
     cells = pd.DataFrame({"words": sentences, "tags": tags}, range(100, 130))
     assert tagger.predict(cells["words"]).to_dict() == cells["tags"].to_dict()
+    assert tagger.predict_proba(cells["words"][:1])[100].shape == (lengths[0], 5)
+    assert tagger.entities(cells["words"]).tolist() == tagger.entities(sentences)
     assert tagger.score(cells["words"], cells["tags"]) == 1
     long = pd.DataFrame(
         {"id": np.repeat(range(30), lengths), "word": words}, np.arange(len(words)) * 2
     )
     table = Sequences.from_frame(long, by="id", values=["word"])
     assert tagger.predict(table).to_dict() == dict(zip(long.index, flat, strict=True))
+    assert tagger.entities(table) == tagger.entities(sentences)
     assert tagger.predict_proba(table).idxmax(axis=1).tolist() == flat
 
 
@@ -184,6 +198,14 @@ def test_damaged_parameters_are_refused(tagger, tmp_path):
             write_archive(tmp_path / "damaged", kind, changed)
             with pytest.raises(FormatError, match="damaged"):
                 load(tmp_path / "damaged")
+
+
+@BOTH
+def test_a_model_from_the_first_release_still_tags(model):
+    """The files hold hashes of features, so this fails if any hash is changed."""
+    tagger = load(Path(__file__).parents[1] / "saved" / f"tagger_{model}.pgm")
+    (best,) = tagger.decode(["Port", "Kalina-2", "gave", "Rusoson", "it’s"])
+    assert best == FIRST_RELEASE[model]
 
 
 def test_scikit_learn_can_clone_and_search():
