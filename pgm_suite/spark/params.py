@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
 from typing import Any, Self, TypeVar
 
@@ -36,39 +37,38 @@ def column(name: str, doc: str) -> Param[Any]:
 
 def choice(name: str, doc: str, *options: str) -> Param[Any]:
     """One of the options, in any letter case."""
-
-    def convert(value: Any) -> str:
-        for option in options:
-            if str(value).lower() == option.lower():
-                return option
-        raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r:.60}")
-
-    return param(name, f"{doc}: {', '.join(options)}", convert)
+    return param(name, f"{doc}: {', '.join(options)}", partial(_to_option, name, options))
 
 
 def _count(name: str, doc: str) -> Param[Any]:
-    return param(name, doc, lambda value: whole(name, value))
+    return param(name, doc, partial(whole, name))
 
 
 def _amount(name: str, doc: str, most: float = math.inf, words: tuple[str, ...] = ()) -> Param[Any]:
-    def convert(value: Any) -> Any:
-        if isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value):
-            return float(value)
-        if isinstance(value, str) and value in words:
-            return value
-        number = "a number " + (f"from 0 to {most}" if most < math.inf else "that is not negative")
-        raise InputError(f"{name} must be {' or '.join([number, *words])}, not {value!r:.60}")
-
-    return param(name, doc, convert)
+    return param(name, doc, partial(_to_amount, name, most, words))
 
 
-def _names(name: str, doc: str) -> Param[Any]:
-    def convert(value: Any) -> list[Any]:
-        names = TypeConverters.toList(value)
-        is_text = all(isinstance(one, str) for one in names)
-        return list(map(str, names)) if is_text else TypeConverters.toListInt(names)
+# Converters are not closures, because a param is pickled with the model that owns it.
+def _to_option(name: str, options: tuple[str, ...], value: Any) -> str:
+    for option in options:
+        if str(value).lower() == option.lower():
+            return option
+    raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r:.60}")
 
-    return param(name, doc, convert)
+
+def _to_amount(name: str, most: float, words: tuple[str, ...], value: Any) -> Any:
+    if isinstance(value, Real) and 0 <= float(value) <= most and math.isfinite(value):
+        return float(value)
+    if isinstance(value, str) and value in words:
+        return value
+    number = "a number " + (f"from 0 to {most}" if most < math.inf else "that is not negative")
+    raise InputError(f"{name} must be {' or '.join([number, *words])}, not {value!r:.60}")
+
+
+def _to_names(value: Any) -> list[Any]:
+    names = TypeConverters.toList(value)
+    is_text = all(isinstance(one, str) for one in names)
+    return list(map(str, names)) if is_text else TypeConverters.toListInt(names)
 
 
 def getter(name: str) -> Callable[[Params], Any]:
@@ -146,8 +146,8 @@ class HiddenMarkovModelParams(
     covarianceType = choice(
         "covarianceType", "the shape of covariances", "auto", "spherical", "diag", "full", "tied"
     )
-    states = _names("states", "a closed list of states, in the order that the tables will have")
-    symbols = _names("symbols", "a closed list of symbols; without it, new ones are allowed for")
+    states = param("states", "a closed list of states, in the order of the tables", _to_names)
+    symbols = param("symbols", "a closed list of symbols; without it, any may occur", _to_names)
     numStarts = _count("numStarts", "how many starts compete if there is no initial model")
     maxIter = _count("maxIter", "the most iterations of Baum-Welch")
     tol = _amount("tol", "stop at a smaller gain in total log-likelihood; None is 1e-8 a step")

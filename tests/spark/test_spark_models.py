@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -116,6 +117,12 @@ def test_gaussian_statistics(session_on):
     mixture = ml.GaussianHMMModel.fromLocal(HMM.from_params(START, MOVES, twice))
     half = np.column_stack([gammas.sum(axis=0), sums]) / 2
     assert_allclose(mixture.getEmissionStats(features, gammas).toArray(), np.hstack([half, half]))
+
+
+def test_an_estimator_and_its_model_pickle(weather):
+    estimator = ml.HiddenMarkovModel(initialModel=weather.setNumPaths(2))
+    copy = pickle.loads(pickle.dumps(estimator)).getInitialModel()
+    assert copy.decodeRaw(DAYS) == weather.decodeRaw(DAYS)
 
 
 def test_what_spark_cannot_hold_is_refused(weather):
