@@ -14,9 +14,10 @@ from pgm_suite.text.evaluation import evaluate
 
 OURS = [sys.executable, "-m", "pgm_suite", "tag"]
 PEER = [sys.executable, "-m", "benchmarks.tagging_peer"]
-# CRFsuite needs about 300 iterations to converge. Stopping early flatters its time, not its F1.
-PEER_ITERATIONS = 40
-COPIES = 3
+# CRFsuite needs about 300 iterations to converge. It is stopped early to keep this module short,
+# which favours its time and costs it some F1.
+PEER_ITERATIONS = {"wikigold": 100, "conll2003": 110, "conll2000": 50}
+COPIES = 2
 
 
 def measure(wanted=""):
@@ -47,7 +48,7 @@ def _against_crfsuite(corpus, train, test, folder):
     training = _commands(
         "tag train",
         f"{corpus}, file to saved tagger",
-        ["train", theirs, train, PEER_ITERATIONS],
+        ["train", theirs, train, PEER_ITERATIONS[corpus]],
         ["train", train, "-o", ours],
     )
     tagger, peer, held_out = load(ours), tagging_peer.opened(theirs), read_conll(test)
@@ -55,9 +56,11 @@ def _against_crfsuite(corpus, train, test, folder):
     peer_f1 = evaluate(tags, tagging_peer.predict(peer, sentences)).f1
     our_f1 = evaluate(tags, tagger.predict(sentences)).f1
     assert our_f1 > peer_f1
-    training.note = (
-        f"F1 {tagger.score(held_out):.1%} against {peer_f1:.1%} after {PEER_ITERATIONS} iterations"
-    )
+    theirs_scored = f"against {peer_f1:.1%} after {PEER_ITERATIONS[corpus]} iterations"
+    training.note = f"F1 {tagger.score(held_out):.1%} {theirs_scored}"
+    if corpus == "conll2000":
+        richer = Tagger().fit(read_conll(train, features=1)).score(read_conll(test, features=1))
+        training.note += f"; {richer:.1%} given parts of speech"
     yield training
     yield Row(
         "Tagging",
@@ -65,7 +68,7 @@ def _against_crfsuite(corpus, train, test, folder):
         "CRFsuite",
         timed(lambda: tagging_peer.predict(peer, sentences), warm=False),
         *timed_ours(lambda: tagger.predict(sentences)),
-        note=f"F1 {our_f1:.1%} (each sentence alone) against {peer_f1:.1%}",
+        note=f"F1 {our_f1:.1%} (each sentence alone) {theirs_scored}",
     )
     if corpus != "conll2003":
         return

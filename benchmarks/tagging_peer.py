@@ -1,6 +1,6 @@
 """The plain python-crfsuite script that the `tag` commands are compared with.
 
-python -m benchmarks.tagging_peer train|run|evaluate MODEL FILE
+python -m benchmarks.tagging_peer train|run|evaluate MODEL FILE [ITERATIONS]
 """
 
 import sys
@@ -30,7 +30,7 @@ def predict(tagger, sentences):
     return [tagger.tag(features(words)) for words in sentences]
 
 
-def main(command, model, path, iterations=50):
+def main(command, model, path, iterations=100):
     sentences, tags = read_columns(path)
     if command == "train":
         train(model, sentences, tags, int(iterations))

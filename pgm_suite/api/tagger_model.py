@@ -272,5 +272,11 @@ class PlainTagger(Stored):
         tagger = cls(**content["settings"])
         states = States.from_content(content["states"])
         scorer = _SCORERS[content["model"]].from_content(content["parameters"], states)
-        tagger._adopt(scorer, Tokenizer(content["tokenizer"]), dict(content["columns"]))
+        columns = dict(content["columns"])
+        if (
+            set(columns) - {"word", "tag", "features"}
+            or type(columns.get("features", [])) is not list
+        ):
+            raise ValueError("its choice of columns cannot be read")
+        tagger._adopt(scorer, Tokenizer(content["tokenizer"]), columns)
         return tagger
