@@ -13,7 +13,7 @@ from pgm_suite.emissions.vector_kernels import add_rows, padded, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.ragged import Codes, Floats
 
-_FEATURES = 24
+_FEATURES = 16
 
 
 class Categorical(Emission):

@@ -1,7 +1,8 @@
 """Finding the start that Baum-Welch should finish from.
 
 Starts race on an excerpt of the data, and at the first order if theirs is costly. The winner is
-then challenged by rearrangements of itself, until none does better.
+then challenged by rearrangements of itself, until none does better, and by a second race that
+includes the stretches of the whole data that it explains worst.
 """
 
 import math
@@ -11,15 +12,17 @@ import numpy as np
 
 from pgm_suite.hmm import starts, transitions
 from pgm_suite.hmm.baum_welch import Corpus, Plan, Run
+from pgm_suite.hmm.excerpts import excerpt, surprises
 from pgm_suite.hmm.learning import free_parameters, update
-from pgm_suite.hmm.parameters import Parameters
+from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.hmm.split_merge import rearranged
 
 _TRIAL_STEPS, _MOST_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER = 2**13, 2**17, 30
 _LARGEST_TRIAL_TABLE = 1024
 _LABELS_PER_PARAMETER = 10
+_FRESH_STARTS = 3
 _FIRST_ROUND, _FIRST_ROUND_IF_SHORT = 6, 15
-_CLEAR_GAIN = 1.0
+_TRIAL_TOL, _SAME_OPTIMUM, _CLEAR_GAIN = 0.01, 0.05, 1.0
 _COLLAPSE_PENALTY = 12.0
 
 
@@ -34,23 +37,55 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
     elif not plan.given and initial.table.size > _LARGEST_TRIAL_TABLE:
         blank = replace(initial, table=initial.table[: initial.n_states + 1], order=1)
 
-    size = max(_TRIAL_STEPS, _TRIAL_STEPS_PER_PARAMETER * free_parameters(blank, plan.rules))
+    size = _TRIAL_STEPS_PER_PARAMETER * free_parameters(blank, plan.rules)
+    size = min(max(size, _TRIAL_STEPS), _MOST_TRIAL_STEPS)
     # Where transitions have zeros, the middle of a sequence may be impossible as a beginning.
-    batch = starts.excerpt(batch, min(size, _MOST_TRIAL_STEPS), not initial.table.all())
-    trial = Corpus.of(batch)
-    candidates += starts.starts(blank, batch, plan.n_init - len(candidates), plan.rng)
-    runs = [plan.run(_with_given(start, initial, plan), trial) for start in candidates]
-    plainest, runs = runs[0], _race(runs, trial, plan)
+    trial = Corpus.of(excerpt(batch, size, whole_sequences=not initial.table.all()))
+    candidates += starts.starts(blank, trial.at_hand, plan.n_init - len(candidates), plan.rng)
+    candidates = [_with_given(start, initial, plan) for start in candidates]
+    if trial.steps == corpus.steps and blank.order == initial.order:
+        return _contest(candidates, blank, trial, plan)[0], plan.n_init
+
+    heats = replace(plan, tol=_TRIAL_TOL)
     if blank.order != initial.order:
         # The first order rewards states that stand in for memory, which the true order does not
         # need. So the plain clustering goes on too, and the true order decides.
-        runs = list(dict.fromkeys([runs[0], plainest]))
-    elif batch.labels is None and not plan.given and plan.n_init > 1:
-        runs[0] = _improved(runs[0], blank, trial, plan)
-    if trial.steps == corpus.steps and blank.order == initial.order:
-        return runs[0], plan.n_init
+        runs = [heats.run(start, trial) for start in candidates]
+        runs = list(dict.fromkeys([_race(runs, trial, heats)[0], runs[0]]))
+    else:
+        runs = _contest(candidates, blank, trial, heats)
+        if _merit(runs[0]) - _merit(runs[-1]) < _SAME_OPTIMUM:
+            runs = runs[:1]
+        if _is_free(trial, plan) and trial.at_hand is not batch:
+            runs += _with_rare_regimes(_promoted(runs[0], initial), blank, batch, size, heats)
     finalists = [plan.run(_promoted(run, initial), corpus) for run in runs]
     return _ranked(finalists, min(3, plan.max_iter))[0], plan.n_init
+
+
+def _is_free(trial: Corpus, plan: Plan) -> bool:
+    """Whether a search may give states other meanings: nothing ties them down."""
+    return not trial.labelled_steps and not plan.given and plan.n_init > 1
+
+
+def _contest(
+    candidates: list[Parameters], blank: Parameters, trial: Corpus, plan: Plan
+) -> list[Run]:
+    """The best two runs, the winner after its challenges."""
+    runs = _race([plan.run(start, trial) for start in candidates], trial, plan)
+    if _is_free(trial, plan):
+        runs[0] = _improved(runs[0], blank, trial, plan)
+    return runs
+
+
+def _with_rare_regimes(
+    best: Parameters, blank: Parameters, batch: Batch, size: int, plan: Plan
+) -> list[Run]:
+    """One more finalist, if the whole data has stretches that the best so far cannot explain."""
+    if not (places := surprises(best, batch)):
+        return []
+    trial = Corpus.of(excerpt(batch, size, whole_sequences=False, also=places))
+    fresh = starts.starts(blank, trial.at_hand, _FRESH_STARTS, plan.rng)
+    return _contest([best, *fresh], blank, trial, plan)[:1]
 
 
 def _race(runs: list[Run], trial: Corpus, plan: Plan) -> list[Run]:

@@ -6,15 +6,12 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from pgm_suite.emissions.tables import steps_by_state
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.clustering import centroids, clusters
 from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.memory import require_memory
 from pgm_suite.ragged import Codes, Floats
 
-_WINDOW = 64
-_LABELS_KEPT = 50
 _BYTES_PER_STEP = 500
 
 # What is clustered, and over how many steps it is averaged. Averages reveal states that overlap
@@ -42,8 +39,9 @@ def starts(
     features = blank.emission.features(batch.values, rng)
     for view, width in islice(cycle(_VIEWS), count):
         width = min(width, len(features) // (4 * n_states) + 1)
-        points = averaged(_viewed(features, view, n_states, rng), width)
+        points = averaged(_viewed(features, view, rng), width)
         states = clusters(points, n_states, batch.labels, rng)
+        del points  # Or it would stay in memory while the next view is made.
         if batch.labels is None:
             states = _in_order_of_time(states, batch, n_states)
         yield started(blank, replace(batch, labels=states), rng)
@@ -58,39 +56,17 @@ def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parame
     return Parameters(table, blank.order, blank.emission.started(batch.values, batch.labels, rng))
 
 
-def excerpt(batch: Batch, size: int, whole_sequences: bool) -> Batch:
-    """About `size` steps spread evenly over a batch, and some around each state's labels."""
-    total, lengths = len(batch.values), np.diff(batch.offsets)
-    if total < 1.5 * size:
-        return batch
-    anchors = [np.linspace(0, total - 1, size // _WINDOW).astype(np.int64)]
-    if batch.labels is not None:
-        known = steps_by_state(batch.labels + 1, 1)[1:]
-        anchors += [steps[:: len(steps) // _LABELS_KEPT + 1] for steps in known]
-    centres = np.concatenate(anchors)
-    if whole_sequences:
-        chosen = np.unique(np.searchsorted(batch.offsets, centres, side="right") - 1)
-        if batch.labels is None:
-            chosen = chosen[:: max(int(lengths[chosen].sum()) // size, 1)]
-        steps = np.flatnonzero(np.repeat(np.isin(np.arange(len(lengths)), chosen), lengths))
-    else:
-        windows = centres[:, np.newaxis] + np.arange(-_WINDOW // 2, _WINDOW // 2)
-        steps = np.unique(windows.clip(0, total - 1))
-    jumps = np.flatnonzero(np.diff(steps) > 1) + 1
-    offsets = np.union1d(np.searchsorted(steps, batch.offsets), jumps)
-    labels = None if batch.labels is None else batch.labels[steps]
-    return Batch(batch.values[steps], offsets, labels)
-
-
-def _viewed(features: Floats, view: str, n_states: int, rng: np.random.Generator) -> Floats:
+def _viewed(features: Floats, view: str, rng: np.random.Generator) -> Floats:
     match view:
         case "sizes":
             return np.hstack([features, 2 * np.sqrt(np.abs(features))])
         case "pairs":
             return np.hstack([features, 0.8 * np.roll(features, -1, axis=0)])
         case "ranks":  # Outliers cannot claim clusters of their own.
-            order = np.argsort(features.round(3), axis=0, kind="stable")
-            return np.argsort(order, axis=0) / len(features)
+            ranks = np.empty_like(features)
+            for column, out in zip(features.T, ranks.T, strict=True):
+                out[np.argsort(column.round(3), kind="stable")] = np.linspace(0, 1, len(column))
+            return ranks
         case "random":
             return np.sin(
                 features @ rng.standard_normal((features.shape[1], 2)) + rng.random(2) * 6
@@ -101,8 +77,10 @@ def _viewed(features: Floats, view: str, n_states: int, rng: np.random.Generator
 def averaged(points: Floats, width: int) -> Floats:
     if width == 1:
         return points
-    sums = np.cumsum(np.pad(points, [(width // 2 + 1, (width - 1) // 2), (0, 0)], "edge"), axis=0)
-    return (sums[width:] - sums[:-width]) / width
+    sums = np.pad(points, [(width // 2 + 1, (width - 1) // 2), (0, 0)], "edge")
+    np.cumsum(sums, axis=0, out=sums)
+    sums /= width
+    return sums[width:] - sums[:-width]
 
 
 def _in_order_of_time(states: Codes, batch: Batch, n_states: int) -> Codes:

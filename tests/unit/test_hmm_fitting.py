@@ -187,6 +187,13 @@ def test_one_state_can_be_fixed():
     assert hmm.transition_[0, 0] > 0.95
 
 
+def test_a_first_order_start_is_raised_to_the_order_asked_for():
+    start = HMM.from_params(*STICKY, Gaussian([0, 5], [1, 1]))
+    hmm = HMM(init=start, order=2).fit(blocks())
+    assert hmm.transition_.shape == (2, 2, 2)
+    assert hmm.history_[0] == pytest.approx(start.score(blocks()))
+
+
 def test_the_iteration_limit_is_reported():
     with pytest.warns(ConvergenceWarning, match="limit of 2 iterations, still gaining"):
         hmm = HMM(init=HMM.from_params(*STICKY, Gaussian([1, 2], [1, 1])), max_iter=2).fit(blocks())
@@ -248,6 +255,14 @@ def test_defaults_do_as_well_as_starting_from_the_truth(emission, states):
     X = truth.sample(20_000, random_state=0).observations
     hmm = HMM(states, emission=truth.emission, covariance=truth.covariance, random_state=0).fit(X)
     assert hmm.score(X) > HMM(init=truth).fit(X).score(X) - 1
+
+
+@pytest.mark.parametrize("states", [2, 3])
+def test_a_rare_regime_in_long_data_is_found(states):
+    levels = 4.0 * (np.arange(300_000) // 100 % (states - 1))
+    levels[123_456:123_556] = 12
+    hmm = HMM(states, random_state=0).fit(np.random.default_rng(0).normal(levels))
+    assert hmm.emission_.means.ravel() == pytest.approx(np.unique(levels), abs=0.4)
 
 
 def test_the_thread_count_changes_nothing():
