@@ -25,6 +25,8 @@ FONT_SIZE = 11
 _LINE_HEIGHT = 0.19
 _ARROW_COLOUR = "#444444"
 _MARGIN = 0.15
+_LABEL_ROOM = (0.6, 0.22)
+_POINTS_PER_INCH = 40
 _STEPS = np.linspace(0, 1, 120)[:, None]
 
 
@@ -98,6 +100,7 @@ class Canvas:
         labels: Mapping[Edge, str] | None = None,
     ) -> None:
         present = set(edges)
+        taken: list[Floats] = []
         for edge in edges:
             curve = self._route(edge, has_twin=directed and edge[::-1] in present)
             for name, end in zip(edge, (0, -1), strict=True):
@@ -108,7 +111,8 @@ class Canvas:
             self._arrow(curve, directed, edge in dashed)
             if labels and edge in labels:
                 box = {"facecolor": "white", "edgecolor": "none", "pad": 1.2}
-                self.write(tuple(curve[len(curve) // 2]), labels[edge], FONT_SIZE - 2, bbox=box)
+                taken.append(_free_place(curve, taken))
+                self.write(tuple(taken[-1]), labels[edge], FONT_SIZE - 2, bbox=box)
 
     def finish(self) -> Figure:
         corners = np.array(self._extent)
@@ -182,8 +186,18 @@ def text_width(words: str, size: float = FONT_SIZE, weight: str = "normal") -> f
         )
 
 
+def _free_place(curve: Floats, taken: list[Floats]) -> Floats:
+    """The point for a label: as near the middle of its curve as the other labels allow."""
+    places = curve[(len(curve) * np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.2])).astype(int)]
+    apart = abs(places[:, None] - np.reshape(taken, (-1, 2))) / _LABEL_ROOM
+    return np.asarray(places[apart.max(axis=2).min(axis=1, initial=1).argmax()])
+
+
 def _bezier(start: Floats, control: Floats, end: Floats) -> Floats:
-    return (1 - _STEPS) ** 2 * start + 2 * _STEPS * (1 - _STEPS) * control + _STEPS**2 * end
+    """Points close enough together that an arrow stops right at its node, however long it is."""
+    count = max(len(_STEPS), int(np.linalg.norm(end - start) * _POINTS_PER_INCH))
+    steps = np.linspace(0, 1, count)[:, None]
+    return (1 - steps) ** 2 * start + 2 * steps * (1 - steps) * control + steps**2 * end
 
 
 def _rounded(corners: list[Floats]) -> Floats:

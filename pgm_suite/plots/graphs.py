@@ -23,6 +23,7 @@ PAINTS = {
     "observed": ("#D4D4D4", "#555555"),
     "highlighted": ("#FBDDC6", COLOURS[5]),
 }
+_GAP_FOR_ARROWS, _GAP_FOR_LINES = 1.5, 0.6  # Arrows around a cycle carry labels.
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -205,4 +206,4 @@ def arrange(
         return spaced(sizes, positions or {})
     if directed and nx.is_directed_acyclic_graph(nx.DiGraph(list(edges))):
         return layered(sizes, edges, across)
-    return free(sizes, edges)
+    return free(sizes, edges, _GAP_FOR_ARROWS if directed else _GAP_FOR_LINES)

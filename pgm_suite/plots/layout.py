@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import networkx as nx
 import numpy as np
@@ -20,7 +20,6 @@ Sizes: TypeAlias = Mapping[Hashable, Point]
 _GAP = 0.32
 _GAP_BESIDE_EDGE = 0.24
 _GAP_BETWEEN_LAYERS = 0.5
-_GAP_ALONG_EDGE = 1.1
 _SWEEPS = 12
 _MOST_LAYERS_CROSSED = 10_000
 
@@ -83,18 +82,45 @@ def layered(sizes: Sizes, edges: Sequence[Edge], across: bool = False) -> Layout
     )
 
 
-def free(sizes: Sizes, edges: Sequence[Edge]) -> Layout:
-    """Kamada and Kawai's springs, for a graph with no direction or with cycles."""
+def free(sizes: Sizes, edges: Sequence[Edge], gap: float) -> Layout:
+    """Kamada and Kawai's springs, for a graph with no direction or with cycles.
+
+    Its connected parts are laid out one by one, and set in rows like words.
+    """
     graph = nx.Graph()
     graph.add_nodes_from(sizes)
     graph.add_edges_from((tail, head) for tail, head in edges if tail != head)
-    if len(graph) < 3 or not nx.is_connected(graph):
-        return spaced(sizes, nx.circular_layout(graph), _GAP_ALONG_EDGE)
-    points = np.array(list(nx.kamada_kawai_layout(graph).values()))
-    points = points @ np.linalg.svd(points, full_matrices=False)[2].T  # Longest side across.
+    parts = []
+    for members in nx.connected_components(graph):
+        own = {name: size for name, size in sizes.items() if name in members}
+        centres = np.array(list(spaced(own, _springs(graph, list(own)), gap).centres.values()))
+        halves = np.array(list(own.values())) / 2
+        centres -= (centres - halves).min(axis=0)
+        parts.append((own, centres, (centres + halves).max(axis=0) + gap))
+
+    page_width = 1.5 * math.sqrt(sum(extent.prod() for _, _, extent in parts))
+    layout, left, top, bottom = Layout({}), 0.0, 0.0, 0.0
+    for own, centres, (width, height) in parts:
+        if left and left + width > page_width:
+            left, top = 0.0, bottom
+        for name, (x, y) in zip(own, centres.tolist(), strict=True):
+            layout.centres[name] = left + x, top - height + y
+        left, bottom = left + width, min(bottom, top - height)
+    return layout
+
+
+def _springs(graph: Any, names: list[Hashable]) -> dict[Hashable, Point]:
+    """A connected part, with its longest side across and its first node on the left."""
+    if len(names) < 3:
+        return {name: (number, 0) for number, name in enumerate(names)}
+    part = nx.Graph()
+    part.add_nodes_from(names)  # A subgraph's order would depend on the hash seed.
+    part.add_edges_from(graph.edges(names))
+    points = np.array(list(nx.kamada_kawai_layout(part).values()))
+    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
     if points[0, 0] > 0:
         points[:, 0] *= -1
-    return spaced(sizes, dict(zip(graph, points, strict=True)), _GAP_ALONG_EDGE)
+    return dict(zip(names, points, strict=True))
 
 
 def spaced(sizes: Sizes, positions: Mapping[Hashable, Point], gap: float = 0.4) -> Layout:

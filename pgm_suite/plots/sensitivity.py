@@ -67,10 +67,11 @@ def draw_sensitivity(
     lines = [axes.plot(values, curve, linewidth=2)[0] for curve in options.values()]
     lines += axes.plot(values, best, color=INK, alpha=0.15, linewidth=8, zorder=1)
     lines.append(axes.axvline(current, color=COLOURS[-1], linewidth=1, linestyle=":"))
-    for value, utility in break_even:
+    for number, (value, utility) in enumerate(break_even):
         axes.plot(value, utility, "o", color=INK, markersize=5)
+        offset = (0, -16 if number % 2 else 8)  # Close neighbours go on opposite sides.
         axes.annotate(
-            f"{value:,.4g}", (value, utility), (0, 8), textcoords="offset points", ha="center"
+            f"{value:,.4g}", (value, utility), offset, textcoords="offset points", ha="center"
         )
     axes.set(xlabel=label(textwrap.fill(parameter, 70)), ylabel="Expected utility")
     axes.margins(y=0.12)

@@ -9,7 +9,7 @@ from matplotlib.patches import Ellipse, FancyArrowPatch, FancyBboxPatch, Polygon
 from pgm_suite.errors import TooLargeError
 from pgm_suite.plots.figures import to_svg
 from pgm_suite.plots.graphs import draw_chain, draw_factor_graph, draw_graph, draw_influence_diagram
-from pgm_suite.plots.layout import layered
+from pgm_suite.plots.layout import free, layered
 from pgm_suite.plots.posteriors import draw_posteriors
 
 
@@ -58,6 +58,21 @@ def test_a_tree_is_drawn_without_crossings():
     centres = layered(dict.fromkeys([6, 1, 4, 3, 7, 2, 5], (1, 1)), edges).centres
     left_first = centres[2][0] < centres[3][0]
     assert all((centres[a][0] < centres[b][0]) == left_first for a in (4, 5) for b in (6, 7))
+
+
+def test_separate_parts_keep_their_shapes_and_never_overlap():
+    edges = [(0, 2), (2, 4), (4, 6), (6, 0), (1, 3)]
+    centres = free(dict.fromkeys(range(8), (1, 1)), edges, 0.5).centres
+    apart = {pair: abs(np.subtract(*map(centres.get, pair))) for pair in combinations(range(8), 2)}
+    assert all(distances.max() > 1.49 for distances in apart.values())
+    assert np.hypot(*apart[0, 4]) == pytest.approx(2**0.5 * np.hypot(*apart[0, 2]), rel=0.01)
+
+
+def test_labels_on_crossing_arrows_stay_apart():
+    edges = [(a, b) for a in range(4) for b in range(4) if a != b]
+    texts = draw_graph(range(4), edges, edge_labels=dict.fromkeys(edges, "0.125")).axes[0].texts
+    for one, other in combinations(texts, 2):
+        assert (abs(np.subtract(one.get_position(), other.get_position())) > (0.4, 0.15)).any()
 
 
 def test_a_second_order_chain_arcs_over_its_states():
