@@ -13,6 +13,7 @@ import pyagrum
 from benchmarks.timing import Row, run_process, timed, timed_ours
 from pgm_suite import load
 from pgm_suite.errors import ConvergenceWarning
+from pgm_suite.network.compiler import order_for
 
 NETWORKS = ["asia", "child", "alarm", "insurance", "hailfinder", "andes", "water"]
 CASES = 1000
@@ -122,28 +123,40 @@ def many_cases(path):
 
 
 def one_query(path):
-    """Each query has another target and three other observed variables."""
+    """Each query has its own target and evidence, and we keep no order found for an earlier one."""
     net, theirs = both_networks(path)
-    rng = np.random.default_rng(0)
-    queries = []
-    for case in net.sample(5 if path.stem == "munin1" else 20, random_state=0).to_dict("records"):
-        target, *observed = rng.permutation(net.variables)[:4].tolist()
-        queries.append((target, {name: case[name] for name in observed}))
+    rng, number = np.random.default_rng(0), theirs.idFromName
+    cases = net.sample(5 if path.stem == "munin1" else 40, random_state=0).to_dict("records")
+    for workload, most in [("no evidence", 0), ("up to a third observed", len(net.variables) // 3)]:
+        queries = []
+        for case in cases:
+            count = rng.integers(min(1, most), most + 1)
+            target, *observed = rng.permutation(net.variables)[: 1 + count].tolist()
+            queries.append((target, {name: case[name] for name in observed}))
+        # pyAgrum is quickest when it is given numbers, so its names are looked up beforehand.
+        numbered = [
+            (number(target), [(number(n), theirs.variable(n).index(s)) for n, s in given.items()])
+            for target, given in queries
+        ]
 
-    def peer(engine):
-        answers = []
-        for target, evidence in queries:
-            engine.setEvidence(evidence)
-            engine.setTargets({target})
-            answers += engine.posterior(target).tolist()
-        return answers
+        def peer(engine, numbered=numbered):
+            answers = []
+            for target, findings in numbered:
+                engine.eraseAllEvidence()
+                engine.eraseAllTargets()
+                for finding in findings:
+                    engine.addEvidence(*finding)
+                engine.addTarget(target)
+                answers += engine.posterior(target).tolist()
+            return answers
 
-    def ours():
-        return [p for target, evidence in queries for p in net.query(target, evidence).values()]
+        def ours(queries=queries):
+            order_for.cache_clear()
+            return [p for target, given in queries for p in net.query(target, given).values()]
 
-    np.testing.assert_allclose(ours(), peer(lazy_propagation(theirs, 1)), atol=1e-9)
-    times = fastest(peer, theirs), timed(ours, 0.1)
-    yield Row("One query", path.stem, "pyAgrum", *(time / len(queries) for time in times))
+        np.testing.assert_allclose(ours(), peer(lazy_propagation(theirs, 1)), atol=1e-9)
+        times = (time / len(queries) for time in (fastest(peer, theirs), timed(ours, 0.1)))
+        yield Row("One query", f"{path.stem}, {workload}", "pyAgrum", *times)
 
 
 def gibbs(path, sweeps=100_000, peer_sweeps=1000):

@@ -108,7 +108,7 @@ class Compiler:
 
         leaves, root, nodes, terms = schedule(graph, plan, asked, self._usual_positions)
         if terms * runs > _TERMS_WORTH_REORDERING * leaves:
-            positions, clique_cells = _order_for(*_structure(plan, leaves), runs.bit_length())
+            positions, clique_cells = order_for(*_structure(plan, leaves), runs.bit_length())
             usual_terms = terms
             _, root, nodes, terms = schedule(graph, plan, asked, positions)
             if terms > usual_terms:
@@ -153,7 +153,7 @@ def _structure(
 
 
 @lru_cache(256)
-def _order_for(
+def order_for(
     counts: tuple[int, ...], scopes: frozenset[tuple[int, ...]], kept: frozenset[int], effort: int
 ) -> tuple[Offsets, int]:
     """Each variable's position in an order fit for about 2^effort runs, and that order's cells."""
