@@ -57,7 +57,13 @@ class MarkovChain(Stored):
             or not isinstance(graph, Iterable)
         ):
             raise InputError(f"expected a graph or a list of edges, not a {type(graph).__name__}")
-        edges = [_weighted(edge) for edge in graph]
+        rows = list(graph)
+        if rows and all(_could_be_a_row(row, len(rows)) for row in rows):
+            raise InputError(
+                "a square table could be an adjacency matrix: pass networkx.from_numpy_array of "
+                "it or, if its rows are edges, write each as a tuple"
+            )
+        edges = [_weighted(edge) for edge in rows]
         states = _state_names(Vocabulary.learn([*nodes, *(end for e in edges for end in e[:2])]))
         weights = np.zeros((len(states), len(states)))
         for tail, head, weight in edges:
@@ -146,7 +152,7 @@ class MarkovChain(Stored):
             return self.start
         if hasattr(start, "items"):
             start = _spread(start, self._states)
-        elif not isinstance(start, list | np.ndarray):
+        elif not isinstance(start, tuple | list | np.ndarray) or _is_state(start, self._states):
             start = _spread({start: 1}, self._states)
         return _distributions(start, self.start.shape, "start", self._states.names)
 
@@ -175,7 +181,7 @@ def _named_table(transition: Any, states: Sequence[Any] | None) -> tuple[Vocabul
         if not all(hasattr(row, "items") for row in rows) or len(transition) > len(names):
             raise ModelError("the table must map each state to a mapping {next state: probability}")
         return names, [_spread(row, names) for row in rows]
-    if not hasattr(transition, "shape") and not isinstance(transition, list | tuple):
+    if not getattr(transition, "shape", ()) and not isinstance(transition, list | tuple):
         raise InputError(f"expected a table of probabilities, not a {type(transition).__name__}")
     is_sparse = hasattr(transition, "toarray")
     count = transition.shape[0] if is_sparse else len(transition)
@@ -190,6 +196,10 @@ def _state_names(names: Iterable[Any]) -> Vocabulary:
     if len(states) > MOST_STATES:
         raise TooLargeError(f"the chain has {len(states):,} states; the limit is {MOST_STATES:,}")
     return states
+
+
+def _is_state(value: Any, states: Vocabulary) -> bool:
+    return isinstance(value, tuple) and value in states.names
 
 
 def _spread(probabilities: Any, states: Vocabulary) -> list[Any]:
@@ -207,6 +217,11 @@ def _distributions(values: Any, shape: tuple[int, ...], what: str, names: list[A
     if len(empty := np.argwhere(~table.any(axis=-1))):
         raise ModelError(f"the table of {what!r} sums to 0, not 1{describe(empty[0])}")
     return table
+
+
+def _could_be_a_row(edge: Any, count: int) -> bool:
+    is_long_enough = isinstance(edge, list | np.ndarray) and len(edge) == count
+    return is_long_enough and all(isinstance(value, Real | np.bool_) for value in edge)
 
 
 def _weighted(edge: Any) -> tuple[Any, Any, float]:

@@ -76,7 +76,11 @@ def _deterministic_table(draft: Draft, element: Element, name: str, parents: lis
 
 
 def _noisy_max_table(draft: Draft, element: Element, name: str, parents: list[str]) -> Floats:
-    """Each parent and the leak draw a state independently, and the earliest drawn is taken."""
+    """Each parent and the leak draw a state independently, and the earliest drawn is taken.
+
+    A parent's rows go from its strongest state to its weakest, which always draws the last state.
+    The leak's row ends the list. These are Díez's parameters, which do not include the leak.
+    """
     *sizes, size = draft.reserve([*parents, name], element.line)
     strengths = draft.numbers(element.words("strengths"), name, element.line)
     rows = draft.numbers(element.words("parameters"), name, element.line)
@@ -92,7 +96,7 @@ def _noisy_max_table(draft: Draft, element: Element, name: str, parents: list[st
     tail, start = tails[-1], 0
     for count in sizes:
         order = strengths[start : start + count]  # The parent's state that each row is for.
-        if sorted(order) != list(range(count)):
+        if sorted(order) != list(range(count)) or rows[start + count - 1, :-1].any():
             raise malformed
         tail = tail[..., None, :] * tails[start + np.argsort(order)]
         start += count

@@ -103,3 +103,16 @@ def test_saving_and_display(tmp_path):
     chain.save(tmp_path / "chain.pgm")
     assert load(tmp_path / "chain.pgm").distribution(3) == chain.distribution(3)
     assert chain._repr_svg_().startswith("<svg")
+
+
+def test_an_adjacency_matrix_is_not_read_as_edges():
+    rows = [[0, 1, 1], [1, 0, 1], [1, 1, 0]]
+    for table in (rows, np.array(rows)):
+        with pytest.raises(ValueError, match="adjacency matrix"):
+            MarkovChain.from_graph(table)
+    assert MarkovChain.from_graph([(0, 1), (1, 2)]).states == [0, 1, 2]
+
+
+def test_a_tuple_is_a_start_state_or_else_a_distribution():
+    assert MarkovChain(np.eye(2), start=(0.25, 0.75)).start.tolist() == [0.25, 0.75]
+    assert MarkovChain(np.eye(2), [(0, 1), (1, 0)], start=(0, 1)).start.tolist() == [1, 0]

@@ -224,6 +224,8 @@ def test_deterministic_and_noisy_max_nodes(read):
     assert dry.table.tolist() == [[0, 1], [1, 0]]
     assert mud.table[0, 0] == pytest.approx([0, 0.1, 0.9])
     assert mud.table[1, 2] == pytest.approx([1 - 0.8 * 0.6, 0.48 - 0.09, 0.5 * 0.2 * 0.9])
+    with pytest.raises(FormatError, match="noisy-MAX parameters of 'Mud'"):
+        read(XDSL.replace("</nodes>", more.replace(".2 .3 .5 0 0 1", "0 0 1 .2 .3 .5")))
 
 
 def test_decisions_and_weighted_utilities(read):
