@@ -62,7 +62,7 @@ class DynamicNetwork(Stored):
 
     @property
     def states(self) -> dict[Any, list[Any]]:
-        return dict(zip(self._names.variables, map(list, self._names.states), strict=True))
+        return self._names.states_by_name()
 
     def filter(self, X: Any, variables: Any = None, *, lengths: Any = None) -> Any:
         """P(variable at t | steps up to t), in columns (variable, state)."""
@@ -199,10 +199,8 @@ class DynamicNetwork(Stored):
         # The joint state only says what a sensor was likely to read, and it may have been seen.
         for variable, block in zip(wanted, report.blocks, strict=True):
             if variable in steps.columns and variable in joint.sensors:
-                codes, values = (
-                    steps.columns[variable][:, None],
-                    np.arange(block.stop - block.start),
-                )
+                codes = steps.columns[variable][:, None]
+                values = np.arange(block.stop - block.start)
                 np.copyto(rows[:, block], codes == values, where=codes >= 0)
         return steps.like_input(report.table(rows[:, :width]))
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from pgm_suite.api.batches import Coded, Column, flatten
+from pgm_suite.api.network_frames import factorized
 from pgm_suite.bridge.network_names import MISSING, Names
-from pgm_suite.errors import InputError, UnknownNameError
+from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes
-from pgm_suite.vocabulary import UNKNOWN
 
 
 class Steps:
@@ -29,14 +29,10 @@ class Steps:
                 "observations must name their variables: pass a DataFrame with a row per step, "
                 "a mapping from variables to columns, a list of DataFrames or Sequences"
             )
-        self.columns: dict[int, Codes] = {}
-        for name, column in table.items():
-            if (code := names.variables.find(name)) == UNKNOWN:
-                place = "among the columns (drop it, or make it the index)"
-                raise names.variables.unknown(name, place)
-            if code in self.columns:
-                raise InputError(f"two columns are both {names.variables.names[code]!r}")
-            self.columns[code] = self._encode(code, column)
+        self.columns: dict[int, Codes] = {
+            code: self._encode(code, heading, table[heading])
+            for code, heading in zip(names.column_variables(table), table, strict=True)
+        }
 
     def like_input(self, result: pd.DataFrame) -> Any:
         """From a row per step in order of time, to the rows and the index that came in."""
@@ -52,7 +48,7 @@ class Steps:
             result.index = layout.index
         return result
 
-    def _encode(self, variable: int, column: Column) -> Codes:
+    def _encode(self, variable: int, heading: Any, column: Column) -> Codes:
         states = self._names.states[variable]
         if states.is_range and (own_codes := _as_codes(column, len(states))) is not None:
             return own_codes
@@ -60,23 +56,10 @@ class Steps:
             numbers, values = column.codes, column.names
         else:
             array = np.fromiter(column, object, len(column)) if isinstance(column, list) else column
-            try:
-                numbers, distinct = pd.factorize(array)
-            except (TypeError, ValueError):
-                name = self._names.variables.names[variable]
-                raise InputError(f"each step of {name!r} must be a single value") from None
-            values = distinct.tolist()
-        codes = np.full(len(values) + 1, MISSING, np.int32)  # A gap's number is -1.
-        for number, value in enumerate(values):
-            try:
-                codes[number] = self._names.state_code(variable, value)
-            except UnknownNameError:
-                for step in np.flatnonzero(numbers == number)[:1]:
-                    place = f"at {self.layout.place(step, 'position')}"
-                    raise states.unknown(
-                        value, f"of {self._names.variables.names[variable]!r} {place}"
-                    ) from None
-        return codes.take(numbers)
+            numbers, values = factorized(array, heading)
+        return self._names.encode_column(
+            variable, numbers, values, lambda step: f"at {self.layout.place(step, 'position')}"
+        )
 
 
 def _as_codes(column: Column, count: int) -> Codes | None:

@@ -63,7 +63,7 @@ class Network(Stored):
 
     @property
     def states(self) -> dict[Any, list[Any]]:
-        return dict(zip(self.model.variables, map(list, self.model.states), strict=True))
+        return self.model.states_by_name()
 
     @property
     def edges(self) -> list[tuple[Any, Any]]:

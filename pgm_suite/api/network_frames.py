@@ -10,7 +10,6 @@ import pandas as pd
 from pgm_suite.bridge.network_names import Names
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes
-from pgm_suite.vocabulary import UNKNOWN
 
 
 class Frames:
@@ -18,17 +17,17 @@ class Frames:
         self._names = names
 
     def encode(self, frame: Any) -> dict[int, Codes]:
-        """The states in each column. A column that names no variable is likely a misspelling."""
+        """The states in each column."""
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"the cases must be a pandas DataFrame, not a {type(frame).__name__}")
-        variables, columns = self._names.variables, {}
-        for name, column in frame.items():
-            code = variables.find(name)
-            if code == UNKNOWN:
-                raise variables.unknown(name, "among the columns (drop it, or make it the index)")
-            if code in columns:
-                raise InputError(f"two columns are both {variables.names[code]!r}")
-            columns[code] = self._names.encode_column(code, column)
+
+        def place(row: int) -> str:
+            return f"in {frame.index.name or 'row'} {frame.index[row]}"
+
+        names, columns = self._names, {}
+        variables = names.column_variables(frame.columns)
+        for code, (heading, column) in zip(variables, frame.items(), strict=True):
+            columns[code] = names.encode_column(code, *factorized(column.array, heading), place)
         return columns
 
     def by_state(self, variables: Sequence[int], rows: Any, index: Any) -> pd.DataFrame:
@@ -48,11 +47,8 @@ class Frames:
             )
         }
         frame = pd.DataFrame(columns, index, copy=False)
-        frame.columns = self.variable_index()
+        frame.columns = self._every_variable.view()
         return frame
-
-    def variable_index(self) -> pd.Index:
-        return pd.Index(self._names.variables.names, tupleize_cols=False)
 
     def state_index(self, variables: Sequence[int]) -> pd.MultiIndex:
         names = self._names
@@ -70,6 +66,10 @@ class Frames:
         )
 
     @cached_property
+    def _every_variable(self) -> pd.Index:
+        return pd.Index(self._names.variables.names, tupleize_cols=False)
+
+    @cached_property
     def _every_state(self) -> pd.MultiIndex:
         return self.state_index(range(len(self._names.variables)))
 
@@ -79,3 +79,12 @@ class Frames:
             pd.CategoricalDtype(states.names) if set(map(type, states)) == {str} else None
             for states in self._names.states
         ]
+
+
+def factorized(column: Any, heading: Any) -> tuple[Any, list[Any]]:
+    """A number for each row, which is -1 at a gap, and the distinct values that they stand for."""
+    try:
+        numbers, values = pd.factorize(column)
+    except (TypeError, ValueError):
+        raise InputError(f"each row of the column {heading!r} must be a single value") from None
+    return numbers, values.tolist()

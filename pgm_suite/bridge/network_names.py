@@ -1,7 +1,7 @@
 """The names of a network's variables and states, and evidence given by those names."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +53,10 @@ class Names:
     def shape(self, scope: Iterable[int]) -> tuple[int, ...]:
         return tuple(self.cardinalities[code] for code in scope)
 
+    def states_by_name(self) -> dict[Any, list[Any]]:
+        pairs = zip(self.variables, self.states, strict=True)
+        return {name: list(states) for name, states in pairs if len(states)}
+
     def variable_code(self, name: Any) -> int:
         code = self.variables.find(name)
         if code == UNKNOWN:
@@ -92,18 +96,30 @@ class Names:
             code: self._likelihoods(code, given) for code, given in self._by_code(evidence).items()
         }
 
-    def encode_column(self, variable: int, column: Any) -> Codes:
-        """The state codes of a pandas Series. An unknown state is reported with its row."""
-        try:
-            numbers, distinct = column.array.factorize()
-        except TypeError as error:
-            raise InputError(f"column {column.name!r} must hold single states ({error})") from None
-        codes = np.full(len(distinct) + 1, MISSING, np.int32)  # A gap's number is -1.
-        for number, state in enumerate(distinct.tolist()):
-            codes[number] = self.states[variable].find(state)
-            if codes[number] == UNKNOWN and not _is_missing(state):
-                row = column.index[np.argmax(numbers == number)]
-                self.state_code(variable, state, f"in {column.index.name or 'row'} {row}")
+    def column_variables(self, headings: Iterable[Any]) -> list[int]:
+        """The variable in each column of a table. Any other heading is likely a misspelling."""
+        codes: dict[int, None] = {}
+        for heading in headings:
+            if (code := self.variables.find(heading)) == UNKNOWN:
+                place = "among the columns (drop it, or make it the index)"
+                raise self.variables.unknown(heading, place)
+            if code in codes:
+                raise InputError(f"two columns are both {self.variables.names[code]!r}")
+            codes[code] = None
+        return list(codes)
+
+    def encode_column(
+        self, variable: int, numbers: Any, values: Sequence[Any], place: Callable[[int], str]
+    ) -> Codes:
+        """The state codes of a column that numbers its distinct `values`, with -1 for a gap.
+
+        `place` describes the row of an unknown state, as in "in row 3".
+        """
+        codes = np.array([*map(self.states[variable].find, values), MISSING], np.int32)
+        for number, value in enumerate(values):
+            if codes[number] == UNKNOWN and not _is_missing(value):
+                for row in np.flatnonzero(numbers == number)[:1]:
+                    self.state_code(variable, value, place(row))
         return codes.take(np.asarray(numbers))
 
     def parse_findings(self, findings: Iterable[str]) -> dict[Any, Any]:
@@ -117,12 +133,10 @@ class Names:
             cut = next(known, cuts[0])
             code = self.variable_code(finding[:cut])
             name, text = self.variables.names[code], finding[cut + 1 :]
-            if (state := self.states[code].find(text)) == UNKNOWN:
+            if (number := self.states[code].find(text)) == UNKNOWN:
                 raise self.states[code].unknown(text, f"of {name!r}")
-            if (
-                evidence.setdefault(name, self.states[code].names[state])
-                != (self.states[code].names[state])
-            ):
+            state = self.states[code].names[number]
+            if evidence.setdefault(name, state) != state:
                 raise InputError(f"{name!r} is given two different states")
         return evidence
 
