@@ -39,7 +39,7 @@ class DecisionNetwork(Stored):
         self._order = bridge.decision_order(model, order)
         self._unordered = bridge.unordered_pair(model, self._order) if order is None else None
         self._stages = bridge.stages_of(model, self._order, ())
-        self._influences = bridge.influences(model)
+        self._influences = bridge.influences(model, self._order)
         self._chances, self._utilities = (
             {code: factor for code, factor in model.factors.items() if model.roles[code] == role}
             for role in ("chance", "utility")
@@ -77,7 +77,7 @@ class DecisionNetwork(Stored):
     @property
     def states(self) -> dict[Any, list[Any]]:
         """The states of each chance node, and the options of each decision."""
-        return {node.name: list(node.states) for node in self.model.nodes() if node.states}
+        return self.model.states_by_name()
 
     def with_order(self, decisions: Sequence[Any]) -> Self:
         """The same network with its decisions in this order, where the arcs leave that open."""
@@ -118,11 +118,10 @@ class DecisionNetwork(Stored):
     def learnable(self, evidence: Findings = None, *, before: Any = None) -> list[Any]:
         """The chance variables that neither that decision nor a later one influences."""
         diagram = self._diagram(evidence)
-        waiting = [
-            decision for _, decision in diagram.stages[self._stage_number(diagram, before) :]
-        ]
+        stages = diagram.stages[self._stage_number(diagram, before) :]
+        waiting = sum(1 << decision for _, decision in stages)
         names = self.model.variables.names
-        return [names[code] for code in self._chances if self._influences[code].isdisjoint(waiting)]
+        return [names[code] for code in self._chances if not self._influences[code] & waiting]
 
     def sensitivity(
         self,
@@ -154,11 +153,8 @@ class DecisionNetwork(Stored):
         """
         codes = list(self.model.factors)
         if nodes is not None:
-            codes = list(
-                dict.fromkeys(
-                    table_code(self.model, n) for n in one_or_many(nodes, self.model.variables)
-                )
-            )
+            names = one_or_many(nodes, self.model.variables)
+            codes = list(dict.fromkeys(table_code(self.model, name) for name in names))
         return Tornado(self.model, self._diagram(evidence), codes, spread, top)
 
     def draw(self) -> "Figure":
@@ -192,13 +188,14 @@ class DecisionNetwork(Stored):
         stages = self._stages
         if not known.keys().isdisjoint(self._order):
             stages = bridge.stages_of(self.model, self._order, known)
-        sizes = tuple(self.model.cardinalities)
+        sizes, names = tuple(self.model.cardinalities), self.model.variables.names
         diagram = Diagram(sizes, self._chances, self._utilities, stages, known)
+        taken = sum(1 << code for code in known)
         for code in known:
-            if causes := self._influences[code].difference(known):
+            if causes := self._influences[code] & ~taken:
                 by_lot = {d: Factor((d,), np.full(sizes[d], 1 / sizes[d])) for _, d in stages}
                 Solution(self.model, diagram.following(by_lot))  # Refuses impossible evidence.
-                name, cause = (self.model.variables.names[n] for n in (code, min(causes)))
+                name, cause = (names[n] for n in (code, causes.bit_length() - 1))
                 raise InputError(
                     f"{name!r} cannot be known before {cause!r}, which influences it; "
                     f"add the option taken for {cause!r} to the evidence"
@@ -220,7 +217,7 @@ class DecisionNetwork(Stored):
         if code not in self._chances:
             raise InputError(f"{name!r} is a {self.model.roles[code]}, not a chance variable")
         waiting = [decision for _, decision in diagram.stages[stage:]]
-        if causes := [n for n, cause in enumerate(waiting) if cause in self._influences[code]]:
+        if causes := [n for n, cause in enumerate(waiting) if self._influences[code] >> cause & 1]:
             later = [f"; it can be before {names[d]!r}" for d in waiting[causes[-1] + 1 :]]
             raise InputError(
                 f"{name!r} cannot be known before {names[waiting[0]]!r}, because the decision "
@@ -247,11 +244,8 @@ class DecisionNetwork(Stored):
                 f"likelihood must map every state of {name!r} to a mapping {{report: probability}}"
             ) from None
         prior = Node(name, states.names, (), np.full(len(states), 1 / len(states)))
-        return (
-            DirectedModel([prior, Node(f"the report on {name}", reports, [name], table)])
-            .factors[1]
-            .table
-        )
+        checked = DirectedModel([prior, Node(f"the report on {name}", reports, [name], table)])
+        return checked.factors[1].table
 
     def _to_content(self) -> dict[str, Any]:
         return {**self.model.to_content(), "order": None if self._unordered else self.decisions}

@@ -144,9 +144,9 @@ class Tornado:
     """The parameters that move the expected utility most, the strongest first."""
 
     def __init__(
-        self, model: DirectedModel, diagram: Diagram, nodes: Sequence[int], spread: float, top: int
+        self, model: DirectedModel, diagram: Diagram, nodes: Sequence[int], spread: Any, top: int
     ) -> None:
-        if not isinstance(spread, float) or not 0 < spread < 1:
+        if not isinstance(spread, Real) or not 0 < float(spread) < 1:
             raise InputError(f"spread must be between 0 and 1, not {spread!r}")
         whole("top", top)
         self.expected_utility = Solution(model, diagram).expected_utility
@@ -160,7 +160,7 @@ class Tornado:
             )
 
         trials = []
-        for entry, ends in _nudges(diagram, nodes, spread):
+        for entry, ends in _nudges(diagram, nodes, float(spread)):
             utilities = [float(entry.set_to(end, diagram).solve().utility) for end in ends]
             reach = float(np.ptp([*utilities, self.expected_utility]))
             if reach > diagram.tolerance:

@@ -10,6 +10,7 @@ from pgm_suite.bridge.network_model import DirectedModel
 from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.network.decision import Diagram
 from pgm_suite.network.decision_risk import utility_distribution
+from pgm_suite.network.decision_situations import Situations, situations_under
 from pgm_suite.network.factor import Factor
 from pgm_suite.ragged import Floats
 
@@ -116,14 +117,23 @@ class Solution:
     def _followed(self) -> Diagram:
         return self._diagram.following(self._diagram.policy_tables(self._outcome))
 
+    @cached_property
+    def _later_situations(self) -> dict[int, Situations]:
+        later = [decision for _, decision in self._diagram.stages[1:]]
+        return situations_under(self._followed, later, self.expected_utility)
+
     def _situations(self, decision: int) -> tuple[Floats, Floats]:
         """Each situation's probability, and that times each option's expected utility there."""
         scope, worth = self._outcome.worths[decision]
         if len(scope) == 1:
             return np.ones(()), worth - worth.max() + self.expected_utility
-        log_probability, utility, _ = self._followed.solve(scope[1:])
-        probability = _normalised(log_probability)
-        return probability, probability * (worth - worth.max(axis=0) + utility)
+        if decision == self._diagram.stages[0].decision:  # Often all that is asked, and cheaper.
+            log_probability, utility, _ = self._followed.solve(scope[1:])
+            probability = _normalised(log_probability)
+            utility = probability * utility
+        else:
+            probability, utility = self._later_situations[decision]
+        return probability, probability * (worth - worth.max(axis=0)) + utility
 
     def _rules_of(self, decision: int) -> list[Rule]:
         if decision not in self._rules:

@@ -1,7 +1,9 @@
 """Influence diagrams by name: declaring one in pgmpy, and putting its decisions in order."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -62,30 +64,36 @@ def listed(names: Any) -> list[Any]:
 def decision_order(model: DirectedModel, names: Sequence[Any] | None) -> list[int]:
     """The decisions as named, checked against the arcs, or else in an order that the arcs allow."""
     decisions = [code for code, role in enumerate(model.roles) if role == "decision"]
-    before = {code: model.ancestors([code]).intersection(decisions) for code in decisions}
+    above = _inherited(model, {code: 1 << code for code in decisions})
     if names is None:
-        return sorted(decisions, key=lambda code: len(before[code]))
+        return sorted(decisions, key=lambda code: above[code].bit_count())
     order = [model.variable_code(name) for name in names]
     if sorted(order) != decisions:
         wanted = ", ".join(repr(model.variables.names[code]) for code in decisions)
         raise InputError(f"the order must name each decision once: {wanted}")
-    for early, late in combinations(order, 2):
-        if late in before[early]:
-            first, second = model.variables.names[late], model.variables.names[early]
+    taken = 0
+    for code in order:
+        taken |= 1 << code
+        if skipped := above[code] & ~taken:
+            first, second = (model.variables.names[n] for n in (skipped.bit_length() - 1, code))
             raise ModelError(f"{second!r} cannot come before {first!r}: arcs lead the other way")
     return order
 
 
 def unordered_pair(model: DirectedModel, order: Sequence[int]) -> tuple[Any, Any] | None:
     """Two decisions that the arcs leave in no order, although the order would matter."""
-    before = {code: model.ancestors([code]).intersection(order) for code in order}
-    known = {
-        code: {seen for earlier in before[code] for seen in model.parents[earlier]} - set(order)
+    above = _inherited(model, {code: 1 << code for code in order})
+    seen = {
+        code: sum(1 << n for n in model.parents[code] if model.roles[n] == "chance")
         for code in order
     }
-    for early, late in combinations(order, 2):
-        if early not in before[late] and known[early] != known[late]:
-            return model.variables.names[early], model.variables.names[late]
+    known, earlier = _inherited(model, seen), 0
+    knowing: defaultdict[int, int] = defaultdict(int)
+    for code in order:
+        if rivals := earlier & ~above[code] & ~knowing[known[code]]:
+            return model.variables.names[rivals.bit_length() - 1], model.variables.names[code]
+        earlier |= 1 << code
+        knowing[known[code]] |= 1 << code
     return None
 
 
@@ -106,13 +114,21 @@ def stages_of(
     return tuple(stages)
 
 
-def influences(model: DirectedModel) -> list[frozenset[int]]:
-    """For each node, the decisions that act on it by a path through chance nodes alone."""
-    found: list[frozenset[int]] = [frozenset()] * len(model.roles)
+def influences(model: DirectedModel, decisions: Collection[int]) -> list[int]:
+    """For each node, a bit for each decision that acts on it through chance nodes alone."""
+    return _inherited(model, {code: 1 << code for code in decisions}, cut=set(decisions))
+
+
+def _inherited(model: DirectedModel, own: Mapping[int, int], cut: Container[int] = ()) -> list[int]:
+    """Each node's own bits and its ancestors', ignoring the arcs into the `cut` ones.
+
+    Sets of codes would make a long process quadratic in time and memory.
+    """
+    bits = [0] * len(model.roles)
     for code in model.order:
-        inherited = frozenset().union(*(found[parent] for parent in model.parents[code]))
-        found[code] = frozenset([code]) if model.roles[code] == "decision" else inherited
-    return found
+        parents = () if code in cut else model.parents[code]
+        bits[code] = reduce(or_, (bits[parent] for parent in parents), own.get(code, 0))
+    return bits
 
 
 def _utility_node(network: Any, name: Any, table: Any, states: dict[Any, list[Any]]) -> Node:

@@ -1,21 +1,13 @@
 """The `decide` commands."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pgm_suite.errors import FormatError, InputError
-from pgm_suite.terminal import (
-    JsonOption,
-    OutputOption,
-    check_output,
-    format_table,
-    new_app,
-    output_to,
-    to_json,
-)
+from pgm_suite.cli.network_io import EvidenceOption, PlotOption, deliver, open_network
+from pgm_suite.errors import InputError
+from pgm_suite.terminal import JsonOption, OutputOption, format_table, new_app, to_json
 
 if TYPE_CHECKING:
     from pgm_suite.api.decision_network import DecisionNetwork
@@ -25,20 +17,10 @@ app = new_app("Solve decision networks.")
 DiagramArgument = Annotated[
     Path, typer.Argument(help="An influence diagram in XMLBIF, XDSL or Hugin NET, or a saved one.")
 ]
-EvidenceOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--evidence",
-        "-e",
-        metavar="VARIABLE=STATE",
-        help="Known from the start. On a decision, it fixes the option. Repeatable.",
-    ),
-]
 OrderOption = Annotated[
     list[str] | None,
     typer.Option(metavar="DECISION", help="Each decision in turn, if the arcs leave that open."),
 ]
-PlotOption = Annotated[Path | None, typer.Option(help="Also draw it, to a .png, .svg or .pdf.")]
 
 
 @app.command()
@@ -53,7 +35,7 @@ def solve(
     as_json: JsonOption = False,
     output: OutputOption = None,
 ) -> None:
-    """The best policy, and each option's expected utility."""
+    """The best policy, and each option's expected utility. Evidence can fix a decision."""
     network, known = _open(diagram, evidence, order, [output, plot])
     solution = network.solve(known)
     totals = list(solution.utility_distribution().items()) if distribution else []
@@ -63,7 +45,7 @@ def solve(
     else:
         text = repr(solution)
         text += "\n\n" + format_table(["Utility", "Probability"], totals) if distribution else ""
-    _deliver(text, output, network.draw, plot)
+    deliver(text, output, network.draw, plot)
 
 
 @app.command()
@@ -109,7 +91,7 @@ def information(
         if influenced:
             listed = ", ".join(map(str, influenced))
             text += f"\n\nCannot be known in time, as a decision still influences them: {listed}"
-    _deliver(text, output)
+    deliver(text, output)
 
 
 @app.command()
@@ -151,30 +133,12 @@ def sensitivity(
             [(node, state)] = network.model.parse_findings([parameter]).items()
         row = network.model.parse_findings(given or ())
         result = network.sensitivity(node, state, row, low=low, high=high, evidence=known)
-    _deliver(to_json(result.to_dict()) if as_json else repr(result), output, result.plot, plot)
+    deliver(to_json(result.to_dict()) if as_json else repr(result), output, result.plot, plot)
 
 
 def _open(
     path: Path, findings: list[str] | None, order: list[str] | None, outputs: list[Path | None]
 ) -> tuple["DecisionNetwork", dict[Any, Any]]:
-    from pgm_suite.api.decision_network import DecisionNetwork
-    from pgm_suite.api.loading import load
-
-    for output in outputs:
-        check_output(output, path)
-    network = load(path)
-    if not isinstance(network, DecisionNetwork):
-        raise FormatError(path, f"it holds a {network._kind}, with no decisions or utilities")
+    network = open_network(path, "DecisionNetwork", *outputs)
     known = network.model.parse_findings(findings or ())
     return network.with_order(order) if order else network, known
-
-
-def _deliver(
-    text: str, output: Path | None, draw: Callable[[], Any] | None = None, plot: Path | None = None
-) -> None:
-    if draw and plot:
-        from pgm_suite.plots.figures import save_figure
-
-        save_figure(draw(), plot)
-    with output_to(output) as file:
-        print(text, file=file)

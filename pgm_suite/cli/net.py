@@ -7,7 +7,8 @@ import typer
 
 from pgm_suite.cli import net_answers
 from pgm_suite.cli.net_answers import Question
-from pgm_suite.terminal import JsonOption, OutputOption, check_output, new_app, output_to, to_json
+from pgm_suite.cli.network_io import EvidenceOption, PlotOption, deliver, open_network
+from pgm_suite.terminal import JsonOption, OutputOption, check_output, new_app, to_json
 
 if TYPE_CHECKING:
     from pgm_suite.api.network import Network
@@ -16,10 +17,6 @@ app = new_app("Query and sample Bayesian and Markov networks.")
 
 NetworkFile = Annotated[
     Path, typer.Argument(help="A BIF, XMLBIF, XDSL or Hugin NET file, or a saved Network.")
-]
-EvidenceOption = Annotated[
-    list[str] | None,
-    typer.Option("--evidence", "-e", metavar="VARIABLE=STATE", help="An observation. Repeatable."),
 ]
 DoOption = Annotated[
     list[str] | None, typer.Option(metavar="VARIABLE=STATE", help="An intervention. Repeatable.")
@@ -60,9 +57,7 @@ def query(
             help="Answer each row of a CSV, TSV or Parquet table with variables as columns."
         ),
     ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(help="Draw the posteriors in a .png, .svg or .pdf file.")
-    ] = None,
+    plot: PlotOption = None,
     as_json: JsonOption = False,
     output: OutputOption = None,
 ) -> None:
@@ -75,10 +70,9 @@ def query(
     _at_most_one(gibbs=gibbs, plot=plot)
     if joint and not variables:
         raise typer.BadParameter("--joint needs the variables to be named")
-    check_output(output, network, cases)
-    check_output(plot, network)
+    check_output(output, cases)
 
-    net = _open(network)
+    net = open_network(network, "Network", output, plot)
     given = _given(net, evidence, do, soft)
     question = Question(net, variables or [], given)
     if cases:
@@ -96,12 +90,7 @@ def query(
         content, text = net_answers.estimates(question, gibbs, seed)
     else:
         content, text = net_answers.marginals(question)
-    if plot:
-        from pgm_suite.plots.figures import save_figure
-
-        save_figure(net.draw(*given), plot)
-    with output_to(output) as file:
-        print(to_json(content) if as_json else text, file=file)
+    deliver(to_json(content) if as_json else text, output, lambda: net.draw(*given), plot)
 
 
 @app.command()
@@ -116,8 +105,7 @@ def sample(
     output: OutputOption = None,
 ) -> None:
     """Draw exact samples, as CSV, or as TSV or Parquet if the output is named so."""
-    check_output(output, network)
-    net = _open(network)
+    net = open_network(network, "Network", output)
     findings = net.inference.findings(*_given(net, evidence, do, soft))
     states = net.inference.sample(findings, count, seed)
     columns = net_answers.state_columns(net, states, net.inference.everything)
@@ -128,19 +116,6 @@ def _at_most_one(**options: Any) -> None:
     chosen = [f"--{name.replace('_', '-')}" for name, value in options.items() if value]
     if len(chosen) > 1:
         raise typer.BadParameter(f"{chosen[0]} and {chosen[1]} cannot be used together")
-
-
-def _open(path: Path) -> "Network":
-    from pgm_suite.api.loading import load
-    from pgm_suite.api.network import Network
-    from pgm_suite.errors import FormatError
-
-    model = load(path)
-    if not isinstance(model, Network):
-        kind = type(model).__name__
-        advice = "; use the decide commands" if kind == "DecisionNetwork" else ""
-        raise FormatError(path, f"it holds a model of kind {kind}, not Network{advice}")
-    return model
 
 
 def _given(
@@ -167,5 +142,4 @@ def _write_columns(columns: dict[str, Any], table: Any, as_json: bool, output: P
         for column in columns.values()
     ]
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
-    with output_to(output) as file:
-        print(to_json(rows), file=file)
+    deliver(to_json(rows), output)

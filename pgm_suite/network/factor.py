@@ -36,6 +36,11 @@ class Factor(NamedTuple):
         table = np.asarray(collapse(self.table, axis=axis))
         return Factor(self.scope[:axis] + self.scope[axis + 1 :], table)
 
+    def onto(self, scope: tuple[int, ...]) -> "Factor":
+        """The sum over every other variable, with the axes of a narrower scope."""
+        others = [variable for variable in self.scope if variable not in scope]
+        return Factor(scope, self.aligned([*others, *scope]).sum(tuple(range(len(others)))))
+
 
 def combine(factors: Iterable[Factor], operation: np.ufunc = np.multiply) -> Factor:
     """The product of factors, or with `np.add` their sum, over all of their variables."""

@@ -87,15 +87,17 @@ def test_the_solution_is_that_of_the_decision_tree(seed):
 
 @given(seeds)
 def test_each_rule_states_its_probability_and_the_worth_of_every_option(seed):
-    _, nodes, network, _ = random_case(seed)
-    solution = network.solve()
+    _, nodes, network, evidence = random_case(seed)
+    if best_expected_utility(nodes, evidence) is None:
+        evidence = {}
+    solution = network.solve(evidence)
     for decision, rules in solution.policy.items():
         for option in network.states[decision]:
 
             def deviating(name, world, decision=decision, option=option):
-                return option if name == decision else solution.choose(name, world)
+                return option if name == decision else solution.choose(name, world | evidence)
 
-            cases = under_policy(nodes, deviating)
+            cases = under_policy(nodes, deviating, evidence)
             for rule in rules:
                 there = [case for case in cases if rule.when.items() <= case[0].items()]
                 assert rule.probability == pytest.approx(sum(p for _, p, _ in there))

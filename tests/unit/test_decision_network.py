@@ -115,6 +115,11 @@ def test_impossible_evidence_is_an_error():
             call({"Weather": "rain"})
 
 
+def test_evidence_in_place_of_the_variables_is_refused():
+    with pytest.raises(InputError, match="not the mapping"):
+        venue().value_of_information({"Weather": "rain"})
+
+
 def test_a_utility_is_no_evidence():
     with pytest.raises(InputError, match="'Payoff' is a utility"):
         venue().solve({"Payoff": 40})
@@ -201,6 +206,14 @@ def test_a_long_process_remembers_only_what_matters():
     assert solution.expected_utility == pytest.approx(70)
     assert [rule.when for rule in solution.policy["D99"]] == [{"S99": "heads"}, {"S99": "tails"}]
     assert solution.utility_distribution()[100] == pytest.approx(0.7**100, rel=1e-9, abs=0)
+
+
+def test_every_rule_of_a_thousand_decisions():
+    policy = guessing_game(1000, hidden=False).solve().policy
+    assert sum(map(len, policy.values())) == 2000
+    rule = policy["D999"][0]
+    assert rule.probability == pytest.approx(0.5)
+    assert rule.options == pytest.approx({"heads": 700, "tails": 699.6})
 
 
 def test_a_history_too_large_for_memory_is_refused():
@@ -295,7 +308,7 @@ def test_an_output_never_replaces_the_diagram(command, saved):
 
 def test_another_kind_of_model_is_refused(command, saved):
     MarkovChain([[1]]).save(saved)
-    assert "holds a MarkovChain" in command("decide", "solve", saved).stderr
+    assert "of kind MarkovChain" in command("decide", "solve", saved).stderr
 
 
 def test_solving_imports_nothing_heavy(saved):

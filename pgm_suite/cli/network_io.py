@@ -1,0 +1,41 @@
+"""What the `net` and `decide` commands share: findings in, and an answer with its picture out."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pgm_suite.errors import FormatError
+from pgm_suite.terminal import check_output, output_to
+
+EvidenceOption = Annotated[
+    list[str] | None,
+    typer.Option("--evidence", "-e", metavar="VARIABLE=STATE", help="What is known. Repeatable."),
+]
+PlotOption = Annotated[Path | None, typer.Option(help="Also draw it, to a .png, .svg or .pdf.")]
+_COMMANDS = {"Network": "net", "DecisionNetwork": "decide"}
+
+
+def open_network(path: Path, kind: str, *outputs: Path | None) -> Any:
+    """The model in a file, once it is known that no output would replace that file."""
+    from pgm_suite.api.loading import load
+
+    for output in outputs:
+        check_output(output, path)
+    model = load(path)
+    if (found := model._kind) != kind:
+        advice = f"; use the {_COMMANDS[found]} commands" if found in _COMMANDS else ""
+        raise FormatError(path, f"it holds a model of kind {found}, not {kind}{advice}")
+    return model
+
+
+def deliver(
+    text: str, output: Path | None, draw: Callable[[], Any] | None = None, plot: Path | None = None
+) -> None:
+    if draw and plot:
+        from pgm_suite.plots.figures import save_figure
+
+        save_figure(draw(), plot)
+    with output_to(output) as file:
+        print(text, file=file)
