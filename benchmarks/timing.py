@@ -38,12 +38,12 @@ class Row:
         )
 
 
-def timed(call, seconds=0.25, warm=True):
-    """The median time of repeated warm calls: at least three, or one if it takes over 2 s."""
+def timed(call, seconds=0.25, warm=True, runs=3):
+    """The median time of repeated warm calls: at least `runs`, or one if it takes over 2 s."""
     if warm:
         call()
     times = []
-    while sum(times) < seconds or (len(times) < 3 and times[0] < 2):
+    while not times or sum(times) < seconds or (len(times) < runs and times[0] < 2):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -57,15 +57,14 @@ def timed_ours(call, seconds=0.25):
         return on_all, timed(call, seconds, warm=False)
 
 
-def run_process(arguments, cold=False):
-    """The wall time and peak memory of a whole process. `cold` starts with nothing compiled."""
+def run_process(arguments):
+    """The wall time and peak memory of a whole process."""
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | ({"NUMBA_CACHE_DIR": folder} if cold else {})
         # A child's own peak would start from this large process's, so a small parent reports it.
         peak_file = os.path.join(folder, "peak")
         command = ["/usr/bin/time", "--format=%M", f"--output={peak_file}", *map(str, arguments)]
         start = time.perf_counter()
-        subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         elapsed = time.perf_counter() - start
         with open(peak_file) as file:
             return elapsed, int(file.read()) * 1024
