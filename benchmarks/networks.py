@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -94,32 +95,36 @@ def fastest(peer, network):
 
 
 def many_cases(path):
-    """All marginals, with a random fifth of the variables observed in every case."""
+    """All marginals, with a fifth of the variables observed: the same in each case, or not."""
     net, theirs = both_networks(path)
-    rng = np.random.default_rng(0)
-    observed = rng.permutation(net.variables)[: max(2, len(net.variables) // 5)].tolist()
-    frame = net.sample(CASES, random_state=0)[observed].astype(str)
-    some = frame.head(40 if path.stem in NETWORKS[:5] else 4).to_dict("records")
-    names = net.variables
+    rng, names = np.random.default_rng(0), net.variables
+    observed = rng.permutation(names)[: max(2, len(names) // 5)].tolist()
+    full = net.sample(CASES, random_state=0).astype(str)
+    for frame, workload, give in [
+        (full[observed], "same evidence variables", "updateEvidence"),
+        (full.mask(rng.random(full.shape) > 0.2), "scattered evidence", "setEvidence"),
+    ]:
+        head = frame.head(40 if path.stem in NETWORKS[:5] else 4)
+        some = [case.dropna().to_dict() for _, case in head.iterrows()]
 
-    def peer(engine):
-        rows = []
-        for case in some:
-            engine.updateEvidence(case)
-            engine.makeInference()
-            rows.append(np.concatenate([engine.posterior(name).toarray() for name in names]))
-        return rows
+        def peer(engine, some=some, give=give):
+            rows = []
+            for case in some:
+                getattr(engine, give)(case)
+                engine.makeInference()
+                rows.append(np.concatenate([engine.posterior(name).toarray() for name in names]))
+            return rows
 
-    ours = net.predict_proba(frame).head(len(some))
-    np.testing.assert_allclose(ours, peer(lazy_propagation(theirs, 1)), atol=1e-9)
-    yield Row(
-        "All marginals",
-        f"{path.stem}, {CASES:,} cases",
-        "pyAgrum",
-        fastest(peer, theirs) * CASES / len(some),
-        *timed_ours(lambda: net.predict_proba(frame), 0.1),
-        note=f"peer scaled up from {len(some)} cases",
-    )
+        ours = net.predict_proba(frame).head(len(some))
+        np.testing.assert_allclose(ours, peer(lazy_propagation(theirs, 1)), atol=1e-9)
+        yield Row(
+            "All marginals",
+            f"{path.stem}, {CASES:,} cases, {workload}",
+            "pyAgrum",
+            fastest(peer, theirs) * CASES / len(some),
+            *timed_ours(partial(net.predict_proba, frame), 0.1),
+            note=f"peer scaled up from {len(some)} cases",
+        )
 
 
 def one_query(path):
