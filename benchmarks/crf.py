@@ -17,7 +17,7 @@ import pycrfsuite
 
 from benchmarks import crf_peer
 from benchmarks.timing import Row, run_process, timed, timed_ours
-from pgm_suite import CRF, use_threads
+from pgm_suite import CRF
 
 CORPORA = ["wikigold.conll.txt", "conll2003.train", "conll2000.train"]
 CLOSE = 1.001
@@ -36,7 +36,7 @@ def reference(path):
 
 
 def script(path, trainer, setting):
-    """Train in a process of its own: the fit's time and loss, and the process's time and peak."""
+    """Train in a process of its own: what it writes, and then its whole time and its peak."""
     with tempfile.NamedTemporaryFile("r") as result:
         command = [sys.executable, crf_peer.__file__, path, trainer, setting, result.name]
         whole, peak = run_process(command)
@@ -50,8 +50,8 @@ def training(path):
     labels = sorted({tag for sentence in tags for tag in sentence})
     CRF(labels=labels).fit(map(crf_peer.features, sentences[:20]), tags[:20])  # Compiles.
 
-    peer_time, peer_loss, peer_whole, peer_peak = script(path, "crfsuite", stop)
-    our_time, our_loss, our_whole, our_peak = script(path, "pgm_suite", os.cpu_count())
+    peer_time, peer_loss, peer_before, peer_whole, peer_peak = script(path, "crfsuite", stop)
+    our_time, our_loss, our_before, our_whole, our_peak = script(path, "pgm_suite", os.cpu_count())
     one_thread_time = script(path, "pgm_suite", 1)[0]
     for loss in (peer_loss, our_loss):
         assert losses[-1] / CLOSE <= loss <= losses[-1] * CLOSE, (loss, losses[-1])
@@ -59,15 +59,15 @@ def training(path):
     note = f"ours ends {our_loss / losses[-1] - 1:.3%} above; CRFsuite takes {stop} iterations"
     yield Row("CRF training", workload, "CRFsuite", peer_time, our_time, one_thread_time, note=note)
     times, peaks = (peer_whole, our_whole, None), (peer_peak, our_peak)
-    note = f"peak {our_peak / 1e6:.0f} MB against {peer_peak / 1e6:.0f} MB"
+    ours, peers = (our_peak - our_before) / 1e6, (peer_peak - peer_before) / 1e6
+    note = f"the fit adds {ours:.0f} MB against {peers:.0f} MB; the rest is imports and the corpus"
     yield Row("CRF script", f"{workload}, file to model", "CRFsuite", *times, *peaks, note)
 
 
 def predicting(path):
     sentences, tags = crf_peer.read_columns(path)
     X, known = list(map(crf_peer.features, sentences)), len(sentences) // 2
-    with use_threads(1):
-        crf = CRF(tol=1e-6).fit(X[:known], tags[:known])
+    crf = CRF(tol=1e-6).fit(X[:known], tags[:known])
     with tempfile.NamedTemporaryFile() as model:
         crf_peer.train(X[:known], tags[:known], model.name)
         tagger = pycrfsuite.Tagger()

@@ -6,6 +6,7 @@ python crf_peer.py CORPUS pgm_suite THREADS RESULT
 
 import json
 import re
+import resource
 import sys
 import time
 from functools import cache
@@ -82,8 +83,12 @@ def train(X, y, model_file="", **settings):
     return [iteration["loss"] for iteration in trainer.logparser.iterations]
 
 
+def _peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
 def main(corpus, library, setting, result):
-    """Write the loss, and the time of the fit less that of making its feature dicts."""
+    """Write the fit's time less that of making its dicts, its loss, and the memory before it."""
     sentences, tags = read_columns(corpus)
     extraction = 0.0
 
@@ -95,18 +100,18 @@ def main(corpus, library, setting, result):
         return tokens
 
     if library == "crfsuite":
-        start = time.perf_counter()
+        ready, start = _peak(), time.perf_counter()
         loss = train(map(extract, sentences), tags, max_iterations=int(setting))[-1]
     else:
         from pgm_suite import CRF, use_threads
 
         labels = sorted({tag for sentence in tags for tag in sentence})
         CRF(labels=labels).fit(map(features, sentences[:20]), tags[:20])  # Loads compiled code.
-        start = time.perf_counter()
+        ready, start = _peak(), time.perf_counter()
         with use_threads(int(setting)):
             loss = CRF().fit(map(extract, sentences), tags).loss_
     with open(result, "w") as file:
-        json.dump([time.perf_counter() - start - extraction, loss], file)
+        json.dump([time.perf_counter() - start - extraction, loss, ready], file)
 
 
 if __name__ == "__main__":

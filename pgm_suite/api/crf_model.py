@@ -82,7 +82,8 @@ class PlainCRF(Queries, Stored):
         else:
             iterates = lbfgs.minimise(objective, self.c1, self.c2)
         with progress_bar("Training", limit if is_sgd else None, self.progress) as advance:
-            fit = follow(iterates, watch, limit, self.tol, self.patience)
+            tol = self.tol / 2 if self.c1 else self.tol  # Under L1 the last gains come slowly.
+            fit = follow(iterates, watch, limit, tol, self.patience)
 
         weights = objective.model(fit.parameters)
         if self.c1:
@@ -137,9 +138,7 @@ class PlainCRF(Queries, Stored):
         crf._fitted = Fitted(names, features, Weights(pairs, table))
         return crf
 
-    def _objective(
-        self, X: Any, y: Any, lengths: Any
-    ) -> tuple[Objective | EdgeObjective, Vocabulary, Attributes | Keys]:
+    def _objective(self, X: Any, y: Any, lengths: Any) -> tuple[Any, Vocabulary, Attributes | Keys]:
         if self.feature_function is None:
             design, layout = read_features(X, lengths, features := Attributes())
         else:
@@ -159,7 +158,8 @@ class PlainCRF(Queries, Stored):
             pairs = all_pairs(len(features), len(labels))
         else:
             pairs = seen_pairs(design.rows, codes, len(features), len(labels))
-        return Objective(design, codes, pairs, transitions), labels, features
+        kind = sgd.SentenceObjective if self.algorithm == "sgd" else Objective
+        return kind(design, codes, pairs, transitions), labels, features
 
     def _vocabulary(self, seen: Any) -> Vocabulary:
         if self.labels is None:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.crf.design import Rows
+from pgm_suite.crf.design import GrowingRows, Rows
 from pgm_suite.crf.names import Attributes
 from pgm_suite.crf.spelling import spell
-from pgm_suite.ragged import Floats, locate, offsets_of
+from pgm_suite.ragged import Floats, locate
 
 LARGEST_VALUE = 1e25
 _TOKENS_AT_ONCE = 2**9
@@ -32,19 +32,18 @@ class BadToken(Exception):
 
 def encode_tokens(tokens: Iterable[Any], attributes: Attributes) -> Rows:
     """A row for each token, which is a dict, a list of strings or a vector."""
-    remaining, parts, done = iter(tokens), [], 0
+    remaining, rows = iter(tokens), GrowingRows()
     while chunk := list(islice(remaining, _TOKENS_AT_ONCE)):
-        kinds, rows = set(map(type, chunk)), None
+        kinds, part = set(map(type, chunk)), None
         try:
             if kinds <= {dict, list}:
-                rows = _plain(chunk, attributes)
+                part = _plain(chunk, attributes)
             elif kinds == {np.ndarray} and len({(row.shape, row.dtype) for row in chunk}) == 1:
-                rows = encode_vectors(np.array(chunk), attributes)
-            parts.append(rows or _anything(chunk, attributes))
+                part = encode_vectors(np.array(chunk), attributes)
+            rows.extend(part or _anything(chunk, attributes))
         except BadToken as error:
-            raise BadToken(done + error.step, error.cause) from None
-        done += len(chunk)
-    return joined(parts)
+            raise BadToken(rows.height + error.step, error.cause) from None
+    return rows.finished()
 
 
 def encode_vectors(
@@ -59,19 +58,6 @@ def encode_vectors(
     return Rows(
         starts, np.tile(attributes.number(names), height), checked(values, starts, cycle(names))
     )
-
-
-def joined(parts: list[Rows]) -> Rows:
-    """The rows of all the parts, in order."""
-    if len(parts) == 1:
-        return parts[0]
-    parts = parts or [Rows(np.zeros(1, np.int64), np.empty(0, np.int32))]
-    lengths = np.concatenate([np.diff(part.starts) for part in parts])
-    items = np.concatenate([part.items for part in parts])
-    if all(part.values is None for part in parts):
-        return Rows(offsets_of(lengths), items)
-    values = [np.ones(len(part.items)) if part.values is None else part.values for part in parts]
-    return Rows(offsets_of(lengths), items, np.concatenate(values))
 
 
 def checked(values: Floats, starts: NDArray[np.int64], names: Iterable[Any]) -> Floats | None:

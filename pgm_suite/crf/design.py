@@ -22,6 +22,33 @@ class Rows(NamedTuple):
         return len(self.starts) - 1
 
 
+class GrowingRows:
+    """Rows that arrive in parts. A bytearray grows in place, where joining arrays needs a copy."""
+
+    def __init__(self) -> None:
+        self.height = self._count = 0
+        self._starts, self._items, self._values = bytearray(8), bytearray(), bytearray()
+
+    def extend(self, part: Rows) -> None:
+        self._starts += (part.starts[1:] + self._count).tobytes()
+        self._items += part.items.tobytes()
+        if part.values is not None:
+            self._fill_with_ones()
+            self._values += part.values.tobytes()
+        self.height += part.height
+        self._count += len(part.items)
+
+    def finished(self) -> Rows:
+        rows = Rows(np.frombuffer(self._starts, np.int64), np.frombuffer(self._items, np.int32))
+        if not self._values:
+            return rows
+        self._fill_with_ones()
+        return rows._replace(values=np.frombuffer(self._values))
+
+    def _fill_with_ones(self) -> None:
+        self._values += np.ones(self._count - len(self._values) // 8).tobytes()
+
+
 class Design(NamedTuple):
     offsets: Offsets
     """Where each sentence's tokens start."""

@@ -13,8 +13,8 @@ import numpy as np
 
 from pgm_suite.chain import forward_backward
 from pgm_suite.chain.scores import Evidence
-from pgm_suite.crf.attributes import BadToken, as_floats, checked, joined
-from pgm_suite.crf.design import Rows, last_steps, previous_labels
+from pgm_suite.crf.attributes import BadToken, as_floats, checked
+from pgm_suite.crf.design import GrowingRows, Rows, last_steps, previous_labels
 from pgm_suite.crf.lattice import EdgeLattice, edge_chain_of
 from pgm_suite.crf.names import Keys
 from pgm_suite.crf.objective import Transitions
@@ -54,7 +54,7 @@ def encode_edges(
             "token and pair of labels; give each token's features as a dict instead"
         )
     require_memory(len(words) * len(pairs) * 64, f"a feature function on {len(words):,} tokens")
-    parts = []
+    rows = GrowingRows()
     for start, stop in pairwise(offsets.tolist()):
         sentence = words[start:stop]
         results = [function(0, BEGIN, label, sentence) for label in labels if sentence]
@@ -65,10 +65,10 @@ def encode_edges(
             for previous, label in pairs
         ]
         try:
-            parts.append(_rows(results, known))
+            rows.extend(_rows(results, known))
         except BadToken as error:
             raise BadToken(start + error.step // len(pairs), error.cause) from None
-    starts, features, values = joined(parts)
+    starts, features, values = rows.finished()
     kept = features >= 0
     cells = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))[kept]
     sentence_starts = cells.searchsorted((offsets * len(pairs)).astype(np.int32))
@@ -136,6 +136,10 @@ class EdgeObjective:
         self.label_count = len(self.barriers) - 1
         self.chain = edge_chain_of(self.barriers)
         self.truth = previous_labels(labels, edges.offsets, 0) * self.label_count + labels
+        self.magnitudes: Floats | float = 1.0
+        if edges.values is not None:
+            self.magnitudes = largest = np.zeros(size)
+            np.maximum.at(largest, edges.features, np.abs(edges.values))
 
     def loss(self, parameters: Floats, gradient: Floats) -> float:
         self.residuals, loss = self._infer(parameters, 0, self.sentence_count)
@@ -152,13 +156,6 @@ class EdgeObjective:
         squares, curvature = None if values is None else values**2, np.zeros(self.size)
         self._pass_back(sizes - sizes**2, 0, self.sentence_count, squares, curvature)
         return curvature
-
-    def magnitudes(self) -> Floats | float:
-        if self.edges.values is None:
-            return 1.0
-        largest = np.zeros(self.size)
-        np.maximum.at(largest, self.edges.features, np.abs(self.edges.values))
-        return largest
 
     def model(self, parameters: Floats) -> EdgeWeights:
         return EdgeWeights(parameters.copy(), self.barriers)

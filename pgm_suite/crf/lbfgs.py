@@ -32,10 +32,11 @@ _REFRESH_GROWTH = 1.4
 
 class Smooth(Protocol):
     size: int
+    magnitudes: Floats | float
+    """The size of the feature behind each parameter."""
 
     def loss(self, parameters: Floats, gradient: Floats) -> float: ...
     def curvature(self) -> Floats: ...
-    def magnitudes(self) -> Floats | float: ...
 
 
 def minimise(objective: Smooth, c1: float, c2: float) -> Iterator[tuple[Floats, float]]:
@@ -68,7 +69,7 @@ class _Search:
         self.slope, self.direction = vectors[4:]
         self.diagonal, self.steps, self.changes = singles[0], *np.split(singles[1:], 2)
         self.curvature: Floats | None = None
-        self.least_curvature = 2 * c2 + _LEAST_CURVATURE * objective.magnitudes() ** 2
+        self.least_curvature = 2 * c2 + _LEAST_CURVATURE * objective.magnitudes**2
 
         self.ages: list[int] = []
         """The history's rows that are in use, oldest first."""
@@ -86,8 +87,10 @@ class _Search:
         self.curvature = latest if self.curvature is None else (self.curvature + latest) / 2
         least = np.maximum(self.least_curvature, 1e-30)
         self.diagonal[: len(latest)] = 1 / np.sqrt((self.curvature + least) * least)
-        for row in self.ages:
-            self._measure(row)
+        if self.ages:
+            sums = self._summed(_gram, _MEMORY**2, self.changes, self.diagonal)
+            self.change_change = sums.reshape(_MEMORY, _MEMORY)
+            self._measure(self.ages[-1])
 
     def step(self) -> bool:
         """Move to a lower point. If the history leads nowhere, try once without it."""
@@ -246,6 +249,20 @@ def _products(
             s_y, y_y = simd.fma(s, new, s_y), simd.fma(y, new, y_y)
         sums[row], sums[_MEMORY + row] = simd.total(s_g), simd.total(y_g)
         sums[2 * _MEMORY + row], sums[3 * _MEMORY + row] = simd.total(s_y), simd.total(y_y)
+
+
+@kernel
+def _gram(start: int, stop: int, sums: Floats, changes: Singles, diagonal: Singles) -> None:
+    """Sum Y D Y'."""
+    size = changes.shape[1]
+    for row in range(_MEMORY):
+        for other in range(row + 1):
+            total = simd.splat(0.0, _LANES)
+            for at in range(start, stop, len(_LANES)):
+                y = simd.load_single(changes, row * size + at, _LANES)
+                y *= simd.load_single(diagonal, at, _LANES)
+                total = simd.fma(y, simd.load_single(changes, other * size + at, _LANES), total)
+            sums[row * _MEMORY + other] = sums[other * _MEMORY + row] = simd.total(total)
 
 
 @kernel

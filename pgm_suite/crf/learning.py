@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pgm_suite.ragged import Floats
 
 _SHORTEST_WINDOW = 5
+_SAFETY = 1.5
 
 
 class Fit(NamedTuple):
@@ -50,11 +51,14 @@ def follow(
 
 
 def _settled(history: list[float], tol: float) -> bool:
-    """Whether the last quarter of the iterations gained less than the fraction `tol`.
-
-    Less than that is then left to gain, so long as the gap closes as fast as iterations^-2.5.
-    """
-    window = max(len(history) // 4, _SHORTEST_WINDOW)
-    if len(history) <= window:
+    """Whether the last quarter of the iterations gained less than the fraction `tol`, and what is
+    left to gain also seems less than that."""
+    recent = max(len(history) // 4, _SHORTEST_WINDOW)
+    earlier = recent + max(3 * recent // 4, _SHORTEST_WINDOW)
+    if len(history) <= earlier:
         return False
-    return abs(history[-1 - window] - history[-1]) < tol * max(history[-1], 1.0)
+    gain = abs(history[-1 - recent] - history[-1])
+    earlier_gain = abs(history[-1 - earlier] - history[-1 - recent])
+    allowed = tol * max(history[-1], 1.0)
+    # If gains go on shrinking in that ratio, they add up to gain^2 / (earlier_gain - gain).
+    return gain < allowed and _SAFETY * gain**2 <= allowed * (earlier_gain - gain)

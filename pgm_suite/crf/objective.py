@@ -7,6 +7,8 @@ The second factor is the token's residual. The parameters are the pairs' weights
 table of transitions.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,7 +17,7 @@ from pgm_suite.chain.scores import Evidence
 from pgm_suite.crf.design import Design, Rows, last_steps, previous_labels
 from pgm_suite.crf.lattice import chain_of
 from pgm_suite.crf.product import Product, Singles
-from pgm_suite.crf.weights import Weights, add_scores
+from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import InputError
 from pgm_suite.kernels import kernel
 from pgm_suite.ragged import Codes, Floats, Offsets, locate
@@ -54,15 +56,23 @@ class Objective:
     def __init__(
         self, design: Design, labels: Codes, pairs: Rows, transitions: Transitions
     ) -> None:
-        self.design, self.labels, self.pairs, self.transitions = design, labels, pairs, transitions
+        self.offsets, self.labels = design.offsets, labels
+        self.pairs, self.transitions = pairs, transitions
         self.size = len(pairs.items) + transitions.observed.size
-        self.sentence_count = len(design.offsets) - 1
         self.label_count = len(transitions.observed) - 1
         self.product = Product(design.rows, pairs, self.label_count)
-        spare_rows = len(self.product.lanes)
+        spare_rows = len(self.product.lanes)  # Vectors are read whole, even from the last token.
         self.residuals = np.zeros((len(labels) + spare_rows, self.label_count), np.float32)
         self.is_last = np.zeros(len(labels), bool)
         self.is_last[transitions.lasts] = True
+        self.attributes_per_token = max(len(design.rows.items) / len(labels), 1.0)
+        self.magnitudes: Floats | float = 1.0
+        _, items, values = design.rows
+        if values is not None and self.product.entry_values is not None:
+            largest = np.zeros(pairs.height + 1)  # The last is for items of -1.
+            np.maximum.at(largest, items, np.abs(values))
+            self.magnitudes = np.ones(self.size)
+            self.magnitudes[: len(pairs.items)] = largest[:-1].repeat(np.diff(pairs.starts))
 
     def loss(self, parameters: Floats, gradient: Floats) -> float:
         """The loss, with its gradient written to `gradient`."""
@@ -74,7 +84,7 @@ class Objective:
             self.product.multiply(start, stop, out)
             _against_truth(out, self.labels[start:stop], self.is_last[start:stop], end)
 
-        evidence = Evidence.computed(fill, self.design.offsets)
+        evidence = Evidence.computed(fill, self.offsets)
         counts = expected_counts(chain_of(transitions), evidence, self._keep_residuals)
         self.product.transposed(self.residuals, gradient)
         observed = self.transitions.observed
@@ -86,28 +96,6 @@ class Objective:
         true_transitions = (observed * self.transitions.part(parameters))[:, :-1].sum()
         return float(counts.log_z.sum() - true_transitions)
 
-    def descend(self, parameters: Floats, sentence: int, rate: float) -> None:
-        """Take a step down the gradient of one sentence's loss."""
-        start, stop = self.design.offsets[sentence : sentence + 2].tolist()
-        if start == stop:
-            return
-        transitions, labels = self.transitions.scores(parameters), self.labels[start:stop]
-        entries = *self.design.rows, start, *self.pairs[:2], parameters
-        scores = np.zeros((stop - start, self.label_count))
-        add_scores(*entries, scores)
-        scores[-1] += transitions[:-1, -1]
-        counts = expected_counts(
-            chain_of(transitions),
-            Evidence.dense(scores, np.array([0, stop - start])),
-            lambda first, last, part: self._keep_residuals(start + first, start + last, part),
-        )
-        _step_down(*entries, self.residuals[start:stop], rate)
-        slope = np.zeros_like(transitions)
-        slope[-1, :-1], slope[:-1, :-1] = counts.transitions[0], counts.transitions[1:]
-        slope[:-1, -1] = self.residuals[stop - 1]
-        np.subtract.at(slope, (np.append(-1, labels[:-1]), labels), 1.0)
-        self.transitions.part(parameters)[:] -= rate * slope * self.transitions.learned
-
     def curvature(self) -> Floats:
         """About the Hessian's diagonal at the last loss, taking the tokens as independent."""
         by_label = np.zeros(self.label_count + 1)
@@ -117,18 +105,11 @@ class Objective:
         # A transition has its share of the doubt about the labels at its two ends.
         expected = np.maximum(self.expected, 1e-9)
         shares = by_label / expected.sum(axis=0) + (by_label / expected.sum(axis=1))[:, np.newaxis]
-        self.transitions.part(curvature)[:] = expected * shares / 2 + np.minimum(expected, 1.0)
+        doubt = expected * shares / 2 + np.minimum(expected, 1.0)
+        # The more attributes a token has, the more their steps add up, and the shorter all steps
+        # must be. Transitions make up for that. The 4 was found by trial.
+        self.transitions.part(curvature)[:] = doubt * 4 / math.sqrt(self.attributes_per_token)
         return curvature
-
-    def magnitudes(self) -> Floats | float:
-        """The size of the feature behind each parameter."""
-        _, items, values = self.design.rows
-        if values is None or self.product.entry_values is None:
-            return 1.0
-        largest = np.zeros(self.pairs.height + 1)
-        np.maximum.at(largest, items, np.abs(values))
-        by_pair = largest[:-1].repeat(np.diff(self.pairs.starts))
-        return np.append(by_pair, np.ones(self.transitions.observed.size))
 
     def model(self, parameters: Floats) -> Weights:
         weights = parameters[: len(self.pairs.items)].copy()
@@ -148,27 +129,6 @@ def _against_truth(scores: Floats, labels: Codes, is_last: NDArray[np.bool_], en
         truth = scores[step, labels[step]]
         for label in range(scores.shape[1]):
             scores[step, label] -= truth
-
-
-@kernel
-def _step_down(
-    starts: Offsets,
-    attributes: Codes,
-    values: Floats | None,
-    first_row: int,
-    pair_starts: Offsets,
-    pair_labels: Codes,
-    weights: Floats,
-    residuals: Singles,
-    rate: float,
-) -> None:
-    for row in range(len(residuals)):
-        for at in range(starts[first_row + row], starts[first_row + row + 1]):
-            attribute = attributes[at]
-            if attribute >= 0:
-                value = 1.0 if values is None else values[at]
-                for pair in range(pair_starts[attribute], pair_starts[attribute + 1]):
-                    weights[pair] -= rate * value * residuals[row, pair_labels[pair]]
 
 
 @kernel

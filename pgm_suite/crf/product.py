@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite import simd
+from pgm_suite.chain.layout import lanes_for, padded
 from pgm_suite.crf.design import Rows
 from pgm_suite.errors import TooLargeError
 from pgm_suite.kernels import kernel
@@ -22,8 +23,7 @@ from pgm_suite.simd import Lanes
 
 Singles: TypeAlias = NDArray[np.float32]
 _MOST_LISTED_LABELS = 2
-_WIDEST_VECTOR = 32
-_USES_PER_ROW_AND_SHARD = 24
+_USES_PER_ROW_AND_SHARD = 36
 _LEAST_SHARD, _MOST_SHARDS = 2**16, 32
 
 
@@ -31,9 +31,8 @@ class Product:
     def __init__(self, tokens: Rows, pairs: Rows, label_count: int) -> None:
         if tokens.height * label_count >= 2**31:
             raise TooLargeError("a CRF trains on at most 2^31 combinations of token and label")
-        vectors = math.ceil(label_count / _WIDEST_VECTOR)
-        self.lanes = (0,) * (4 * math.ceil(label_count / vectors / 4))
-        width = vectors * len(self.lanes)
+        self.lanes = lanes_for(label_count)
+        width = padded(label_count, len(self.lanes))
 
         counts = np.diff(pairs.starts)
         is_dense = counts > _MOST_LISTED_LABELS
@@ -48,7 +47,7 @@ class Product:
         rows = np.arange(height).repeat(counts[is_dense])
         self.table_cells = rows * width + pairs.items[self.table_pairs]
 
-        # Where an attribute goes: its table row, or else minus its number of entries.
+        # Where an attribute goes: its table row, or else ~(its number of entries).
         places = np.where(is_dense, is_dense.cumsum() - 1, -counts - 1).astype(np.int32)
         dense_starts, self.entry_starts = np.zeros((2, tokens.height + 1), np.int64)
         valued = _count(*tokens, places, dense_starts, self.entry_starts)
