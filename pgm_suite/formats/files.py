@@ -93,11 +93,12 @@ def _opened(path: PathLike) -> Iterator[Any]:
 
 
 def _decode(raw: bytes, path: PathLike) -> str:
-    from bs4.dammit import UnicodeDammit
+    if raw.isascii():  # Importing the library would take a tenth of a short command's time.
+        text = raw.decode()
+    else:
+        from bs4.dammit import UnicodeDammit
 
-    if not raw:
-        return ""
-    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise FormatError(path, "it holds zero bytes, so it is not text; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
