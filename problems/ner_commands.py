@@ -10,7 +10,7 @@ import typer
 
 from pgm_suite.errors import FormatError, InputError, PgmSuiteError
 from pgm_suite.problems.worksheet import DataOption
-from pgm_suite.terminal import format_table
+from pgm_suite.terminal import check_output, format_table
 
 if TYPE_CHECKING:
     from pgm_suite.api.crf_model import PlainCRF
@@ -39,8 +39,7 @@ def train(
     """Train by SGD, and print the likelihood, confusion matrix and F1 at each epoch."""
     from pgm_suite.problems.ner_recipe import fit, read_data
 
-    if output is not None and not output.parent.is_dir():
-        raise InputError(f"{output}: its folder does not exist")
+    check_output(output)
     data = data or (context.parent and context.parent.params["data"]) or None
     training, dev = read_data(data and Path(data))
     source = data or "our own model-labelled sample"

@@ -1,6 +1,6 @@
 """Users' sentences, in any of their forms, as numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -21,7 +21,7 @@ from pgm_suite.vocabulary import UNKNOWN, Vocabulary
 
 def read_features(X: Any, lengths: Any, attributes: Attributes) -> tuple[Design, Layout]:
     """The attributes of each token. An iterator of sentences is read a little at a time."""
-    if isinstance(X, Iterator) and lengths is None:
+    if isinstance(X, Iterator | Corpus) and lengths is None:
         return _streamed(X, attributes)
     is_series = is_pandas(X) and X.ndim == 1
     steps, layout = flatten(X.tolist() if is_series else X, lengths)
@@ -67,7 +67,7 @@ def _listed(batch: Any) -> Any:
     return batch
 
 
-def _streamed(sentences: Iterator[Any], attributes: Attributes) -> tuple[Design, Layout]:
+def _streamed(sentences: Iterable[Any], attributes: Attributes) -> tuple[Design, Layout]:
     lengths: list[int] = []
 
     def tokens_of(sentence: Any) -> Any:

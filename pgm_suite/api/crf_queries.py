@@ -204,6 +204,10 @@ class Queries(Settings):
         )
         factors = long_range.chain_factors(lattice)
         if tie is not None:
+            if not np.iterable(tie):
+                raise InputError(
+                    f"tie must list a key for each token, such as its word, not {tie!r}"
+                )
             column = layout.align(tie, "tie")
             keys = to_codes(column, learn_names(column, "key"), -1, None, Site(layout))
             factors += long_range.tie_factors(keys, lattice.label_count, strength)

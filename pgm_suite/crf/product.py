@@ -57,8 +57,8 @@ class Product:
         )
         self.entry_cells = np.empty_like(self.entry_pairs)
         entries = self.entry_cells, self.entry_pairs, self.entry_values
-        dense = self.dense.items, self.dense.values
-        _split(*tokens, places, pairs.starts, pairs.items, label_count, *dense, *entries)
+        out: Any = self.dense.items, self.dense.values, *entries
+        _split(*tokens, places, pairs.starts, pairs.items, label_count, *out)
 
         # Each shard of tokens sums into a table of its own, so it must be much larger than that.
         shards = len(self.dense.items) // max(height * _USES_PER_ROW_AND_SHARD, _LEAST_SHARD)

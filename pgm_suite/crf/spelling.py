@@ -18,8 +18,9 @@ from pgm_suite.ragged import Floats, Offsets
 PADDING = 0xFF
 """No UTF-8 has this byte. It fills each name up to whole 8-byte words, which hash quickly."""
 _DONE, _NOT_PLAIN, _NO_ROOM = range(3)
-_DICT, _LIST, _STR, _FLOAT, _INT, _NONE = range(6)
-_TYPES = np.array(list(map(id, (dict, list, str, float, int, type(None)))))
+_DICT, _LIST, _STR, _NONE, _FIRST_NUMBER = range(5)
+_NUMBERS = float, bool, int, np.float64, np.float32, np.bool_, np.int64, np.int32
+_TYPES = np.array(list(map(id, (dict, list, str, type(None), *_NUMBERS))))
 _TYPE_FIELD = object.__basicsize__ - np.dtype(np.intp).itemsize
 _COLON = ord(":")
 
@@ -34,9 +35,7 @@ _list_size = _c_function("PyList_Size", types.intp, 1)
 _list_item = _c_function("PyList_GetItem", types.intp, 2)
 _dict_next = _c_function("PyDict_Next", types.intc, 4)
 _utf8 = _c_function("PyUnicode_AsUTF8AndSize", types.intp, 2)
-_is_subtype = _c_function("PyType_IsSubtype", types.intc, 2)
-_from_float = _c_function("PyFloat_AsDouble", types.float64, 1)
-_from_int = _c_function("PyLong_AsDouble", types.float64, 1)
+_as_float = _c_function("PyFloat_AsDouble", types.float64, 1)
 _failed = _c_function("PyErr_Occurred", types.intp, 0)
 _forget_failure = _c_function("PyErr_Clear", types.void, 0)
 _copy = _c_function("memcpy", types.intp, 3)
@@ -100,10 +99,8 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
                     suffix = cells[2]
                 elif kind == kinds[_NONE]:
                     continue
-                elif _is_subtype(kind, kinds[_FLOAT]):
-                    value = _from_float(cells[2])
-                elif _is_subtype(kind, kinds[_INT]):
-                    value = _from_int(cells[2])
+                elif _is_number(kind, kinds):
+                    value = _as_float(cells[2])
                     if value == -1 and _failed():
                         _forget_failure()
                         return _NOT_PLAIN
@@ -122,7 +119,7 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
                 text[written] = _COLON
                 written = _append(suffix, cells, text, written + 1)
             if written < 0:
-                return -written
+                return int(-written)
             for offset in range(8):
                 text[np.uintp(written + offset)] = PADDING
             written = (written + 7) & -8
@@ -130,6 +127,14 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
             names += 1
         out.starts[step + 1] = names
     return _DONE
+
+
+@inlined
+def _is_number(kind: int, kinds: Any) -> bool:
+    at = _FIRST_NUMBER
+    while at < len(kinds) and kinds[at] != kind:
+        at += 1
+    return at < len(kinds)
 
 
 @inlined

@@ -93,6 +93,8 @@ def test_attributes_are_numbered_as_a_dict_would(awkward, count):
         ({b"k": b"a"}, "k:a", 1),
         ({7: -1}, "7", -1),
         ({"k": np.float32(0.5)}, "k", 0.5),
+        ({"k": np.int64(-1)}, "k", -1),
+        ({"k": np.True_}, "k", 1),
         ({"k": np.float64(0.5)}, "k", 0.5),
         (OrderedDict(k=np.int8(2)), "k", 2),
         (("k", "k"), "k", 2),
