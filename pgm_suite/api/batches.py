@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm_suite.api.lists import decode_lists
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes, Floats, Offsets, locate, offsets_of, split
 from pgm_suite.vocabulary import Vocabulary
@@ -53,8 +54,11 @@ class Layout:
 
     def labels(self, codes: Codes, states: Vocabulary) -> Any:
         """A name for each step, in the input's form."""
-        names = states.decode(codes)
-        return self._shaped(names.tolist() if self.as_lists else names, {"name": "state"})
+        if not self.as_lists:
+            return self._shaped(states.decode(codes), {"name": "state"})
+        if self.shape == "nested":
+            return decode_lists(codes, self.offsets, states)
+        return decode_lists(codes, offsets_of([len(codes)]), states)[0]
 
     def labels_by_sequence(self, codes: Codes, states: Vocabulary) -> list[Any]:
         """The same, as a list with a path for each sequence, in order of time."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.api.batches import Coded, Column, Layout
+from pgm_suite.api.lists import encode_list
 from pgm_suite.emissions.vector_kernels import largest_size
 from pgm_suite.errors import InputError, PgmSuiteError
 from pgm_suite.ragged import Codes, Floats
@@ -64,7 +65,7 @@ def to_codes(
         return own_codes
     column = _compact(column)
     values = column.names if isinstance(column, Coded) else column
-    codes = names.encode(values)
+    codes = encode_list(column, names) if isinstance(column, list) else names.encode(values)
     strangers = np.flatnonzero(codes == UNKNOWN)
     refused = -2
     other = refused if unseen is None else unseen
