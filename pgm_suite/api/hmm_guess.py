@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.api.batches import Coded, Column, Layout, taken
+from pgm_suite.api.batches import Coded, Column, Layout
 from pgm_suite.api.cells import Site, learn_names, to_numbers
 from pgm_suite.emissions import Categorical, Gaussian, Poisson
 from pgm_suite.emissions.base import Emission
 from pgm_suite.errors import InputError
-from pgm_suite.ragged import Floats
+from pgm_suite.ragged import Floats, offsets_of
 
-_FEW_SYMBOLS = 20
-_STEPS_SAMPLED = 5000
-_POISSON_SPREAD = 0.25, 1.0
-_CLEAR_CORRELATION = 0.3
+_FEW_VALUES, _SOME_VALUES = 10, 20
+_PAIRS_SAMPLED = 10_000
+_SLIGHT_CORRELATION, _CLEAR_CORRELATION = 0.15, 0.3
 
 
 def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) -> type[Emission]:
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         return Gaussian
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
+        return kind_of_integers(column, is_labelled, is_alone)
     if isinstance(column, list) and isinstance(column[0], float) and column[0] == column[0]:
         return Gaussian
     names = learn_names(column, "symbol").names
@@ -29,10 +30,11 @@ def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) ->
         return Gaussian
     if any(hasattr(kind, "isoformat") for kind in types):
         raise InputError(f"column {label!r} holds times, not observations: leave it out of X")
-    if len(names) <= _FEW_SYMBOLS:
-        return Categorical
     if types == {int}:
-        return Categorical if is_alone and is_labelled else _many_integers(column, names, is_alone)
+        numbers = to_numbers(column, Site(Layout(offsets_of([len(column)]), "single")))
+        return kind_of_integers(numbers[~np.isnan(numbers)], is_labelled, is_alone)
+    if len(names) <= _SOME_VALUES:
+        return Categorical
     if sum(map(_looks_decimal, names)) > len(names) / 2:
         return Gaussian  # Numbers that were read as text, perhaps because one of them is not.
     if not is_alone and not is_labelled and isinstance(column, Coded) and len(names) == len(column):
@@ -40,34 +42,55 @@ def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) ->
     return Categorical
 
 
-def scatters_like_poisson(counts: Floats) -> bool:
-    """For neighbours a and b of one rate, (a - b)^2 / (a + b) has a median near 0.45."""
-    counts = counts[:_STEPS_SAMPLED]
-    totals = counts[1:] + counts[:-1]
-    spreads = np.diff(counts)[totals > 0] ** 2 / totals[totals > 0]
-    return bool(len(spreads) and _POISSON_SPREAD[0] < np.median(spreads) < _POISSON_SPREAD[1])
-
-
-def _many_integers(column: Column, names: list[int], is_alone: bool) -> type[Emission]:
-    opening = taken(column, np.arange(min(len(column), _STEPS_SAMPLED)))
-    numbers = to_numbers(opening, Site(Layout(np.array([0, len(opening)]), "single")))
-    numbers = numbers[np.abs(numbers) < 2**53]
-    changes = numbers[np.diff(numbers, prepend=np.nan) != 0]  # Repeats happen to symbols too.
-    has_magnitude = len(changes) > 2 and (
-        np.mean(np.diff(changes) ** 2) < 2 * np.var(changes) * (1 - _CLEAR_CORRELATION)
-    )
-    could_be_codes = is_alone and names[0] in (0, 1)
-    if names[0] >= 0 and scatters_like_poisson(numbers) and (has_magnitude or not could_be_codes):
-        return Poisson
-    if could_be_codes:
+def kind_of_integers(numbers: Any, is_labelled: bool, is_alone: bool) -> type[Emission]:
+    """Whole numbers, none missing, are codes unless their sizes mean something."""
+    lowest, highest = float(numbers.min()), float(numbers.max())
+    if highest - lowest < _FEW_VALUES or max(-lowest, highest) > 2**53:
         return Categorical
-    if has_magnitude or not is_alone:
-        return Gaussian
-    raise InputError(
-        f"X holds {len(names):,} different whole numbers from {names[0]} to {names[-1]}, which "
-        "could be measurements, counts or symbols; say which with emission='gaussian', 'poisson' "
-        "or 'categorical'"
-    )
+    stride = len(numbers) // _PAIRS_SAMPLED + 1
+    pairs = np.array([numbers[:-1:stride], numbers[1::stride]], np.float64)
+    if not _are_amounts(numbers[::stride].astype(np.float64), pairs, is_labelled, is_alone):
+        return Categorical
+    return Poisson if lowest >= 0 and _scatter_as_counts(pairs) else Gaussian
+
+
+def _are_amounts(sample: Floats, pairs: Floats, is_labelled: bool, is_alone: bool) -> bool:
+    """Amounts have a smooth histogram that tails off, and neighbours in time of similar size."""
+    values, counts = np.unique(sample, return_counts=True)
+    are_numbered = -1 <= values[0] <= 1 and values[-1] < 100 * len(values)
+    if not is_labelled and not are_numbered and len(values) > max(0.75 * len(sample), 4):
+        return True  # Symbols that do not recur would teach nothing.
+    is_tagging = is_labelled and is_alone
+    if len(values) <= _FEW_VALUES or (
+        is_tagging and (values[0] < 2 or len(values) <= _SOME_VALUES)
+    ):
+        return False
+
+    peaks = counts[1:-1] - np.maximum(counts[:-2], counts[2:]) - 2 * np.sqrt(counts[1:-1])
+    is_smooth = peaks[peaks > 0].sum() < 0.02 * len(sample)
+    highest_tenth = counts[values > 0.1 * values[0] + 0.9 * values[-1]].sum()
+    tails_off = highest_tenth <= max(0.03 * len(sample), 2)
+    ranks = np.cumsum(counts) - counts / 2
+    changes = pairs[:, pairs[0] != pairs[1]]  # Repeats happen to symbols too.
+    correlation = _correlation(np.interp(changes, values, ranks))
+    if is_tagging or len(values) <= _SOME_VALUES or (are_numbered and is_alone):
+        return bool(is_smooth and tails_off and correlation > _SLIGHT_CORRELATION)
+    if correlation > _CLEAR_CORRELATION or values[0] < -1:
+        return True
+    return bool(is_smooth and (tails_off or not is_alone or len(sample) < 5 * len(values)))
+
+
+def _correlation(pairs: Floats) -> float:
+    if not pairs.size:
+        return 0.0
+    return float(1 - np.mean((pairs[0] - pairs[1]) ** 2) / (2 * pairs.var() + 1e-9))
+
+
+def _scatter_as_counts(pairs: Floats) -> bool:
+    """For Poisson counts a and b of one rate, (a - b)^2 / (a + b) has mean 1."""
+    first, second = pairs[:, pairs.sum(axis=0) > 0]
+    spreads = np.minimum((first - second) ** 2 / (first + second), 6)  # The rate may change.
+    return bool(len(spreads) and 0.6 < spreads.mean() < 1.7)
 
 
 def _looks_decimal(name: Any) -> bool:

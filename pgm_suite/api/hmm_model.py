@@ -23,6 +23,8 @@ class PlainHMM(Plots, Stored):
     _kind = "HMM"
     _variables: list[Any] | None = None
     """The names of the hidden and the observed variables, if it was declared in pgmpy."""
+    _roles: dict[str, list[str]] | None = None
+    """The columns that `hmm fit` took as "by" and "time", which later commands take again."""
 
     def fit(self, X: Any, y: Any = None, *, lengths: Any = None, held_out: Any = None) -> Self:
         """Learn from sequences. `y` gives their states, with None or NaN where unknown.
@@ -120,6 +122,7 @@ class PlainHMM(Plots, Stored):
     def _to_content(self, with_settings: bool = True) -> dict[str, Any]:
         return self._model.to_content() | {
             "variables": self._variables,
+            "roles": self._roles,
             "report": asdict(self._report),
             "settings": hmm_storage.settings_to_content(self) if with_settings else {},
         }
@@ -130,6 +133,8 @@ class PlainHMM(Plots, Stored):
         model = NamedModel.from_content(content)
         hmm._fitted = model, Report.from_content(content["report"], len(model.states))
         hmm._variables = content["variables"]
+        if roles := content.get("roles"):
+            hmm._roles = {role: list(map(str, roles[role])) for role in ("by", "time")}
         return hmm
 
 

@@ -8,22 +8,18 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api.batches import Coded
+from pgm_suite.api.hmm_guess import kind_of_integers
 from pgm_suite.api.hmm_kinds import KINDS
 from pgm_suite.api.hmm_model import PlainHMM
 from pgm_suite.api.loading import load_stored
 from pgm_suite.cli.hmm_inputs import Trial, as_input, placed
 from pgm_suite.cli.hmm_outputs import plot_series, print_summary
-from pgm_suite.errors import FormatError, InputError
+from pgm_suite.errors import InputError
 from pgm_suite.formats.columns import MISSING
 from pgm_suite.formats.observations import Cells, Observations, Request
 from pgm_suite.formats.sequence_files import read_sequences
 from pgm_suite.ragged import Floats
 from pgm_suite.terminal import on_terminal
-
-_MOST_SYMBOLS_GUESSED = 10
-_STEPS_SAMPLED = 20_000
-# Two Poisson counts a and b of one rate give (a - b)² / (a + b) a median of about 0.45.
-_POISSON_SPREAD = (0.15, 1.2)
 
 
 def fit(
@@ -40,7 +36,7 @@ def fit(
     request = replace(request, for_training=True)
     if init is None:
         observations = read_sequences(file, _with_kinds(request, settings.get("emission")))
-        steps, settings["emission"] = _design(file, observations, settings.get("emission"))
+        steps, settings["emission"] = _design(observations, settings.get("emission"))
         states = None
     else:
         settings["init"] = load_stored(init, PlainHMM)
@@ -55,7 +51,7 @@ def fit(
     X = next(iter(steps.values())) if is_bare else steps
     with placed(observations, list(steps)):
         hmm.fit(X, labels, lengths=observations.lengths)
-    hmm.progress = False
+    hmm.progress, hmm._roles = False, observations.roles
     if output:
         hmm.save(output)
     if plot:
@@ -102,7 +98,7 @@ def _with_kinds(request: Request, emission: str | dict[str, str] | None) -> Requ
 
 
 def _design(
-    file: Path, observations: Observations, emission: str | dict[str, str] | None
+    observations: Observations, emission: str | dict[str, str] | None
 ) -> tuple[dict[str, Any], Any]:
     """The columns as a model takes them, and its `emission` setting."""
     steps = {name: as_input(column) for name, column in observations.columns.items()}
@@ -112,7 +108,9 @@ def _design(
     named = {table.find(name): kind for name, kind in (emission or {}).items()} if table else {}
     groups: dict[str, list[str]] = {}
     for name, column in steps.items():
-        kind = named.get(name) or _guess_kind(file, column, len(steps) == 1)
+        kind = named.get(name) or _guess_kind(
+            column, observations.labels is not None, len(steps) == 1
+        )
         if kind == "categorical" and not isinstance(column, Coded):
             steps[name] = _as_symbols(column)
         groups.setdefault(kind, []).append(name)
@@ -123,30 +121,17 @@ def _design(
     return steps, {tuple(names): kind for kind, names in groups.items()}
 
 
-def _guess_kind(file: Path, column: Floats | Coded, is_alone: bool) -> str:
-    """Whole numbers are symbols if there are few, and counts if they scatter as counts do."""
+def _guess_kind(column: Floats | Coded, is_labelled: bool, is_alone: bool) -> str:
+    """As the library guesses, given that a file's whole numbers stand for integers."""
     if isinstance(column, Coded):
         return "categorical"
     numbers = column[~np.isnan(column)]
-    if not len(numbers) or numbers.min() < 0 or (numbers != np.floor(numbers)).any():
+    if not len(numbers) or (numbers != np.floor(numbers)).any():
         return "gaussian"
-    lowest, highest = numbers.min(), numbers.max()
-    opening = numbers[:_STEPS_SAMPLED]
-    if lowest <= 1 and highest - lowest < _MOST_SYMBOLS_GUESSED:
-        return "categorical"
-    totals = opening[1:] + opening[:-1]
-    spreads = np.diff(opening)[totals > 0] ** 2 / totals[totals > 0]
-    if len(spreads) and _POISSON_SPREAD[0] < np.median(spreads) < _POISSON_SPREAD[1]:
-        return "poisson"
-    if is_alone and lowest <= 1 and len(np.unique(opening)) > 0.9 * (highest - lowest):
-        raise FormatError(
-            file,
-            f"the whole numbers from {lowest:.0f} to {highest:.0f} could be symbols, counts or "
-            "measurements; say which with --emission categorical, poisson or gaussian",
-        )
-    return "gaussian"
+    return kind_of_integers(numbers, is_labelled, is_alone).kind
 
 
 def _as_symbols(numbers: Floats) -> Coded:
-    codes = np.nan_to_num(numbers, nan=MISSING).astype(np.int32)
-    return Coded(codes, range(codes.max() + 1))
+    names = np.unique(numbers[~np.isnan(numbers)])
+    codes = np.where(np.isnan(numbers), MISSING, np.searchsorted(names, numbers))
+    return Coded(codes, list(map(int, names.tolist())))

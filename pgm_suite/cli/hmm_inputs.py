@@ -119,6 +119,7 @@ def _suited(request: Request, hmm: PlainHMM) -> Request:
         request,
         columns=names,
         usual_columns=own,
+        usual_roles=hmm._roles,
         width=len(fields),
         cells=kinds[0] if len(set(kinds)) == 1 else Cells.AS_FOUND,
         cells_of=dict(zip(names or own, kinds, strict=False)),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
     roles = [*request.by, *filter(None, [request.time, request.labels])]
     wanted = request.columns or request.usual_columns
     table = read_table(path, [*roles, *wanted])
+    request = _with_usual_roles(request, table)
     by = [table.find(name) for name in request.by if not _is_opt_out(table, name)]
     labels = None if request.labels is None else table.find(request.labels)
     chosen = [table.find(name) for name in wanted]
@@ -65,7 +67,17 @@ def read_long_table(path: PathLike, request: Request) -> Observations:
         times=None if times is None else taken(times, rows),
         table=table,
         rows=rows,
+        roles={"by": list(request.by), "time": [request.time] if request.time else []},
     )
+
+
+def _with_usual_roles(request: Request, table: Table) -> Request:
+    def usual(role: str) -> list[str]:
+        names = (request.usual_roles or {}).get(role, ())
+        return [name for name in names if name == NO_COLUMN or table.match(name)]
+
+    time = request.time or next(iter(usual("time")), None)
+    return replace(request, by=request.by or usual("by"), time=time)
 
 
 def _values(table: Table, name: str, cells: Cells) -> NDArray[Any] | Symbols:

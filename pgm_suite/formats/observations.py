@@ -29,6 +29,7 @@ class Request:
     """`cells` holds for each column that `cells_of` does not name.
 
     A model says how many columns it takes in `width`, and which of a table's in `usual_columns`.
+    Its `usual_roles` stand in for `by` and `time` where a table has those columns.
     """
 
     format: str | None = None
@@ -41,6 +42,7 @@ class Request:
     cells_of: Mapping[str, Cells] = field(default_factory=dict)
     width: int | None = None
     usual_columns: Sequence[str] = ()
+    usual_roles: Mapping[str, Sequence[str]] | None = None
     for_training: bool = False
 
     @property
@@ -66,6 +68,8 @@ class Observations:
     table: Table | None = None
     rows: NDArray[np.intp] | None = None
     step_per_line: bool = False
+    roles: dict[str, list[str]] | None = None
+    """The "by" and "time" that were asked of a table."""
 
     @property
     def lengths(self) -> NDArray[np.int64]:

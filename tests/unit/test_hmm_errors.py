@@ -55,7 +55,6 @@ def test_an_unknown_symbol(container, symbol):
         (lambda: HMM(1).fit([0, 1], ["a", "b"]), "2 different states"),
         (lambda: HMM(states=["a"]).fit([0, 1], ["a", "b"]), "unknown state 'b' at position 1"),
         (lambda: HMM(2).fit({"a": SERIES, "b": np.full(5, np.nan)}), "column 'b' has no values"),
-        (lambda: HMM(2).fit(np.arange(100) * 37 % 100 + 100), "say which"),
         (
             lambda: HMM(2).fit(pd.DataFrame({"day": pd.date_range("2020", periods=5)})),
             "holds times",

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pgm_suite import HMM, load
+
+STATES = np.arange(2000) // 40 % 2
+
+
+def by_state(first, second):
+    return np.where(STATES, second, first)
+
+
+def codes(rng, count):
+    return by_state(*(rng.choice(count, 2000, p=rng.dirichlet(np.ones(count))) for _ in "ab"))
+
+
+INTEGERS = {
+    "dice": ("categorical", lambda rng: rng.integers(1, 7, 2000)),
+    "statuses": ("categorical", lambda rng: rng.choice([200, 404, 500], 2000)),
+    "fifteen codes": ("categorical", lambda rng: codes(rng, 15)),
+    "many codes": ("categorical", lambda rng: codes(rng, 60)),
+    "character codes": ("categorical", lambda rng: 97 + codes(rng, 26)),
+    "codes in blocks": ("categorical", lambda rng: 15 * STATES + rng.integers(15, size=2000)),
+    "words by rank": ("categorical", lambda rng: rng.zipf(1.3, 2000) % 5000),
+    "small counts": ("poisson", lambda rng: rng.poisson(by_state(1, 7))),
+    "counts with lulls": ("poisson", lambda rng: rng.poisson(by_state(0.2, 30))),
+    "wild counts": ("gaussian", lambda rng: rng.negative_binomial(2, by_state(0.3, 0.06))),
+    "price ticks": ("gaussian", lambda rng: rng.normal(0, by_state(30, 150)).astype(int)),
+    "noisy readings": ("gaussian", lambda rng: rng.normal(by_state(900, 1000), 100).astype(int)),
+    "a few readings": ("gaussian", lambda rng: np.array([910, 912, 911, 950, 952, 951])),
+}
+
+
+@pytest.mark.parametrize("name", INTEGERS)
+def test_whole_numbers_get_the_same_kind_in_every_form(name, command, tmp_path):
+    kind, draw = INTEGERS[name]
+    for seed in range(5):
+        X = draw(np.random.default_rng(seed))
+        assert HMM(1, n_init=1).fit(X).kind_ == kind
+    assert HMM(1, n_init=1).fit([*X.tolist(), None]).kind_ == kind
+    assert HMM(1, n_init=1).fit(pd.Series([*X, None], dtype="Int64")).kind_ == kind
+    np.savetxt(tmp_path / "x.txt", X, "%d")
+    command("hmm", "fit", tmp_path / "x.txt", "--states", 1, "-o", tmp_path / "model")
+    assert load(tmp_path / "model").kind_ == kind
+
+
+def test_labelled_codes_are_symbols_whatever_their_histogram():
+    X = np.random.default_rng(0).poisson(by_state(2, 30))
+    assert HMM().fit(X, STATES).kind_ == "categorical"
+    assert HMM().fit(X + 500, STATES).kind_ == "gaussian"
