@@ -5,6 +5,7 @@ from operator import index
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.emissions.tables import Rules
 from pgm_suite.errors import ModelError
@@ -13,7 +14,7 @@ from pgm_suite.hmm.learning import free_parameters
 from pgm_suite.hmm.training import Trained
 from pgm_suite.vocabulary import Vocabulary
 
-_UNUSED_BELOW = 1e-3
+_UNUSED_BELOW, _RARE = 1e-3, 0.005
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,16 @@ class Report:
 def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules) -> Report:
     floored = trained.parameters.emission.floored_states()
     repairs = []
-    for name, steps, is_floored in zip(states, trained.occupancy, floored, strict=True):
+    for name, steps, is_floored, is_stray in zip(
+        states, trained.occupancy, floored, _holds_outliers(trained, corpus), strict=True
+    ):
         if steps < _UNUSED_BELOW:
             repairs.append(f"state {name!r} is unused: no step of the data falls in it")
+        elif is_stray:
+            repairs.append(
+                f"state {name!r} holds only isolated steps ({steps:,.0f} of {corpus.steps:,}): if "
+                "they are outliers or codes for no value, make them missing or add a state"
+            )
         elif is_floored:
             repairs.append(
                 f"state {name!r} has a variance held at the floor: its data "
@@ -90,3 +98,13 @@ def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules
         shares=(trained.occupancy / np.sum(trained.occupancy)).tolist(),
         repairs=repairs,
     )
+
+
+def _holds_outliers(trained: Trained, corpus: Corpus) -> NDArray[np.bool_]:
+    """Which of the states that were found are rare, and are left as soon as they are entered."""
+    parameters = trained.parameters
+    if corpus.labelled_steps or parameters.emission.domain == "symbols":
+        return np.zeros(parameters.n_states, bool)
+    moves = parameters.full_rows.reshape(-1, parameters.n_states, parameters.n_states)
+    stays = moves.mean(axis=0).diagonal()
+    return np.asarray((trained.occupancy < _RARE * corpus.steps) & (stays < 0.5))

@@ -8,13 +8,14 @@ from typing import Self
 import numpy as np
 
 from pgm_suite.emissions.tables import Rules
-from pgm_suite.hmm.learning import Statistics, expected, update
+from pgm_suite.hmm.learning import Statistics, expected, free_parameters, update
 from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.progress import Advance
 
 TOL_PER_STEP = 1e-8
 
 _SHORT = 10_000
+_MANY_PARAMETERS = 1000
 
 
 @dataclass(eq=False)
@@ -83,4 +84,6 @@ class Plan:
         tol = self.tol
         if tol is None:  # Short data is cheap to take further, to the digits that books print.
             tol = TOL_PER_STEP * corpus.steps * min(corpus.steps / _SHORT, 1)
+            # A large table creeps on for ever, by far less than chance alone would let it gain.
+            tol *= max(free_parameters(start, rules) / _MANY_PARAMETERS, 1)
         return Run(start, partial(corpus.gather, expected), rules, tol, self.advance)

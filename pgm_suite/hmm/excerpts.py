@@ -14,13 +14,15 @@ _SURPRISES_KEPT = 16
 _SURPRISING = 5  # Times the distance from the median score to the lowest tenth.
 
 
-def excerpt(batch: Batch, size: int, whole_sequences: bool, also: Sequence[int] = ()) -> Batch:
+def excerpt(
+    batch: Batch, size: int, whole_sequences: bool, also: Sequence[int] = (), window: int = _WINDOW
+) -> Batch:
     """About `size` steps spread evenly over a batch, and those around labels and around `also`."""
     total, lengths = len(batch.values), np.diff(batch.offsets)
     if total < 1.5 * size:
         return batch
     anchors = [
-        np.linspace(0, total - 1, size // _WINDOW).astype(np.int64),
+        np.linspace(0, total - 1, size // window).astype(np.int64),
         np.array(also, np.int64),
     ]
     if batch.labels is not None:
@@ -33,7 +35,7 @@ def excerpt(batch: Batch, size: int, whole_sequences: bool, also: Sequence[int] 
             chosen = chosen[:: max(int(lengths[chosen].sum()) // size, 1)]
         steps = np.flatnonzero(np.repeat(np.isin(np.arange(len(lengths)), chosen), lengths))
     else:
-        windows = centres[:, np.newaxis] + np.arange(-_WINDOW // 2, _WINDOW // 2)
+        windows = centres[:, np.newaxis] + np.arange(-window // 2, window // 2)
         steps = np.unique(windows.clip(0, total - 1))
     jumps = np.flatnonzero(np.diff(steps) > 1) + 1
     offsets = np.union1d(np.searchsorted(steps, batch.offsets), jumps)

@@ -1,8 +1,9 @@
 """Finding the start that Baum-Welch should finish from.
 
 Starts race on an excerpt of the data, and at the first order if theirs is costly. The winner is
-then challenged by rearrangements of itself, until none does better, and by a second race that
-includes the stretches of the whole data that it explains worst.
+then challenged by rearrangements of itself, until none does better; by a second race that
+includes the stretches of the whole data that it explains worst; and, if it explains little, by
+starts that look for long, faint regimes.
 """
 
 import math
@@ -10,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pgm_suite.chain.forward_backward import log_likelihood
 from pgm_suite.hmm import starts, transitions
 from pgm_suite.hmm.baum_welch import Corpus, Plan, Run
 from pgm_suite.hmm.excerpts import excerpt, surprises
@@ -24,6 +26,7 @@ _FRESH_STARTS = 3
 _FIRST_ROUND, _FIRST_ROUND_IF_SHORT = 6, 15
 _TRIAL_TOL, _SAME_OPTIMUM, _CLEAR_GAIN = 0.01, 0.05, 1.0
 _COLLAPSE_PENALTY = 12.0
+_FAINT_GAIN_PER_STEP, _LONG_WINDOW = 0.2, 4096
 
 
 def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, int]:
@@ -44,7 +47,9 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
     candidates += starts.starts(blank, trial.at_hand, plan.n_init - len(candidates), plan.rng)
     candidates = [_with_given(start, initial, plan) for start in candidates]
     if trial.steps == corpus.steps and blank.order == initial.order:
-        return _contest(candidates, blank, trial, plan)[0], plan.n_init
+        best = _contest(candidates, blank, trial, plan)[0]
+        slow = _with_slow_regimes(best, blank, trial, batch, plan)
+        return _ranked([best, *(plan.run(run.parameters, corpus) for run in slow)], 1)[0], plan.n_init
 
     heats = replace(plan, tol=_TRIAL_TOL)
     if blank.order != initial.order:
@@ -58,6 +63,7 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
             runs = runs[:1]
         if _is_free(trial, plan) and trial.at_hand is not batch:
             runs += _with_rare_regimes(_promoted(runs[0], initial), blank, batch, size, heats)
+    runs += _with_slow_regimes(runs[0], blank, trial, batch, heats)
     finalists = [plan.run(_promoted(run, initial), corpus) for run in runs]
     return _ranked(finalists, min(3, plan.max_iter))[0], plan.n_init
 
@@ -86,6 +92,30 @@ def _with_rare_regimes(
     trial = Corpus.of(excerpt(batch, size, whole_sequences=False, also=places))
     fresh = starts.starts(blank, trial.at_hand, _FRESH_STARTS, plan.rng)
     return _contest([best, *fresh], blank, trial, plan)[:1]
+
+
+def _with_slow_regimes(
+    best: Run, blank: Parameters, trial: Corpus, batch: Batch, plan: Plan
+) -> list[Run]:
+    """One more finalist, if the best so far gains little and long regimes do better."""
+    if not _is_free(trial, plan) or blank.n_states == 1:
+        return []
+    stateless = log_likelihood(blank.chain, _pooled(blank, trial, plan).evidence(trial.at_hand))
+    if best.history[-1] - stateless.sum() > _FAINT_GAIN_PER_STEP * trial.steps:
+        return []
+    wide = Corpus.of(excerpt(batch, _MOST_TRIAL_STEPS, False, window=_LONG_WINDOW))
+    runs = [plan.run(start, wide) for start in starts.slow_starts(blank, wide.at_hand, plan.rng)]
+    holder = plan.run(_promoted(best, blank), wide)
+    if not runs or _ranked([holder, *runs], min(3, plan.max_iter))[0] is holder:
+        return []
+    return [_improved(_race(runs, wide, plan)[0], blank, wide, plan)]
+
+
+def _pooled(blank: Parameters, trial: Corpus, plan: Plan) -> Parameters:
+    """Every state fitted to all the steps alike."""
+    values = trial.at_hand.values
+    sums = blank.emission.statistics(values, np.ones((len(values), blank.n_states)))
+    return replace(blank, emission=blank.emission.updated(sums, plan.rules))
 
 
 def _race(runs: list[Run], trial: Corpus, plan: Plan) -> list[Run]:

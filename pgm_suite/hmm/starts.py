@@ -6,6 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from pgm_suite.emissions.tables import Rules
 from pgm_suite.hmm import transitions
 from pgm_suite.hmm.clustering import centroids, clusters
 from pgm_suite.hmm.parameters import Batch, Parameters
@@ -13,6 +14,7 @@ from pgm_suite.memory import require_memory
 from pgm_suite.ragged import Codes, Floats
 
 _BYTES_PER_STEP = 500
+_BLOCK_WIDTHS, _FEWEST_BLOCKS = (40, 160, 640), 4
 
 # What is clustered, and over how many steps it is averaged. Averages reveal states that overlap
 # but last, sizes reveal states that differ in spread, and pairs those that differ in what follows.
@@ -47,11 +49,27 @@ def starts(
         yield started(blank, replace(batch, labels=states), rng)
 
 
-def started(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Parameters:
-    """Cautious estimates from the batch's labels."""
+def slow_starts(blank: Parameters, batch: Batch, rng: np.random.Generator) -> Iterator[Parameters]:
+    """Clusters of long blocks, for regimes that differ too little to show in a few steps."""
+    widths = [w for w in _BLOCK_WIDTHS if len(batch.values) >= _FEWEST_BLOCKS * blank.n_states * w]
+    features = blank.emission.features(batch.values, rng)
+    for width in widths:
+        blocks = features[: len(features) // width * width].reshape(-1, width, features.shape[1])
+        states = clusters(blocks.mean(axis=1), blank.n_states, None, rng).repeat(width)
+        states = np.pad(states, (0, len(features) - len(states)), "edge")
+        start = started(blank, replace(batch, labels=states), rng, doubt=0.1 / width)
+        # The emission's own caution would drown differences as small as these.
+        sums = start.emission.labelled_statistics(batch.values, states)
+        yield replace(start, emission=start.emission.updated(sums, Rules(interpolate=True)))
+
+
+def started(
+    blank: Parameters, batch: Batch, rng: np.random.Generator, doubt: float = 0.1
+) -> Parameters:
+    """Cautious estimates from the batch's labels. `doubt` is the chance of a move to anywhere."""
     assert batch.labels is not None
     counts = transitions.count_transitions(batch.labels, batch.offsets, blank.n_states, blank.order)
-    table = 0.9 * transitions.interpolated(counts, blank.order) + 0.1 / blank.n_states
+    table = (1 - doubt) * transitions.interpolated(counts, blank.order) + doubt / blank.n_states
     table[0] = 1 / blank.n_states
     return Parameters(table, blank.order, blank.emission.started(batch.values, batch.labels, rng))
 
