@@ -13,7 +13,7 @@ from pgm_suite.errors import InputError
 from pgm_suite.ragged import Floats, offsets_of
 
 _FEW_VALUES, _SOME_VALUES = 10, 20
-_PAIRS_SAMPLED = 10_000
+_PAIRS_SAMPLED, _SHORTEST_CLOCK = 10_000, 50
 _SLIGHT_CORRELATION, _CLEAR_CORRELATION = 0.15, 0.3
 
 
@@ -21,6 +21,12 @@ def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) ->
     if isinstance(column, np.ndarray) and column.dtype.kind == "f":
         return Gaussian
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
+        steps = np.unique(np.diff(column[:_SHORTEST_CLOCK]))
+        is_clock = len(column) >= _SHORTEST_CLOCK and len(steps) == 1 and steps[0] > 0
+        if is_clock and not is_alone:
+            raise InputError(
+                f"column {label!r} rises evenly, like a time: leave it out of X, or give emission="
+            )
         return kind_of_integers(column, is_labelled, is_alone)
     if isinstance(column, list) and isinstance(column[0], float) and column[0] == column[0]:
         return Gaussian

@@ -111,4 +111,6 @@ def _cell(column: str, value: Any) -> Any:
         return " ".join(f"{number:.4g}" for number in numbers[:_NUMBERS_SHOWN]) + more
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if column == "dwell" and 100 <= value < np.inf:
+        return round(value)
     return float(f"{value:.3g}") if column in ("share", "dwell") else value

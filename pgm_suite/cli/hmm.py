@@ -42,7 +42,7 @@ def fit(
         str | None, Option(metavar="A,B", help="Parameters of --init to keep, such as transition.")
     ] = None,
     restarts: Annotated[int | None, Option(min=1, help="How many starts to try.")] = None,
-    max_iter: Annotated[int | None, Option(min=0, help="The most Baum-Welch updates.")] = None,
+    max_iter: Annotated[int | None, Option(min=1, help="The most Baum-Welch updates.")] = None,
     tol: Annotated[
         float | None, Option(min=0, help="Stop when the log-likelihood gains less than this.")
     ] = None,

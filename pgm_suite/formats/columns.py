@@ -23,7 +23,9 @@ _DATE = re.compile(
     r"\d{1,4}([-/])\w{1,3}\1\d{1,4}\b|\d\d?\.\d\d?\.\d{2,4}\b|\d\d?:\d\d:\d\d"
     r"|\d{4}-(0[1-9]|1[012])$|(\d\d? [A-Z][a-z]+|[A-Z][a-z]+ \d\d?,) \d{4}\b"
 )
+_CURRENCIES = "$€£¥"
 _CELLS_SAMPLED = 500
+_MANY_NUMBERS, _SHORTEST_COUNTER, _SHORTEST_RISE = 20, 8, 50
 
 
 class Symbols(NamedTuple):
@@ -88,11 +90,28 @@ def holds_numbers(column: Column) -> bool:
     if not is_text(column):
         tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
         return any(test(column.type) for test in tests)
-    cells = [cell.strip(" $€£¥%") for cell in _sample(column) if not re.match(NO_NUMBER, cell)]
+    filled = [cell for cell in _sample(column) if not re.match(NO_NUMBER, cell)]
+    cells = [re.sub(f"[{_CURRENCIES}%]", "", cell) for cell in filled]
     numbers = [cell for cell in cells if re.match(NUMBER_LIKE, cell) and not is_date(cell)]
     if any(re.fullmatch(r"0\d+", cell.strip()) for cell in numbers):
         return False
-    return 2 * len(numbers) > len(cells)
+    distinct = len(set(numbers))  # One word for "no reading" may fill most of a column.
+    return 2 * len(numbers) > len(cells) or distinct > max(_MANY_NUMBERS, 0.9 * len(set(cells)))
+
+
+def holds_clock(column: Column, usual_mark: str = ".") -> bool:
+    """Whether numbers rise as only times and row numbers do: evenly, or for long without a fall."""
+    if len(column) < _SHORTEST_COUNTER:
+        return False
+    try:
+        if not (np.diff(to_numbers(column[:_SHORTEST_COUNTER], usual_mark)) > 0).all():
+            return False
+        steps = np.diff(to_numbers(column, usual_mark))
+    except CellError:
+        return False
+    return bool(
+        (steps > 0).all() and (len(column) >= _SHORTEST_RISE or np.ptp(steps / steps[0]) < 1e-6)
+    )
 
 
 def holds_dates(column: Column) -> bool:
@@ -117,7 +136,8 @@ def to_numbers(column: Column, usual_mark: str = ".") -> Floats:
     try:
         numbers = _cast(column)
     except pa.ArrowInvalid:
-        numbers = _cast(_respelled(column, usual_mark))
+        cells, unit = _without_unit(column)
+        numbers = _cast(_respelled(cells, usual_mark)) / unit
     else:
         if usual_mark != "." and is_text(column):
             _decimal_mark(column, usual_mark)
@@ -138,6 +158,16 @@ def _sample(column: Column) -> list[str]:
 def _cast(column: Column) -> Floats:
     chunks = map_ordered(lambda chunk: chunk.cast(pa.float64(), safe=False), column.chunks)
     return to_numpy(chunks, np.float64, np.nan)
+
+
+def _without_unit(column: Column) -> tuple[Column, int]:
+    """The cells less one currency's sign or, if all numbers have it, %; and what to divide by."""
+    first = next((cell for cell in _sample(column) if re.search(r"\d", cell)), "")
+    sign = next((sign for sign in _CURRENCIES + "%" if sign in first), None)
+    if sign is None or (sign == "%" and _matches(column, r"^[^%]*\d[^%]*$")):
+        return column, 1
+    number = rf"^\s*([-+−]?)[{sign}][ \xa0]?(.+)$|^(.*\d)[ \xa0]?[{sign}]\s*$"
+    return pc.replace_substring_regex(column, number, r"\1\2\3"), 100 if sign == "%" else 1
 
 
 def _respelled(column: Column, usual_mark: str) -> Column:

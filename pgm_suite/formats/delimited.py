@@ -99,7 +99,9 @@ class Delimited:
         place = _header_place(sample, width, expected)
         line, cells = sample[place]
         named = any(cell.strip().casefold() in expected for cell in cells)
-        is_data = not named and _looks_like_data(cells)
+        # pandas heads an unnamed index and unnamed columns with an empty cell, 0, 1 and so on.
+        is_from_pandas = width > 1 and cells == ["", *map(str, range(width - 1))]
+        is_data = not named and not is_from_pandas and _looks_like_data(cells)
         if place and not named:
             above_line, above = sample[place - 1]
             if len(above) != width and (is_data or min(len(above), width) > 2):

@@ -9,16 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.errors import FormatError
-from pgm_suite.formats.columns import MISSING, Symbols, holds_dates, holds_numbers
+from pgm_suite.formats.columns import MISSING, Symbols, holds_clock, holds_dates, holds_numbers
 from pgm_suite.formats.files import PathLike
 from pgm_suite.formats.observations import NO_COLUMN, Cells, Observations, Request, taken
 from pgm_suite.formats.tables import Table, read_table
 from pgm_suite.parallel import map_ordered
 from pgm_suite.ragged import Codes, offsets_of
 
-_NAME_OF_TIME = r"(?i)t|time|timestamp|date|datetime|year|month|week|day|step|index"
+_NAME_OF_TIME = (
+    r"(?i)t|time( ?[(\[].*|_m?s)?|timestamp|epoch|date|datetime|year|month|week|day|step|index"
+)
 _NAME_OF_ID = r"(?i:(.*[ _.])?id|sequence)|.*[a-z]I[dD]"
-_SHORTEST_COUNTER = 8
+_SHORTEST_BLOCK = 5
 
 
 def read_long_table(path: PathLike, request: Request) -> Observations:
@@ -187,6 +189,7 @@ def _observed_columns(table: Table, spare: list[str], request: Request) -> list[
         for name, is_numeric in zip(names, numeric, strict=True)
         if re.fullmatch(_NAME_OF_ID, name)
         or re.fullmatch(_NAME_OF_TIME, name)
+        or (not request.by and _is_in_blocks(table, name))
         or (not is_numeric and any(numeric) and request.cells is not Cells.SYMBOLS)
     ]
     if doubtful and len(names) > 1:
@@ -199,14 +202,19 @@ def _observed_columns(table: Table, spare: list[str], request: Request) -> list[
 
 
 def _is_filler(table: Table, name: str) -> bool:
-    """Whether a column is empty, holds dates or one id, or numbers the rows."""
+    """Whether a column is empty, holds times or one id, or numbers the rows."""
     column = table.column(name)
     if column.null_count == len(column) or holds_dates(column):
         return True
     if re.fullmatch(_NAME_OF_ID, name) and len(table.symbols(name).names) == 1:
         return True
-    opening = [str(cell).strip() for cell in column[:_SHORTEST_COUNTER].to_pylist()]
-    if len(opening) < _SHORTEST_COUNTER or not opening[0].isdecimal():
+    return holds_clock(column, table.usual_mark)
+
+
+def _is_in_blocks(table: Table, name: str) -> bool:
+    """Whether each of a column's values fills one stretch of rows, as ids of sequences do."""
+    opening = table.column(name)[:_SHORTEST_BLOCK].to_pylist()
+    if opening != opening[:1] * _SHORTEST_BLOCK:
         return False
-    counted = [str(int(opening[0]) + step) for step in range(len(opening))]
-    return opening == counted and bool((np.diff(table.numbers(name)) == 1).all())
+    codes, names = table.symbols(name)
+    return 1 < len(names) <= len(table) / _SHORTEST_BLOCK and bool((np.diff(codes) >= 0).all())

@@ -12,6 +12,7 @@ from pgm_suite.formats.arrow import from_numpy, from_strings, text_scalar
 from pgm_suite.formats.columns import (
     CellError,
     Symbols,
+    holds_clock,
     holds_numbers,
     to_numbers,
     to_symbols,
@@ -42,7 +43,8 @@ def parse_plain(words: Words, text: str, request: Request) -> Observations:
         raise words.error(error.row, error.cause + advice) from None
 
     lengths = words.lengths[words.lengths > 0]
-    by_steps = (request.lines or _guess_lines(words, values, request)) == "steps"
+    has_clock = _opens_with_clock(words, lengths, request)
+    by_steps = has_clock or (request.lines or _guess_lines(words, values, request)) == "steps"
     width = int(lengths[0]) if by_steps else 1
     if by_steps and (lengths != width).any():
         line = int(((words.lengths > 0) & (words.lengths != width)).argmax())
@@ -57,7 +59,7 @@ def parse_plain(words: Words, text: str, request: Request) -> Observations:
             return Symbols(np.ascontiguousarray(values.codes[number::width]), values.names)
         return values[number::width]
 
-    columns = {str(number + 1): column(number) for number in range(width)}
+    columns = {str(number + 1): column(number) for number in range(has_clock, width)}
     offsets = offsets_of([len(lengths)] if by_steps else lengths)
     return Observations("plain", columns, offsets, error_at, step_per_line=by_steps)
 
@@ -79,6 +81,15 @@ def write_plain(output: PathLike | None, values: NDArray[Any] | Symbols, lines: 
 
     with binary_output(output) as file:
         write_blocks(file, spelt, spans(len(ends_line), _WORDS_PER_JOB))
+
+
+def _opens_with_clock(words: Words, lengths: Offsets, request: Request) -> bool:
+    """Whether each line is a time, such as a year, and then the values of one step."""
+    width = int(lengths[0])
+    fits = width - 1 == request.width if request.width else 1 < width <= _MOST_GUESSED_COLUMNS
+    if not fits or request.lines == "sequences" or (lengths != width).any():
+        return False
+    return holds_clock(words.cells.take(from_numpy(np.arange(len(lengths)) * width)))
 
 
 def _guess_lines(words: Words, values: Floats | Symbols, request: Request) -> str:

@@ -36,6 +36,7 @@ class Table:
         for place, name in enumerate(self.names):
             self._places.setdefault(name.casefold(), []).append(place)
         self.separator = source.layout.separator if source else ","
+        self.usual_mark = "," if self.separator == ";" else "."
         self.blank_row_line = source.blank_row_line if source else None
 
     def __len__(self) -> int:
@@ -85,7 +86,7 @@ class Table:
 
     def _converted(self, name: str, convert: Callable[[Column, str], Result]) -> Result:
         try:
-            return convert(self.column(name), "," if self.separator == ";" else ".")
+            return convert(self.column(name), self.usual_mark)
         except CellError as error:
             raise self.error(error.row, error.cause, self.find(name)) from None
 

@@ -49,7 +49,9 @@ def best_start(initial: Parameters, corpus: Corpus, plan: Plan) -> tuple[Run, in
     if trial.steps == corpus.steps and blank.order == initial.order:
         best = _contest(candidates, blank, trial, plan)[0]
         slow = _with_slow_regimes(best, blank, trial, batch, plan)
-        return _ranked([best, *(plan.run(run.parameters, corpus) for run in slow)], 1)[0], plan.n_init
+        return _ranked([best, *(plan.run(run.parameters, corpus) for run in slow)], 1)[
+            0
+        ], plan.n_init
 
     heats = replace(plan, tol=_TRIAL_TOL)
     if blank.order != initial.order:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from pgm_suite import HMM, load
+from pgm_suite.errors import InputError
 
 STATES = np.arange(2000) // 40 % 2
 
@@ -49,3 +50,10 @@ def test_labelled_codes_are_symbols_whatever_their_histogram():
     X = np.random.default_rng(0).poisson(by_state(2, 30))
     assert HMM().fit(X, STATES).kind_ == "categorical"
     assert HMM().fit(X + 500, STATES).kind_ == "gaussian"
+
+
+def test_a_year_beside_the_readings_is_not_taken_for_one():
+    frame = pd.DataFrame({"year": 1900 + np.arange(80), "flow": np.cos(np.arange(80))})
+    with pytest.raises(InputError, match="'year' rises evenly"):
+        HMM(2).fit(frame)
+    assert HMM(2, emission="gaussian").fit(frame).columns_ == ["year", "flow"]

@@ -75,7 +75,10 @@ def test_spare_full_stops_make_no_empty_sequences():
         ("x.txt", "1.5,2.5\n3.5,4\n", "--format table"),
         ("x.txt", "1 2 3\n4 5 6\n", "--lines sequences or --lines steps"),
         ("x.txt", "1 2\n" * 5 + "3\n", "line 6: the first line has 2 values, and this has 1"),
-        ("x.csv", "price\n$1.50\n$2\n", "line 2: .* is not a number"),
+        ("x.csv", "price\n$1.50\n€2\n", "line 3: .* is not a number"),
+        ("x.csv", "gain\n1.5%\n2\n", "line 2: .* is not a number"),
+        ("x.csv", "x\n" + "".join(f"-\n-\n{n}.5\n" for n in range(30)), "line 2: .*'-' is not"),
+        ("x.csv", "pump,x\n" + "1,3\n1,2\n" * 3 + "2,5\n2,4\n" * 3, "is column 'pump' an obs"),
         ("x.csv", "name,x\na,1\nb,2\n", "is column 'name' an observation"),
         ("x.csv", "unit_id,x\n1,1\n1,2\n2,3\n", "say --by unit_id"),
         ("x.csv", "year,x\n2001,1\n2000,2\n2002,3\n", "'year' is named like a time"),
@@ -162,3 +165,32 @@ def test_any_text_is_read_or_refused_clearly(tmp_path_factory, pieces, file_form
         found = read_sequences(path, Request(file_format, cells=cells))
         assert np.all(found.lengths >= 0)
         assert {len(column.tolist()) for column in found.columns.values()} == {found.offsets[-1]}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('x\n"$1,250.50"\n-$2\nNA\n$ 3\n', [1250.5, -2, np.nan, 3]),
+        ("on;x\n2024-01-01;1,5\xa0€\n2024-01-02;-2 €\n", [1.5, -2]),
+        ("x\n1.5%\n-50%\n", [0.015, -0.5]),
+        (",0\n0,1.5\n1,2.5\n", [1.5, 2.5]),
+    ],
+)
+def test_numbers_as_spreadsheets_and_pandas_write_them(read, content, expected):
+    (column,) = read("x.csv", content).columns.values()
+    np.testing.assert_array_equal(column, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line", "clock"),
+    [
+        ("x.csv", "seconds,x\n", "{:.1f},{}\n", np.arange(10) / 10),
+        ("x.csv", "logged,x\n", "{},{}\n", np.arange(60) ** 2),
+        ("x.txt", "", "{} {}\n", 1900 + np.arange(10)),
+    ],
+)
+@pytest.mark.parametrize("width", [None, 1])
+def test_a_clock_is_not_an_observation(read, name, header, line, clock, width):
+    values = (np.arange(len(clock)) * 7 % 5).tolist()
+    content = header + "".join(map(line.format, clock, values))
+    assert list(listed(read(name, content, width=width)).values()) == [[values]]
