@@ -120,7 +120,7 @@ def _leaves(value: Any, name: str, step: int, depth: int) -> Iterator[tuple[str,
     """Each attribute's name with its number, or a vector's name with its list of numbers."""
     if depth > _DEEPEST:
         raise BadToken(step, f"its features are nested more than {_DEEPEST} deep")
-    prefix = f"{name}:" if name else ""
+    prefix = f"{name}:" if depth else ""
     if isinstance(value, np.ndarray):
         value = value.ravel().tolist()
     if isinstance(value, str | bytes):

@@ -51,6 +51,12 @@ class Attributes:
     def __len__(self) -> int:
         return self._count
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Joblib and Ray hand their workers read-only arrays, which the kernel cannot take.
+        vars(self).update(state)
+        for name in ("_words", "_bounds", "_slots"):
+            setattr(self, name, np.require(state[name], requirements="W"))
+
     def __iter__(self) -> Iterator[str]:
         text, padding = self._words.tobytes(), bytes([PADDING])
         for start, stop in pairwise((8 * self._bounds[: self._count + 1]).tolist()):

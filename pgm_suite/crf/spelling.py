@@ -1,8 +1,8 @@
 """Reading plain tokens straight from the interpreter's objects, as UTF-8 names with values.
 
 A loop in Python over millions of dict entries takes longer than training on them. This kernel
-calls CPython's stable C API instead, holding the GIL. It only borrows references, and runs no
-Python code that could change what it is reading.
+calls CPython's stable C API instead, holding the GIL. It only borrows references, and takes only
+exact built-in types, so no Python code runs that could change what it is reading.
 """
 
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from pgm_suite import cpython
 from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import scratch
 from pgm_suite.ragged import Floats, Offsets
@@ -23,22 +24,7 @@ _NUMBERS = float, bool, int, np.float64, np.float32, np.bool_, np.int64, np.int3
 _TYPES = np.array(list(map(id, (dict, list, str, type(None), *_NUMBERS))))
 _TYPE_FIELD = object.__basicsize__ - np.dtype(np.intp).itemsize
 _COLON = ord(":")
-
-
-def _c_function(name: str, result: Any, arguments: int) -> Any:
-    return types.ExternalFunction(name, result(*[types.intp] * arguments))
-
-
-_take_gil = _c_function("PyGILState_Ensure", types.intc, 0)
-_give_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
-_list_size = _c_function("PyList_Size", types.intp, 1)
-_list_item = _c_function("PyList_GetItem", types.intp, 2)
-_dict_next = _c_function("PyDict_Next", types.intc, 4)
-_utf8 = _c_function("PyUnicode_AsUTF8AndSize", types.intp, 2)
-_as_float = _c_function("PyFloat_AsDouble", types.float64, 1)
-_failed = _c_function("PyErr_Occurred", types.intp, 0)
-_forget_failure = _c_function("PyErr_Clear", types.void, 0)
-_copy = _c_function("memcpy", types.intp, 3)
+_copy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
 
 
 class Spelled(NamedTuple):
@@ -72,9 +58,9 @@ def spell(tokens: list[Any], count: int) -> Spelled | None:
 
 @kernel
 def _spell(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spelled) -> int:
-    held = _take_gil()
+    held = cpython.take_gil()
     status = _read(tokens, kinds, cells, text, out)
-    _give_gil(held)
+    cpython.give_gil(held)
     return status
 
 
@@ -84,7 +70,7 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
     cell, size = np.intp(cells.ctypes.data), cells.itemsize
     names = written = out.bounds[0] = 0
     for step in range(len(out.starts) - 1):
-        token = _list_item(tokens, step)
+        token = cpython.list_item(tokens, step)
         is_dict = _type_of(token, cells) == kinds[_DICT]
         if not is_dict and _type_of(token, cells) != kinds[_LIST]:
             return _NOT_PLAIN
@@ -92,7 +78,7 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
         while True:
             value, suffix = 1.0, 0
             if is_dict:
-                if not _dict_next(token, cell, cell + size, cell + 2 * size):
+                if not cpython.dict_next(token, cell, cell + size, cell + 2 * size):
                     break
                 kind = _type_of(cells[2], cells)
                 if kind == kinds[_STR]:
@@ -100,14 +86,14 @@ def _read(tokens: int, kinds: Any, cells: Any, text: NDArray[np.uint8], out: Spe
                 elif kind == kinds[_NONE]:
                     continue
                 elif _is_number(kind, kinds):
-                    value = _as_float(cells[2])
-                    if value == -1 and _failed():
-                        _forget_failure()
+                    value = cpython.as_float(cells[2])
+                    if value == -1 and cpython.failed():
+                        cpython.forget_failure()
                         return _NOT_PLAIN
                 else:
                     return _NOT_PLAIN
-            elif cells[0] < _list_size(token):
-                cells[1] = _list_item(token, cells[0])
+            elif cells[0] < cpython.list_size(token):
+                cells[1] = cpython.list_item(token, cells[0])
                 cells[0] += 1
             else:
                 break
@@ -146,9 +132,9 @@ def _type_of(thing: int, cells: Any) -> Any:
 @inlined
 def _append(string: int, cells: Any, text: NDArray[np.uint8], written: int) -> Any:
     """The length of the text with a string added, or minus the reason why it was not."""
-    letters = _utf8(string, np.intp(cells.ctypes.data) + 4 * cells.itemsize)
+    letters = cpython.as_utf8(string, np.intp(cells.ctypes.data) + 4 * cells.itemsize)
     if not letters:
-        _forget_failure()
+        cpython.forget_failure()
         return -_NOT_PLAIN
     if written + cells[4] + 16 > len(text):
         return -_NO_ROOM

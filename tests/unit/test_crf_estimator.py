@@ -125,6 +125,12 @@ def test_it_is_a_scikit_learn_estimator(crf):
     assert search.best_params_ == {"c1": 0.0}
 
 
+def test_a_model_unpickled_from_read_only_memory_predicts(crf):
+    buffers = []
+    pickled = pickle.dumps(crf, protocol=5, buffer_callback=buffers.append)
+    assert pickle.loads(pickled, buffers=map(bytes, buffers)).predict(X) == Y
+
+
 def test_a_saved_model_keeps_its_answers_and_the_types_of_its_labels(tmp_path):
     names = {"D": 7, "N": ("n", 1), "V": "B-Städte"}
     y = [[names[label] for label in labels] for labels in Y]
