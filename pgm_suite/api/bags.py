@@ -13,9 +13,10 @@ from scipy import sparse
 from pgm_suite.api.batches import is_pandas
 from pgm_suite.errors import InputError
 from pgm_suite.text.corpus import flatten
+from pgm_suite.text.tokens import LETTER
 
 FORMS = ("texts", "words", "frame", "table")
-_WORD = re.compile(r"\w+")
+_WORD = re.compile(f"{LETTER}+")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ class Tagger(PlainTagger, BaseEstimator):  # type: ignore[misc]
 
     model: "crf", or "hmm" for a second-order HMM that is faster and less accurate.
     scheme: how tags spell spans: "auto", "plain" (they do not), "IO", "IOB1", "BIO", "BIOES",
-        "BILOU", "BMES" or "IOE".
+        "BIOE", "BILOU", "BMES" or "IOE".
     templates: the CRF's features, such as "lower[-1] shape". None takes DEFAULT_TEMPLATES.
     tokenizer: a regular expression that matches one token of raw text. None builds one that
         follows the training corpus.

@@ -212,6 +212,11 @@ class PlainTagger(Stored):
         return map_ordered(lambda part: work(evidence(*part)), parts)
 
     def _sentences(self, X: Any, lengths: Any) -> Sentences:
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > 1 + self._column_count:
+            raise InputError(
+                f"an array has a row for each token, and this tagger reads {1 + self._column_count}"
+                f" of its {X.shape[1]} columns; if its rows are sentences, pass X.tolist()"
+            )
         return as_sentences(X, lengths, tuples_are_tokens=self._column_count > 0)
 
     def _usable(self, corpus: Corpus) -> Corpus:

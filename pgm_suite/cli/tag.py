@@ -45,7 +45,7 @@ def train(
     tag: TagOption = None,
     features: FeaturesOption = None,
     scheme: Annotated[
-        str, typer.Option(help="auto, plain, IO, IOB1, BIO, BIOES, BILOU, BMES or IOE.")
+        str, typer.Option(help="auto, plain, IO, IOB1, BIO, BIOES, BIOE, BILOU, BMES or IOE.")
     ] = "auto",
     templates: Annotated[
         Path | None, typer.Option(help="A file of feature templates, one a line.")

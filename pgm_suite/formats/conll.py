@@ -43,7 +43,7 @@ def read_conll(
     "upos"). `features` are further columns for a tagger to use, such as parts of speech. In a
     file with no `-DOCSTART-` or `# newdoc` line, each sentence is a document of its own.
     """
-    features = [features] if isinstance(features, int | str) else features
+    features = [features] if isinstance(features, int | np.integer | str) else features
     parser = _Parser(path, word, tag, features)
     blocks = [parser.parse(lines) for lines in parser.blocks()]
     kinds = np.concatenate([kinds for kinds, _ in blocks])

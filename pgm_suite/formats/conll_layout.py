@@ -19,7 +19,8 @@ _SAMPLE_LINES = 200
 # Only spaces and tabs separate: a no-break space is part of a word.
 _FIELD = re.compile(r"[^ \t]+")
 _DOCUMENT_MARK = re.compile(r'[ \t"]*-DOCSTART-|# ?newdoc\b|#begin document', re.IGNORECASE)
-_METADATA = re.compile(r"# ?[\w.]+ = |# \w+: |# ?newpar\b|#end document")
+_METADATA = re.compile(r"# ?[\w.]+ = |# \w+: |# id \S+\s+\w+=|# ?newpar\b|#end document")
+_SPAN_TAG = re.compile(r"O|[BIESLU]-\S+")
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")
 _SPREADSHEET_QUOTED = re.compile(r'"([^",]*(?:,|"")(?:[^"]|"")*)"')
 _QUOTED = re.compile(r'"((?:[^"]|"")+)"')
@@ -39,6 +40,7 @@ class Layout:
     names: Sequence[str] = ()
     header: str | None = None
     """The first line, if it names the columns."""
+    tags_first: bool = False
 
     @classmethod
     def detect(cls, path: PathLike, lines: Iterable[str]) -> Self:
@@ -64,7 +66,8 @@ class Layout:
             and _heading(names, _TAG_HEADINGS)
         ):
             return replace(layout, names=names, header=sample[0])
-        return layout
+        tags_first = _are_tags({row[0] for row in rows}) and not _are_tags({r[-1] for r in rows})
+        return replace(layout, tags_first=tags_first and width == 2)
 
     def fields(self, line: str) -> list[str]:
         if self.tabbed and "\t" in line:
@@ -110,11 +113,12 @@ class Layout:
         features: Sequence[ColumnName],
     ) -> tuple[list[int], int | None]:
         """The positions of the word and feature columns, and of the tags if there are any."""
-        usual_word = _heading(self.names, [_WORD_HEADING]) or int(self.numbered)
+        usual_word = _heading(self.names, [_WORD_HEADING]) or int(self.numbered or self.tags_first)
+        usual_tag = _heading(self.names, _TAG_HEADINGS) or (0 if self.tags_first else -1)
         names = [usual_word if word is None else word, *features]
         inputs = [self._position(path, name) for name in names]
         if tag is None:
-            usual = self._position(path, _heading(self.names, _TAG_HEADINGS) or -1)
+            usual = self._position(path, usual_tag)
             return inputs, None if usual in inputs else usual
         if (position := self._position(path, tag)) in inputs:
             raise FormatError(path, f"column {tag!r} cannot be both the tags and an input")
@@ -133,6 +137,10 @@ class Layout:
 def _heading(names: Sequence[str], patterns: list[re.Pattern[str]]) -> str | None:
     """The last name that fits the earliest pattern that any fits."""
     return next((name for each in patterns for name in names[::-1] if each.fullmatch(name)), None)
+
+
+def _are_tags(values: set[str]) -> bool:
+    return len(values) > 1 and all(map(_SPAN_TAG.fullmatch, values))
 
 
 def _tab_fields(line: str) -> list[str]:

@@ -1,7 +1,7 @@
 """Label schemes: the ways in which a tag per token spells typed spans."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,12 +21,14 @@ LETTERS = {
     "IO": "IIII",
     "IOB1": "IIII",
     "BIOES": "BIES",
+    "BIOE": "BIEB",
     "BILOU": "BILU",
     "BMES": "BMES",
     "IOE": "IIEE",
 }
 _PLACE = {"B": BEGIN, "I": INSIDE, "M": INSIDE, "E": END, "L": END, "S": SINGLE, "U": SINGLE}
-_PREFIXED = re.compile(r"([BIMELSU])(?:([-_])(.+))?", re.IGNORECASE | re.DOTALL | re.ASCII)
+_PREFIXED = re.compile(r"(?ais)(?P<letter>[BIMELSU])(?:(?P<separator>[-_])(?P<type>.+))?")
+_SUFFIXED = re.compile(r"(?s)(?P<type>.+)(?P<separator>[-_])(?P<letter>[BIMELSU])")
 _OUTSIDE = ("O", "o")
 _MOST_ILL_FORMED = 0.05
 
@@ -47,21 +49,23 @@ class Scheme:
     name: str
     separator: str | None = "-"
     outside: str = "O"
+    lower_case: bool = False
+    """As in b-PER."""
+    suffixed: bool = False
+    """As in PER-B."""
 
     @classmethod
     def detect(cls, tags: Column, offsets: Offsets, name: str = "auto") -> Self | None:
         """The scheme that the tags follow best, or None if they are plain, like parts of speech."""
         if name not in ("auto", "plain", *LETTERS):
             raise InputError(f"scheme must be auto, plain, {', '.join(LETTERS)}; not {name!r}")
-        spelling = None if name == "plain" else _spelling(tags, insist=name != "auto")
-        if spelling is None:
-            return None
-        if spelling[0] is None:
-            return cls("IO", *spelling)
+        spelled = None if name == "plain" else cls._spelled_like(tags, insist=name != "auto")
+        if spelled is None or spelled.separator is None:
+            return spelled
         if name != "auto":
-            return cls(name, *spelling)
-        spans = cls("BIO", *spelling).read(tags, offsets)
-        candidates = [cls(each, *spelling) for each in LETTERS]
+            return replace(spelled, name=name)
+        spans = spelled.read(tags, offsets)
+        candidates = [replace(spelled, name=each) for each in LETTERS]
         states = states_of(spans, len(tags.codes))
         states = mark_touching(states, offsets, 1 + PLACES * len(spans.types))
         known = Vocabulary(tags.names)
@@ -69,10 +73,26 @@ class Scheme:
             (known.encode(scheme.spellings(spans.types))[states] != tags.codes).sum()
             for scheme in candidates
         ]
-        allowed = _MOST_ILL_FORMED * len(spans.starts) * (spelling[1] in tags.names)
+        allowed = _MOST_ILL_FORMED * len(spans.starts) * (spelled.outside in tags.names)
         if not any(spans.types) and min(misfits) > allowed:
             return None  # Plain tags that happen to be letters, such as E(xon) and I(ntron).
         return candidates[int(np.argmin(misfits))]
+
+    @classmethod
+    def _spelled_like(cls, tags: Column, insist: bool) -> Self | None:
+        """Some scheme with the tags' way of writing, if they look like spans."""
+        inside = [str(name) for name in tags.names if name not in _OUTSIDE]
+        outside = "o" if "O" not in tags.names and "o" in tags.names else "O"
+        for form in (_PREFIXED, _SUFFIXED):
+            matches = [match for name in inside if (match := form.fullmatch(name))]
+            separators = [match["separator"] for match in matches if match["separator"]]
+            if 2 * len(separators) > len(inside) or (inside and len(matches) == len(inside)):
+                lower_case = all(match["letter"].islower() for match in matches)
+                outside = "o" if lower_case and "O" not in tags.names else outside
+                return cls("BIO", [*separators, "-"][0], outside, lower_case, form is _SUFFIXED)
+        counts = np.bincount(tags.codes, minlength=len(tags.names))
+        mostly_outside = len(counts) > 0 and tags.names[counts.argmax()] in _OUTSIDE
+        return cls("IO", None, outside) if mostly_outside or insist else None
 
     def read(self, tags: Column, offsets: Offsets) -> Spans:
         """The spans, by conlleval's rules: an inside tag that continues nothing opens a span."""
@@ -100,19 +120,20 @@ class Scheme:
             return SINGLE, None
         if self.separator is None:
             return INSIDE, str(tag)
-        if not (match := _PREFIXED.fullmatch(str(tag))):
+        if not (match := (_SUFFIXED if self.suffixed else _PREFIXED).fullmatch(str(tag))):
             raise StrayTagError(
                 f"the tag {tag!r} is neither O nor a prefixed tag like the others ({self.name}); "
                 "correct it, or choose the scheme 'plain'",
                 tag,
             )
-        return _PLACE[match[1].upper()], match[3] or ""
+        return _PLACE[match["letter"].upper()], match["type"] or ""
 
     def _tag(self, letter: str, kind: str) -> str:
         if self.separator is None:
             return kind
-        letter = letter.lower() if self.outside.islower() else letter
-        return f"{letter}{self.separator}{kind}" if kind else letter
+        letter = letter.lower() if self.lower_case else letter
+        parts = (kind, letter) if self.suffixed else (letter, kind)
+        return self.separator.join(parts) if kind else letter
 
 
 def spans_of(places: Codes, kinds: Codes, offsets: Offsets, types: list[str]) -> Spans:
@@ -151,17 +172,3 @@ def _opens_sentence(offsets: Offsets) -> NDArray[np.bool_]:
     opens = np.zeros(offsets[-1] + 1, bool)
     opens[offsets] = True
     return opens
-
-
-def _spelling(tags: Column, insist: bool) -> tuple[str | None, str] | None:
-    """The separator and the outside tag, if the tags look like spans."""
-    counts = np.bincount(tags.codes, minlength=len(tags.names))
-    inside = [name for name in tags.names if name not in _OUTSIDE]
-    matches = [match for name in inside if (match := _PREFIXED.fullmatch(str(name)))]
-    separators = [match[2] for match in matches if match[2]]
-    lower = "O" not in tags.names and "o" in tags.names
-    if 2 * len(separators) > len(inside) or (inside and len(matches) == len(inside)):
-        lower = "O" not in tags.names and all(match[1].islower() for match in matches)
-        return next(iter(separators), "-"), _OUTSIDE[lower]
-    mostly_outside = len(counts) > 0 and tags.names[counts.argmax()] in _OUTSIDE
-    return (None, _OUTSIDE[lower]) if mostly_outside or insist else None

@@ -12,14 +12,25 @@ from pgm_suite.errors import InputError
 from pgm_suite.ragged import Offsets, offsets_of
 from pgm_suite.text.corpus import Column, Corpus
 
-# \w leaves out combining accents and the vowel signs of Hebrew, Arabic, Indic scripts and Thai.
-_MARKS = r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e"
-_LETTER = rf"[\w{_MARKS}\u200c\u200d]"
+# \w leaves out combining accents, and the vowel signs of Hebrew, Arabic and Asian scripts.
+_MARKS = (
+    r"\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0e4e"
+    r"\u0eb1-\u0ecd\u0f71-\u0fbc\u102b-\u103e\u17b4-\u17d3\u3099\u309a"
+)
+LETTER = rf"[\w{_MARKS}\u200c\u200d]"
+# What is drawn as one: a flag, or a character with its skin tone and the emoji joined to it.
+_SYMBOL = (
+    r"[\U0001f1e6-\U0001f1ff]{2}|[^\s\ufeff\u200b](?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d\S)*+"
+)
 _CLITIC = r"['’](?:[sdmSDM]|re|ve|ll|RE|VE|LL)\b"
 _NOT = r"[nN]['’][tT]\b"
 _TITLES = "Capt Co Col Corp Dr Gen Gov Inc Jr Lt Ltd Mr Mrs Ms Mt Prof Rep Rev Sen Sgt Sr St"
+_HANDLE = r"[@#]\w++"
+_ELISION = r"[^\W\d_]{1,6}+['’]"
+"""As in l'île."""
 _MOST_ABBREVIATIONS = 300
-_ENDS = frozenset([".", "!", "?", "。", "！", "？", "।"])
+_MOSTLY = 0.85
+_ENDS = frozenset([".", "!", "?", "。", "！", "？", "।", "؟", "۔"])
 _CLOSERS = frozenset("\"'”’)]»")
 _PARAGRAPH = re.compile(r"\n[^\S\n]*\n")
 
@@ -46,19 +57,28 @@ class Tokenizer:
 
     @classmethod
     def like(cls, words: Column) -> Self:
-        """A tokenizer with a corpus's habits: its abbreviations, hyphens and contractions."""
+        """A tokenizer that cuts text as a corpus seems to have been cut."""
         counts = dict(zip(words.names, np.bincount(words.codes).tolist(), strict=False))
+
+        def occurrences(pattern: str) -> int:
+            return sum(map(counts.__getitem__, filter(re.compile(pattern).fullmatch, counts)))
+
+        if occurrences(".") > _MOSTLY * len(words.codes):  # As Chinese usually is.
+            return cls("[A-Za-z0-9]+|" * bool(occurrences("[A-Za-z0-9]{2,}")) + _SYMBOL)
         abbreviations = [
             word[:-1]
             for word, count in counts.items()
             if word[-1:] == "." and 2 < len(word) < 8 and word[:-1].isalpha()
             if count > max(1, counts.get(word[:-1], 0))
         ]
-        hyphenated = sum(count for word, count in counts.items() if "-" in word[1:-1])
-        joiners = "&" if counts.get("-", 0) > 4 * hyphenated + 10 else "-&"
-        contracted = sum(count for word, count in counts.items() if word[1:].endswith("'s"))
         titles = sorted({*_TITLES.split(), *abbreviations[:_MOST_ABBREVIATIONS]})
-        return cls(_pattern(titles, joiners, split_clitics=contracted <= counts.get("'s", 0)))
+        habits = [rf"(?=\w{{2,6}}+\.)(?:{'|'.join(titles)})\."]
+        if occurrences(_HANDLE) > counts.get("@", 0) + counts.get("#", 0):
+            habits.append(_HANDLE)
+        if occurrences(_ELISION) > occurrences(".+['’].+"):
+            habits.append(_ELISION + r"(?=\w)")
+        joiners = "&" if counts.get("-", 0) > 4 * occurrences(".+-.+") + 10 else "-&"
+        return cls(_pattern(habits, joiners, occurrences(".+'s") <= counts.get("'s", 0)))
 
     def split(self, texts: Sequence[str]) -> Tokens:
         regex = re.compile(self.pattern)
@@ -113,9 +133,9 @@ def _after_full_stop(words: Column, spaced: Any) -> Any:
     return stopped[:-1] & apart & ~ends[1:] & ~continues[1:]
 
 
-def _pattern(abbreviations: list[str], joiners: str, split_clitics: bool) -> str:
+def _pattern(habits: list[str], joiners: str, split_clitics: bool) -> str:
     """The first alternative takes plain words, which are most of any text, at once."""
-    run = f"{_LETTER}++"
+    run = f"{LETTER}++"
     word = rf"{run}(?:(?:[{joiners}]|['’]|(?<=\d)[.,:/](?=\d)){run})*+"
     clitics = []
     if split_clitics:
@@ -127,10 +147,10 @@ def _pattern(abbreviations: list[str], joiners: str, split_clitics: bool) -> str
         r"\w[\w.+-]{0,63}+@\w[\w-]*+(?:\.\w[\w-]*+)++",
         r"(?:[^\W\d_]\.){2,}+",
         r"[A-Z]\.(?= [A-Z])(?<!I\.)",
-        rf"(?=\w{{2,6}}+\.)(?:{'|'.join(abbreviations)})\.",
+        *habits,
         *clitics,
         word,
         r"\.{2,}+|-{2,}+",
-        r"[^\s\ufeff\u200b]",
+        _SYMBOL,
     ]
     return rf"(?=\S)(?:{'|'.join(choices)})"

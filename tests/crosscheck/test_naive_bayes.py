@@ -93,3 +93,7 @@ def test_misuse():
         NaiveBayes(0).fit(TEXTS, TOPICS)
     with pytest.raises(InputError, match="3 columns"):
         NaiveBayes().fit(np.eye(2), [0, 1]).predict(np.eye(3))
+
+
+def test_vowel_signs_stay_inside_their_words():
+    assert NaiveBayes().fit(["किताब", "खेल!"], [0, 1]).vocabulary_ == ["किताब", "खेल"]

@@ -13,6 +13,8 @@ def spell(spans, length, scheme):
         letters = ["I"] * (stop - start)
         if scheme == "IOE":
             letters[-1] = "E"
+        elif scheme == "BIOE":
+            letters[-1], letters[0] = "E", "B"
         elif scheme == "BIO" or (scheme == "IOB1" and previous == (kind, start)):
             letters[0] = "B"
         elif scheme in ("BIOES", "BILOU", "BMES"):

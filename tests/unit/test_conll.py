@@ -83,6 +83,16 @@ def test_columns_can_be_chosen(saved):
         read_conll(saved(CLEAN), tag=1, features=1)
 
 
+def test_tags_may_stand_before_the_words(saved):
+    corpus = read_conll(saved("O\tsee\nB-PER\tBo\n\nO\tO\n"))
+    assert (corpus.sentences, corpus.tags) == ([["see", "Bo"], ["O"]], [["O", "B-PER"], ["O"]])
+
+
+def test_a_comment_as_wide_as_the_tokens_is_no_token(saved):
+    path = saved("# id 7a domain=en\nBo _ _ B-PER\n# _ _ O\n")
+    assert read_conll(path, features=np.int64(1)).sentences == [[("Bo", "_"), ("#", "_")]]
+
+
 def test_a_column_that_counts_tokens_is_not_taken_for_the_words(saved):
     assert read_conll(saved("1 Bo B-PER\n2 ran O\n\n1 Go O\n")).sentences == [["Bo", "ran"], ["Go"]]
 

@@ -27,7 +27,7 @@ def tagger(request):
 
 
 @BOTH
-@pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "IOE"])
+@pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES", "BIOE", "BILOU", "BMES", "IOE"])
 def test_new_names_are_tagged_in_the_training_scheme(model, scheme):
     tagger = Tagger(model, epochs=3).fit(*invented_corpus(150, scheme))
     sentences, tags = invented_corpus(30, scheme, seed=1)
@@ -41,6 +41,8 @@ def test_new_names_are_tagged_in_the_training_scheme(model, scheme):
     [
         ["B-Städte", "I-Städte", "O"],
         ["b_x", "i_x", "o"],
+        ["b-x", "i-x", "O"],
+        ["LOC_B", "LOC_I", "O"],
         ["B", "I", "O"],
         ["PER", "O", "O"],
         ["S", "M", "L"],
@@ -56,6 +58,23 @@ def test_tags_come_back_as_they_went_in(model, tags, tmp_path):
     found = load(tmp_path / "model").predict(words)
     assert found == tags
     assert list(map(type, found)) == list(map(type, tags))
+
+
+def test_tags_with_the_letter_last_are_spans():
+    tags = [[tag if tag == "O" else f"{tag[2:]}-{tag[0]}" for tag in each] for each in TRAIN[1]]
+    tagger = Tagger(epochs=3).fit(TRAIN[0], tags)
+    assert [e[:2] for e in tagger.entities("we saw Kalina Rusoson")] == [("Kalina Rusoson", "PER")]
+
+
+def test_a_corpus_tagged_by_character_reads_raw_text_so():
+    tags = ["B-PER", "I-PER", "O", "B-LOC", "I-LOC", "O"]
+    tagger = Tagger().fit([list("张三去北京。"), list("李四在上海。")] * 5, [tags] * 10)
+    assert [entity.text for entity in tagger.entities("张三在上海。")] == ["张三", "上海"]
+
+
+def test_an_array_of_sentences_is_not_taken_for_one_sentence(tagger):
+    with pytest.raises(InputError, match="if its rows are sentences"):
+        tagger.predict(np.array([["it", "rained"], ["we", "saw"]]))
 
 
 @BOTH

@@ -30,6 +30,7 @@ def cut(text, tokenizer=USUAL):
         ),
         ("A title\r\n\r\nOne line\nwrapped", "A title | One line wrapped"),
         ("Zoe\u0308 नमस्ते 😀", "Zoe\u0308 नमस्ते 😀"),
+        ("မြန်မာ؟ 🇫🇷👍🏽👩\u200d👧", "မြန်မာ ؟ | 🇫🇷 👍🏽 👩\u200d👧"),
         (" \n", ""),
     ],
 )
@@ -37,9 +38,19 @@ def test_tokens_and_sentences(text, tokens):
     assert cut(text) == tokens
 
 
-def test_the_tokenizer_follows_its_corpus():
-    tokenizer = Tokenizer.like(Column.of(["Calif.", "it's", "-"] * 20))
-    assert cut("it's a far-off Calif. Town", tokenizer) == "it's a far - off Calif. Town"
+@pytest.mark.parametrize(
+    ("corpus", "text", "tokens"),
+    [
+        ("Calif. it's -", "it's a far-off Calif. Town", "it's a far - off Calif. Town"),
+        ("l' eau", "L'Italie d’Anne", "L' Italie d’ Anne"),
+        ("@ada #fun", "@bo is in #Oslo", "@bo is in #Oslo"),
+        ("@ # 12", "@bo is #1", "@ bo is # 1"),
+        ("北 京 1", "在上海20天。好", "在 上 海 2 0 天 。 | 好"),
+        ("我 在 北 京 工 作 了 12 年", "在上海20天", "在 上 海 20 天"),
+    ],
+)
+def test_the_tokenizer_follows_its_corpus(corpus, text, tokens):
+    assert cut(text, Tokenizer.like(Column.of(corpus.split() * 20))) == tokens
 
 
 @given(st.lists(st.text("aB.' \n1,-n’t😀\"", max_size=30), max_size=4))
