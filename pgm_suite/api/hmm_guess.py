@@ -1,5 +1,6 @@
 """Telling symbols, counts and measurements apart, when the user has not said which they are."""
 
+import re
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +16,23 @@ from pgm_suite.ragged import Floats, offsets_of
 _FEW_VALUES, _SOME_VALUES = 10, 20
 _PAIRS_SAMPLED, _SHORTEST_CLOCK = 10_000, 50
 _SLIGHT_CORRELATION, _CLEAR_CORRELATION = 0.15, 0.3
+_DECIMAL = re.compile(r"[-+$€£ ]*\d*(,\d{3})*\.\d+[%€ ]*")
+_WITH_COMMA = re.compile(r"[-+$€£ ]*\d*(\.\d{3})*,\d+[%€ ]*")
+_WHOLE = re.compile(r" *(0|-?[1-9]\d*) *")
+_NO_READING = (
+    "",
+    "?",
+    "-",
+    "--",
+    ".",
+    "x",
+    "err",
+    "error",
+    "missing",
+    "none",
+    "#div/0!",
+    "#value!",
+)
 
 
 def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) -> type[Emission]:
@@ -41,8 +59,8 @@ def guess_kind(column: Column, label: Any, is_labelled: bool, is_alone: bool) ->
         return kind_of_integers(numbers[~np.isnan(numbers)], is_labelled, is_alone)
     if len(names) <= _SOME_VALUES:
         return Categorical
-    if sum(map(_looks_decimal, names)) > len(names) / 2:
-        return Gaussian  # Numbers that were read as text, perhaps because one of them is not.
+    if _spell_numbers(names, is_labelled):
+        return Gaussian  # Which then refuses, by name, the cell that made the column text.
     if not is_alone and not is_labelled and isinstance(column, Coded) and len(names) == len(column):
         raise InputError(f"column {label!r} differs in every row, like an id: leave it out of X")
     return Categorical
@@ -99,5 +117,14 @@ def _scatter_as_counts(pairs: Floats) -> bool:
     return bool(len(spreads) and 0.6 < spreads.mean() < 1.7)
 
 
-def _looks_decimal(name: Any) -> bool:
-    return isinstance(name, str) and "." in name and name.strip("+- ").replace(".", "", 1).isdigit()
+def _spell_numbers(names: list[Any], is_labelled: bool) -> bool:
+    """Whether most are decimals, or all are whole numbers but for one mark, such as "?".
+
+    With labels, symbols are so usual that only decimal points count: "3,4" may be a square.
+    """
+    texts = [str(name) for name in names[:: len(names) // _PAIRS_SAMPLED + 1]]
+    for spelling in [_DECIMAL] if is_labelled else [_DECIMAL, _WITH_COMMA]:
+        if sum(bool(spelling.fullmatch(text)) for text in texts) > len(texts) / 2:
+            return True
+    marks = [text for text in texts if not _WHOLE.fullmatch(text)]
+    return not is_labelled and len(marks) == 1 and marks[0].strip().lower() in _NO_READING

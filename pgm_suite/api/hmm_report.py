@@ -88,6 +88,11 @@ def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules
                 f"state {name!r} has a variance held at the floor: its data "
                 f"({steps:,.0f} of {corpus.steps:,} steps) does not vary in some direction"
             )
+    if corpus.steps > 1 and np.diff(corpus.at_hand.offsets).max() == 1:
+        repairs.append(
+            "every sequence has one step, so no transition was learned: a list of lists is a "
+            "batch, and the rows of one sequence go in np.array(X)"
+        )
     return Report(
         n_parameters=free_parameters(trained.parameters, rules),
         steps=corpus.steps,

@@ -57,3 +57,22 @@ def test_a_year_beside_the_readings_is_not_taken_for_one():
     with pytest.raises(InputError, match="'year' rises evenly"):
         HMM(2).fit(frame)
     assert HMM(2, emission="gaussian").fit(frame).columns_ == ["year", "flow"]
+
+
+@pytest.mark.parametrize(
+    ("spelling", "last"), [("{},5", "1,5"), ("${}.50", "$1.50"), ("{}.5%", "1.5%"), ("{}", "?")]
+)
+def test_numbers_that_pandas_left_as_text_are_not_taken_for_symbols(spelling, last):
+    column = pd.Series([*map(spelling.format, range(40)), last])
+    with pytest.raises(InputError, match="is not a number"):
+        HMM(2).fit(column)
+
+
+def test_a_column_written_as_a_list_of_lists_is_pointed_out():
+    summary = HMM(2, random_state=0).fit([[0.1], [0.3], [5.2], [5.0]]).summary()
+    assert "np.array(X)" in summary.repairs[-1]
+
+
+def test_addresses_and_labelled_squares_are_symbols():
+    assert HMM(2, n_init=1).fit([f"10.0.0.{n}" for n in range(40)] * 2).kind_ == "categorical"
+    assert HMM().fit([f"{n},4" for n in range(40)], STATES[20:60]).kind_ == "categorical"
