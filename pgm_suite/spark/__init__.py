@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from pgm_suite.spark.text_models import TextTaggerModel as TextTaggerModel
 
 if find_spec("pyspark") is None:
-    raise ModuleNotFoundError("pgm_suite.spark needs PySpark: pip install 'pgm-suite[spark]'")
+    raise ModuleNotFoundError("pgm_suite.spark needs PySpark: install the extra 'spark'")
 
 _NAMES = {
     "evaluation": "SequenceEvaluator",

@@ -2,6 +2,7 @@ import base64
 import json
 from xml.etree import ElementTree
 
+import pytest
 from bs4 import BeautifulSoup
 
 from pgm_suite.plots.graphs import draw_graph
@@ -12,6 +13,7 @@ from pgm_suite.report.page import write_report
 HOSTILE = '<script>alert("$x^$")</script> & {{ 1 }}'
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_report_has_every_problem_drawn_derived_answered_and_checked(command, tmp_path):
     done = command("solve", "--json", "--report", tmp_path / "report.html")
     assert done.returncode == 0
