@@ -24,6 +24,15 @@ def split(flat: Sequence[Any] | NDArray[Any], offsets: Offsets) -> list[Any]:
     return [flat[start:stop] for start, stop in pairwise(offsets.tolist())]
 
 
+def first_steps(offsets: Offsets) -> Offsets:
+    """The first step of each sequence that has any."""
+    return offsets[:-1][offsets[1:] > offsets[:-1]]
+
+
+def last_steps(offsets: Offsets) -> Offsets:
+    return offsets[1:][offsets[1:] > offsets[:-1]] - 1
+
+
 def locate(offsets: Offsets, step: int) -> tuple[int, int]:
     """The sequence that holds a step of the batch, and the step's position in it."""
     sequence = int(np.searchsorted(offsets, step, side="right")) - 1

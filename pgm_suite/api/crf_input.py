@@ -60,11 +60,7 @@ def apply_function(
 
 
 def _listed(batch: Any) -> Any:
-    """An iterator, a corpus or a Series of lists as a list. Anything else stays as it is."""
-    is_series = is_pandas(batch) and batch.ndim == 1 and len(batch)
-    if isinstance(batch, Iterator | Corpus) or (is_series and isinstance(batch.iloc[0], list)):
-        return list(batch)
-    return batch
+    return list(batch) if isinstance(batch, Iterator | Corpus) else batch
 
 
 def _streamed(sentences: Iterable[Any], attributes: Attributes) -> tuple[Design, Layout]:

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from pgm_suite.api.arguments import whole
 from pgm_suite.api.bags import FORMS, Bags, as_bags
+from pgm_suite.api.cells import is_missing
 from pgm_suite.api.stored import Stored
 from pgm_suite.errors import InputError, NotFittedError
 from pgm_suite.memory import require_memory
@@ -38,7 +39,7 @@ class NaiveBayes(Stored, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not bags.words:
             raise InputError("there is nothing to train on: no document has a word")
         classes = Vocabulary.learn(labels, "class")
-        if any(name is None or name != name for name in classes):
+        if any(map(is_missing, classes)):
             raise InputError("a document's class is missing")
         require_memory(24 * len(classes) * len(bags.words), "a count for each class and word")
         codes = classes.encode(labels)

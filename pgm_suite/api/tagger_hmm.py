@@ -19,7 +19,7 @@ from pgm_suite.hmm.transitions import count_transitions, interpolated
 from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import require_memory, scratch
 from pgm_suite.parallel import map_ordered
-from pgm_suite.ragged import Codes, Floats
+from pgm_suite.ragged import Codes, Floats, last_steps
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.keys import ABSENT, Hashes, KeyTable
 from pgm_suite.text.spelling import spell, view_code
@@ -58,7 +58,7 @@ class HmmScorer:
         transitions = np.log(interpolated(count_transitions(path, corpus.offsets, size, 2), 2))
         prior = (np.bincount(path, minlength=size) + 1).astype(np.float64)
         prior /= prior.sum()
-        lasts = path[corpus.offsets[1:][np.diff(corpus.offsets) > 0] - 1]
+        lasts = path[last_steps(corpus.offsets)]
         at_end = (np.bincount(lasts, minlength=size) + size * prior) / (len(lasts) + size)
 
         pairs, counts = np.unique(words.codes.astype(np.int64) * size + path, return_counts=True)

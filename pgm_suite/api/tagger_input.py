@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api.batches import Coded, Layout, flatten, is_pandas
+from pgm_suite.api.cells import is_missing
 from pgm_suite.errors import InputError
 from pgm_suite.ragged import Codes, Floats
 from pgm_suite.text.corpus import Column, Corpus
@@ -37,13 +38,12 @@ class Sentences:
         if y is None:
             self.corpus.required_tags()
             return self.corpus
-        if isinstance(y, Iterator) or _holds_lists(y):
-            y = list(y)
-        return self.with_tags(_column(self.layout.align(y), "tag"))
+        tags = self.layout.align(list(y) if isinstance(y, Iterator) else y)
+        return self.with_tags(_column(tags, "tag"))
 
     def with_tags(self, tags: Column) -> Corpus:
         for code, name in enumerate(tags.names):
-            if name is None or name != name:
+            if is_missing(name):
                 raise InputError(f"the tag at {_place(tags, code, self.layout)} is missing")
         return replace(self.corpus, tag_column=tags)
 
@@ -64,10 +64,8 @@ def as_sentences(X: Any, lengths: Any = None, tuples_are_tokens: bool = False) -
         return Sentences(X, Layout(X.offsets, "nested", as_lists=True))
     if isinstance(X, str | bytes):
         raise InputError(f"expected lists of words, and got one string; {_RAW_TEXT}")
-    index = X.index if _holds_lists(X) else None
-    if index is not None or isinstance(X, Iterator):
-        X = list(X)
-    steps, layout = flatten(X, lengths, tuples_are_tokens)
+    steps, layout = flatten(list(X) if isinstance(X, Iterator) else X, lengths, tuples_are_tokens)
+    index = X.index if is_pandas(X) and layout.shape == "nested" else None
     columns = [_column(values, "token") for values in _fields(steps, layout)]
     words = columns[0]
     _require_words(words, layout)
@@ -98,12 +96,6 @@ def training_corpus(X: Any, y: Any, lengths: Any) -> Corpus:
     if y is None and inputs and not isinstance(X, Corpus):
         return replace(sentences.with_tags(last), columns=inputs)
     return sentences.tagged(y)
-
-
-def _holds_lists(values: Any) -> bool:
-    if not (is_pandas(values) and values.ndim == 1 and len(values)):
-        return False
-    return isinstance(values.iloc[0], list | np.ndarray)
 
 
 def _fields(steps: Any, layout: Layout) -> list[Any]:

@@ -13,7 +13,7 @@ from pgm_suite.api.tagger_crf import JOB_TOKENS, CrfScorer
 from pgm_suite.api.tagger_hmm import HmmScorer
 from pgm_suite.api.tagger_input import Sentences, as_sentences, as_texts, training_corpus
 from pgm_suite.chain.forward_backward import log_likelihood
-from pgm_suite.chain.k_best import k_best_paths
+from pgm_suite.chain.k_best import MOST_PATHS, k_best_paths
 from pgm_suite.chain.scores import Evidence
 from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.errors import InputError, NotFittedError
@@ -109,7 +109,7 @@ class PlainTagger(Stored):
         """Each sentence's k best taggings, as (tags, log P(tags | words)) pairs."""
         k = whole("k", k)
         sentences, states, model = self._sentences(X, lengths), self._states, self._scorer.chain
-        require_memory(16 * min(k, 2**15) * sentences.layout.steps, f"the {k:,} best taggings")
+        require_memory(16 * min(k, MOST_PATHS) * sentences.layout.steps, f"the {k:,} best taggings")
 
         def rank(part: Evidence) -> list[list[tuple[list[Any], float]]]:
             ranked = k_best_paths(model, part, k)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.crf.design import GrowingRows, Rows
 from pgm_suite.crf.names import Attributes
-from pgm_suite.crf.spelling import spell
+from pgm_suite.crf.plain_tokens import spell
 from pgm_suite.ragged import Floats, locate
 
 LARGEST_VALUE = 1e25

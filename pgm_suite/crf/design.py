@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.kernels import kernel
-from pgm_suite.ragged import Codes, Floats, Offsets, offsets_of
+from pgm_suite.ragged import Codes, Floats, Offsets, first_steps, offsets_of
 
 
 class Rows(NamedTuple):
@@ -53,15 +53,6 @@ class Design(NamedTuple):
     offsets: Offsets
     """Where each sentence's tokens start."""
     rows: Rows
-
-
-def first_steps(offsets: Offsets) -> Offsets:
-    """The first step of each sequence that has any."""
-    return offsets[:-1][np.diff(offsets) > 0]
-
-
-def last_steps(offsets: Offsets) -> Offsets:
-    return offsets[1:][np.diff(offsets) > 0] - 1
 
 
 def previous_labels(labels: Codes, offsets: Offsets, at_start: int) -> Codes:

@@ -14,7 +14,7 @@ import numpy as np
 from pgm_suite.chain import forward_backward
 from pgm_suite.chain.scores import Evidence
 from pgm_suite.crf.attributes import BadToken, as_floats, checked
-from pgm_suite.crf.design import GrowingRows, Rows, last_steps, previous_labels
+from pgm_suite.crf.design import GrowingRows, Rows, previous_labels
 from pgm_suite.crf.lattice import EdgeLattice, edge_chain_of
 from pgm_suite.crf.names import Keys
 from pgm_suite.crf.objective import Transitions
@@ -22,7 +22,7 @@ from pgm_suite.crf.product import add_cells, add_weights
 from pgm_suite.crf.weights import checked_numbers
 from pgm_suite.errors import TooLargeError
 from pgm_suite.memory import require_memory
-from pgm_suite.ragged import Codes, Floats, Offsets, offsets_of
+from pgm_suite.ragged import Codes, Floats, Offsets, last_steps, offsets_of
 
 BEGIN = "-BEGIN-"
 MOST_LABELS = 40

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.crf.spelling import PADDING, Spelled, spell
+from pgm_suite.crf.plain_tokens import PADDING, Spelled, spell
 from pgm_suite.kernels import kernel
 from pgm_suite.parallel import spans
 from pgm_suite.ragged import Codes, Offsets

@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 
 from pgm_suite.chain.forward_backward import expected_counts
 from pgm_suite.chain.scores import Evidence
-from pgm_suite.crf.design import Design, Rows, last_steps, previous_labels
+from pgm_suite.crf.design import Design, Rows, previous_labels
 from pgm_suite.crf.lattice import chain_of
 from pgm_suite.crf.product import Product, Singles
 from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import InputError
 from pgm_suite.kernels import kernel
-from pgm_suite.ragged import Codes, Floats, Offsets, locate
+from pgm_suite.ragged import Codes, Floats, Offsets, last_steps, locate
 
 
 class Transitions:

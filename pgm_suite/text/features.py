@@ -11,7 +11,7 @@ import numpy as np
 
 from pgm_suite.errors import TooLargeError
 from pgm_suite.kernels import kernel
-from pgm_suite.ragged import Codes, Offsets
+from pgm_suite.ragged import Codes, Offsets, first_steps
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.keys import ABSENT, Hashes
 from pgm_suite.text.lexicon import Lexicon
@@ -84,7 +84,7 @@ class Features:
         words, case = reading.types, reading.by_type[:, _CASE][reading.types]
         cases = np.where(case >= UPPER, case == LOWER, -1).astype(np.int32)
         says_nothing = reading.by_token[0] != LOWER  # Headlines and first words have capitals.
-        says_nothing[corpus.offsets[:-1][np.diff(corpus.offsets) > 0]] = True
+        says_nothing[first_steps(corpus.offsets)] = True
         cases[says_nothing & (cases == 0)] = -1
         forms = reading.by_type[:-1, _FORMS]
         lexicon, views = Lexicon.learn(forms, words, tags, cases, _folds(reading))

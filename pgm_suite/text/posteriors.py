@@ -8,7 +8,7 @@ import numpy as np
 
 from pgm_suite.chain import forward_backward, messages
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.ragged import Codes, Floats
+from pgm_suite.ragged import Codes, Floats, first_steps
 from pgm_suite.text.spans import Spans
 from pgm_suite.text.states import States
 
@@ -17,6 +17,9 @@ _TINY = 1e-300
 
 def span_probabilities(chain: Chain, evidence: Evidence, path: Codes, spans: Spans) -> Floats:
     """For each span, the total probability of the taggings that have its states of `path`."""
+    if (spans.stops - spans.starts == 1).all():  # As plain tags are. No contexts are needed.
+        smoothed = forward_backward.smoothed(chain, evidence).probabilities
+        return smoothed[spans.starts, path[spans.starts]].clip(max=1.0)
     size, order = chain.states, chain.order
     forward, posterior = _contexts(chain, evidence)
     contexts = path if order == 1 else np.roll(path, 1) * size + path
@@ -64,7 +67,7 @@ def _touching(chain: Chain, evidence: Evidence, states: States, smoothed: Floats
     else:
         pairs = _contexts(chain, evidence)[1].reshape(-1, chain.states, chain.states)
         touching = np.einsum("tjk,jk->tk", pairs, states.touching())
-    touching[evidence.offsets[:-1][np.diff(evidence.offsets) > 0]] = 0.0
+    touching[first_steps(evidence.offsets)] = 0.0
     return touching
 
 

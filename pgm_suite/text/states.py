@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.errors import TooLargeError
-from pgm_suite.ragged import Codes, Floats, Offsets
+from pgm_suite.ragged import Codes, Floats, Offsets, last_steps
 from pgm_suite.text.corpus import Column
 from pgm_suite.text.spans import (
     BEGIN,
@@ -88,7 +88,7 @@ class States:
 
     def evidence(self, scores: Floats, offsets: Offsets, ending: Floats | float = 0.0) -> Evidence:
         """Close each sentence, in place."""
-        scores[offsets[1:][offsets[1:] > offsets[:-1]] - 1] += self.ending + ending
+        scores[last_steps(offsets)] += self.ending + ending
         return Evidence.dense(scores, offsets)
 
     def touching(self) -> NDArray[np.bool_]:
