@@ -4,7 +4,8 @@ Attributes are named as CRFsuite names them: {"word": "a"} and ["word:a"] are th
 a number is the value of the attribute that its key names. A vector's parts are key[0], key[1], ...
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import cycle, islice
 from numbers import Real
 from typing import Any
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from pgm_suite.crf.design import GrowingRows, Rows
 from pgm_suite.crf.names import Attributes
 from pgm_suite.crf.plain_tokens import spell
-from pgm_suite.ragged import Floats, locate
+from pgm_suite.ragged import Floats, locate, offsets_of
 
 LARGEST_VALUE = 1e25
 _TOKENS_AT_ONCE = 2**9
@@ -91,10 +92,7 @@ def as_floats(numbers: list[Any]) -> Floats:
 
 
 def _anything(tokens: list[Any], attributes: Attributes) -> Rows:
-    names: list[str] = []
-    values: list[Any] = []
-    starts = np.zeros(len(tokens) + 1, np.int64)
-    vector_names: dict[tuple[str, int], list[str]] = {}
+    leaves = _Leaves()
     for step, token in enumerate(tokens):
         if isinstance(token, str | bytes) or not isinstance(token, Iterable):
             raise BadToken(
@@ -103,46 +101,70 @@ def _anything(tokens: list[Any], attributes: Attributes) -> Rows:
                 "a vector. X is a list of sentences, each a list of those. For plain words, use "
                 "Tagger or give a feature_function",
             )
-        for name, value in _leaves(token, "", step, 0):
-            if isinstance(value, list):
-                if (key := (name, len(value))) not in vector_names:
-                    vector_names[key] = [f"{name}[{number}]" for number in range(len(value))]
-                names += vector_names[key]
-                values += value
+        leaves.add(token, "", step, 0)
+        leaves.starts.append(len(leaves.names))
+    return leaves.rows(attributes)
+
+
+class _Leaves:
+    """The attributes in nested features. Vectors are kept whole, and their parts named once."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.values: list[Any] = []
+        self.starts = [0]
+        self.vectors: defaultdict[tuple[str, int], list[tuple[int, Any]]] = defaultdict(list)
+
+    def add(self, value: Any, name: str, step: int, depth: int) -> None:
+        if depth > _DEEPEST:
+            raise BadToken(step, f"its features are nested more than {_DEEPEST} deep")
+        prefix = f"{name}:" if depth else ""
+        if isinstance(value, dict | Mapping):
+            for key, item in value.items():
+                if type(key) is type(item) is str:  # The usual case is spared a call.
+                    self.names.append(f"{prefix}{key}:{item}")
+                    self.values.append(1.0)
+                else:
+                    self.add(item, prefix + _text(key), step, depth + 1)
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "fiub":
+            self.vectors[name, value.size].append((step, value.ravel()))
+        elif isinstance(value, np.ndarray):
+            self.add(value.ravel().tolist(), name, step, depth)
+        elif isinstance(value, str | bytes):
+            self.names.append(prefix + _text(value))
+            self.values.append(1.0)
+        elif isinstance(value, list | tuple | set | frozenset):
+            kinds, is_ordered = set(map(type, value)), isinstance(value, list | tuple)
+            if all(issubclass(kind, str | bytes) for kind in kinds):
+                texts = [prefix + _text(item) for item in value]
+                self.names += texts if is_ordered else sorted(texts)
+                self.values += [1.0] * len(texts)
+            elif is_ordered and all(issubclass(kind, _NUMBER) for kind in kinds):
+                self.vectors[name, len(value)].append((step, as_floats(list(value))))
             else:
-                names.append(name)
-                values.append(value)
-        starts[step + 1] = len(names)
-    return Rows(starts, attributes.number(names), checked(as_floats(values), starts, names))
+                raise BadToken(step, f"{value!r:.60} is neither a list of strings nor a vector")
+        elif isinstance(value, _NUMBER):
+            self.names.append(name)
+            self.values.append(value)
+        elif value is not None:
+            where = f"the feature {name!r:.60}" if name else "it"
+            cause = f"{where} is {value!r:.40}, which is not text, a number or a vector"
+            raise BadToken(step, cause)
 
-
-def _leaves(value: Any, name: str, step: int, depth: int) -> Iterator[tuple[str, Any]]:
-    """Each attribute's name with its number, or a vector's name with its list of numbers."""
-    if depth > _DEEPEST:
-        raise BadToken(step, f"its features are nested more than {_DEEPEST} deep")
-    prefix = f"{name}:" if depth else ""
-    if isinstance(value, np.ndarray):
-        value = value.ravel().tolist()
-    if isinstance(value, str | bytes):
-        yield prefix + _text(value), 1.0
-    elif isinstance(value, _NUMBER):
-        yield name, value
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _leaves(item, prefix + _text(key), step, depth + 1)
-    elif isinstance(value, list | tuple | set | frozenset):
-        kinds = set(map(type, value))
-        if all(issubclass(kind, str | bytes) for kind in kinds):
-            texts = list(map(_text, value))
-            for text in texts if isinstance(value, list | tuple) else sorted(texts):
-                yield prefix + text, 1.0
-        elif isinstance(value, list | tuple) and all(issubclass(kind, _NUMBER) for kind in kinds):
-            yield name, list(value)
-        else:
-            raise BadToken(step, f"{value!r:.60} is neither a list of strings nor a vector")
-    elif value is not None:
-        where = f"the feature {name!r:.60}" if name else "it"
-        raise BadToken(step, f"{where} is {value!r:.40}, which is not text, a number or a vector")
+    def rows(self, attributes: Attributes) -> Rows:
+        height, names = len(self.starts) - 1, list(self.names)
+        steps = [np.arange(height).repeat(np.diff(self.starts))]
+        places, values = [np.arange(len(names))], [as_floats(self.values)]
+        for (name, size), found in self.vectors.items():
+            steps.append(np.repeat([step for step, _ in found], size))
+            places.append(np.tile(len(names) + np.arange(size), len(found)))
+            values += [vector for _, vector in found]
+            names += [f"{name}[{number}]" for number in range(size)]
+        order = np.concatenate(steps).argsort(kind="stable")
+        starts = offsets_of(np.bincount(np.concatenate(steps), minlength=height))
+        named, numbers = np.concatenate(places)[order], np.concatenate(values, dtype=float)[order]
+        in_order = map(names.__getitem__, named)
+        return Rows(starts, attributes.number(names)[named], checked(numbers, starts, in_order))
 
 
 def _text(value: Any) -> str:

@@ -48,18 +48,22 @@ def test_every_form_of_the_same_features_gives_the_same_model(crf):
 values = st.one_of(
     st.sampled_from(["a", "b", "", "1", 0, 1, True, False, None, 1.0, ["a", "c"], {"b": 2}]),
     st.floats(-3, 3),
+    st.lists(st.floats(-3, 3), min_size=1, max_size=2).map(np.array),
 )
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("kmn"), values), min_size=1, max_size=6))
 def test_plain_and_nested_dicts_score_as_their_attributes_do(tokens):
     names = [key + ending for key in "kmn" for ending in ("", ":a", ":b", ":", ":1", ":c")]
-    weights = {(name, "yes"): number / 7 for number, name in enumerate(names, 1)}
+    names += [f"{key}[{number}]" for key in "kmn" for number in range(2)]
+    weights = {(name, "yes"): number / 9 for number, name in enumerate(names, 1)}
     crf = CRF.from_weights(weights, labels=["no", "yes"])
 
     def total(key, value):
         if isinstance(value, dict):
             return sum(total(f"{key}:{inner}", item) for inner, item in value.items())
+        if isinstance(value, np.ndarray):
+            return sum(total(f"{key}[{number}]", item) for number, item in enumerate(value))
         if isinstance(value, list):
             return sum(total(key, item) for item in value)
         if isinstance(value, str):
