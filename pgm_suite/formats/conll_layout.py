@@ -67,7 +67,7 @@ class Layout:
         ):
             return replace(layout, names=names, header=sample[0])
         tags_first = _are_tags({row[0] for row in rows}) and not _are_tags({r[-1] for r in rows})
-        return replace(layout, tags_first=tags_first and width == 2)
+        return replace(layout, tags_first=tags_first)
 
     def fields(self, line: str) -> list[str]:
         if self.tabbed and "\t" in line:
@@ -113,6 +113,8 @@ class Layout:
         features: Sequence[ColumnName],
     ) -> tuple[list[int], int | None]:
         """The positions of the word and feature columns, and of the tags if there are any."""
+        if self.tags_first and self.width > 2 and word is None:
+            raise FormatError(path, "its first column holds tags; choose the column of words", 1)
         usual_word = _heading(self.names, [_WORD_HEADING]) or int(self.numbered or self.tags_first)
         usual_tag = _heading(self.names, _TAG_HEADINGS) or (0 if self.tags_first else -1)
         names = [usual_word if word is None else word, *features]

@@ -75,7 +75,7 @@ class Tokenizer:
         habits = [rf"(?=\w{{2,6}}+\.)(?:{'|'.join(titles)})\."]
         if occurrences(_HANDLE) > counts.get("@", 0) + counts.get("#", 0):
             habits.append(_HANDLE)
-        if occurrences(_ELISION) > occurrences(".+['’].+"):
+        if occurrences(_ELISION) > occurrences(".+['’].+") + 10:
             habits.append(_ELISION + r"(?=\w)")
         joiners = "&" if counts.get("-", 0) > 4 * occurrences(".+-.+") + 10 else "-&"
         return cls(_pattern(habits, joiners, occurrences(".+'s") <= counts.get("'s", 0)))

@@ -86,6 +86,10 @@ def test_columns_can_be_chosen(saved):
 def test_tags_may_stand_before_the_words(saved):
     corpus = read_conll(saved("O\tsee\nB-PER\tBo\n\nO\tO\n"))
     assert (corpus.sentences, corpus.tags) == ([["see", "Bo"], ["O"]], [["O", "B-PER"], ["O"]])
+    wider = saved("O VB see\nB-PER NNP Bo\n")
+    assert read_conll(wider, word=2).tags == [["O", "B-PER"]]
+    with pytest.raises(FormatError, match="choose the column of words"):
+        read_conll(wider)
 
 
 def test_a_comment_as_wide_as_the_tokens_is_no_token(saved):
