@@ -62,6 +62,8 @@ def _against_crfsuite(corpus, train, test, folder):
         richer = Tagger().fit(read_conll(train, features=1)).score(read_conll(test, features=1))
         training.note += f"; {richer:.1%} given parts of speech"
     yield training
+    peer_figures = training.peer_time, training.peer_memory
+    yield _script(f"{corpus}, file to tagger", train, *peer_figures)
     yield Row(
         "Tagging",
         f"{corpus}, lists of words to tags",
@@ -94,6 +96,14 @@ def _commands(job, workload, peer_arguments, our_arguments):
     peer_time, peer_memory = run_process([*PEER, *peer_arguments])
     our_time, our_memory = run_process([*OURS, *our_arguments])
     return Row(job, workload, "CRFsuite", peer_time, our_time, None, peer_memory, our_memory)
+
+
+def _script(workload, train, peer_time, peer_memory):
+    code = "import sys, pgm_suite as p; p.Tagger().fit(p.read_conll(sys.argv[1]))"
+    seconds, memory = run_process([sys.executable, "-c", code, train])
+    figures = peer_time, seconds, None, peer_memory, memory
+    note = "unlike the command, a script imports scikit-learn for the estimator's base class"
+    return Row("Tagger script", workload, "CRFsuite", *figures, note)
 
 
 def _against_tnt(workload, train_path, test_path, column):
