@@ -84,8 +84,10 @@ def examples(path: Path) -> Examples:
 
 def classify_tokens(train: Examples, test: Examples) -> list[list[str]]:
     vectorizer = DictVectorizer()
-    classifier = LogisticRegression(C=30, solver="newton-cg", max_iter=1000)
-    classifier.fit(vectorizer.fit_transform(chain(*train.features)), list(chain(*train.tags)))
+    X, y = vectorizer.fit_transform(chain(*train.features)), list(chain(*train.tags))
+    # Weights weaken the penalty as C=30 would, which scikit-learn 1.10 deprecates.
+    classifier = LogisticRegression(solver="newton-cg", max_iter=1000)
+    classifier.fit(X, y, sample_weight=np.full(len(y), 30.0))
     tags = classifier.predict(vectorizer.transform(chain(*test.features))).tolist()
     return split(tags, offsets_of(list(map(len, test.tokens))))
 
