@@ -6,8 +6,11 @@ reference counting from inner loops and shortens compilation.
 """
 
 import hashlib
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -60,6 +63,13 @@ class _DiskCache(FunctionCache):  # type: ignore[misc]
         # With one index for all signatures, two processes can give theirs the same file name.
         key = super()._index_key(signature, codegen)
         name = f"{self._impl.filename_base}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
-        stamp = self._impl.locator.get_source_stamp()
+        # Numba watches only the kernel's own file, and its helpers may lie in others.
+        folders = Path(self._py_func.__code__.co_filename).parent, Path(__file__).parent
+        stamp = self._impl.locator.get_source_stamp(), *map(_versions, folders)
         self._cache_file = IndexDataCacheFile(self._cache_path, name, stamp)
         return key
+
+
+@cache
+def _versions(folder: Path) -> list[tuple[str, int]]:
+    return sorted((path.name, zlib.crc32(path.read_bytes())) for path in folder.glob("*.py"))

@@ -45,7 +45,9 @@ def test_examples(page, tmp_path, monkeypatch):
             continue
         line = text.count("\n", 0, found.start()) + 1
         test = doctest.DocTestParser().get_doctest(block, names, page.name, str(page), line)
-        result = doctest.DocTestRunner(optionflags=FLAGS, verbose=False).run(test, clear_globs=False)
+        result = doctest.DocTestRunner(optionflags=FLAGS, verbose=False).run(
+            test, clear_globs=False
+        )
         assert result.attempted > 0
         assert result.failed == 0
         names = test.globs

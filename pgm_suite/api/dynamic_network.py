@@ -14,7 +14,7 @@ from pgm_suite.api.dynamic_steps import Steps
 from pgm_suite.api.network_frames import Frames
 from pgm_suite.api.stored import Stored
 from pgm_suite.bridge.dynamic import TwoSlices, slices_from_pgmpy, slices_to_pgmpy
-from pgm_suite.bridge.dynamic_chain import JointChain, first_steps
+from pgm_suite.bridge.dynamic_chain import JointChain
 from pgm_suite.bridge.network_model import Node
 from pgm_suite.bridge.network_names import Names
 from pgm_suite.chain import forward_backward, sampling, viterbi
@@ -22,7 +22,7 @@ from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.memory import require_memory
 from pgm_suite.network.ancestral import draw_descendants
 from pgm_suite.network.factor import Factor
-from pgm_suite.ragged import Floats, offsets_of
+from pgm_suite.ragged import Floats, first_steps, offsets_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

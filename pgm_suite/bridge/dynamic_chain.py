@@ -14,7 +14,7 @@ from pgm_suite.bridge.dynamic import TwoSlices
 from pgm_suite.chain.scores import Chain, Evidence, ScoreTable
 from pgm_suite.errors import TooLargeError
 from pgm_suite.memory import require_memory, scratch
-from pgm_suite.ragged import Codes, Floats, Offsets
+from pgm_suite.ragged import Codes, Floats, Offsets, first_steps
 
 MOST_JOINT_STATES = 4096
 _LARGEST_SHARED_TABLE = 2**17
@@ -131,8 +131,3 @@ class JointChain:
                 scores = (scores[:, None] + own).reshape(-1, self.size)
             halves.append(scores)
         return ScoreTable(np.vstack(halves))
-
-
-def first_steps(offsets: Offsets) -> Offsets:
-    """Where each sequence that is not empty begins."""
-    return offsets[:-1][np.diff(offsets) > 0]

@@ -11,7 +11,7 @@ from pgm_suite.chain.semirings import Log
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.errors import InputError
 from pgm_suite.memory import require_memory
-from pgm_suite.ragged import Floats
+from pgm_suite.ragged import Floats, first_steps
 
 
 def forward_messages(chain: Chain, evidence: Evidence) -> Floats:
@@ -41,11 +41,11 @@ def edge_marginals(chain: Chain, evidence: Evidence) -> Floats:
         scores = trellis.rows.values.reshape(-1, chain.layout.width)[trellis.rows.of_step]
         later = (scores + trellis.backward()[1:])[:, np.newaxis, :states]
         logs = trellis.alphas[:-1, :states, np.newaxis] + chain.scores[1:] + later
-        logs[trellis.offsets[:-1][np.diff(trellis.offsets) > 0]] = 0.0
+        logs[first_steps(trellis.offsets)] = 0.0
         return logs.reshape(-1, states**2)
 
     marginals = _normalised(chain, evidence, 2, edges)
-    marginals[evidence.offsets[:-1][np.diff(evidence.offsets) > 0]] = 0.0
+    marginals[first_steps(evidence.offsets)] = 0.0
     return marginals.reshape(-1, states, states)
 
 

@@ -35,11 +35,7 @@ class Span(NamedTuple):
 def plan(chain: Chain, evidence: Evidence, whole: bool = False) -> list[list[Span]]:
     """Groups of spans: one span of whole sequences, or all the pieces of one long sequence."""
     offsets, count, total = evidence.offsets, evidence.sequences, evidence.steps
-    usual = min(max(_NUMBERS_PER_SPAN // chain.layout.size, _FEWEST_STEPS), _MOST_STEPS)
-    if (
-        not evidence.shares_rows and chain.layout.size > 4
-    ):  # Scores and packed rows then compete with the messages for cache.
-        usual = min(usual, max(_NUMBERS_PER_SPAN // 6 // chain.layout.size, _WORTH_A_CALL))
+    usual = _usual_steps(chain, evidence)
     if total <= usual:
         groups = [[Span(0, total, slice(0, count), offsets)]]
     else:
@@ -63,6 +59,14 @@ def plan(chain: Chain, evidence: Evidence, whole: bool = False) -> list[list[Spa
         "use a lower order or shorter sequences",
     )
     return groups
+
+
+def _usual_steps(chain: Chain, evidence: Evidence) -> int:
+    """Long enough that threads seldom wait for the interpreter, and short enough for the cache."""
+    steps = _NUMBERS_PER_SPAN // chain.layout.size
+    if not evidence.shares_rows:  # Each step's own scores then compete with the messages.
+        steps = max(steps // 2, min(steps, _WORTH_A_CALL))
+    return min(max(steps, _FEWEST_STEPS), _MOST_STEPS)
 
 
 def _pieces(sequence: Span, usual: int) -> list[Span]:

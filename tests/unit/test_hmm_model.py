@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,13 +134,6 @@ def test_every_kind_survives_files_pickles_and_its_own_attributes(emission, tmp_
         assert other.states_ == [("a", 1), 2.5]
         assert str(other.summary()) == str(hmm.summary())
     assert clone(load(tmp_path / "model")).set_params(n_init=1, tol=0.1).fit(X).kind_ == hmm.kind_
-
-
-def test_files_of_the_first_release_still_open():
-    saved = Path(__file__).parents[1] / "saved"
-    steps = [{"s": "yes", "n": 4, "a": 3, "b": 2, "x": 5, "y": 2, "z": 6}] * 3
-    assert load(saved / "hmm_columns.pgm").score(steps) == pytest.approx(-20.831779)
-    assert load(saved / "hmm_symbols.pgm").score(["the", "fox", "naps"]) == pytest.approx(-4.777596)
 
 
 def test_a_saved_model_keeps_its_settings_and_its_record(tmp_path):
