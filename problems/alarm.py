@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from pgm_suite import Network
-from pgm_suite.problems.networks import YES_NO, ask_pgmpy, network_of, yes_no
-from pgm_suite.problems.worksheet import Worksheet, problem_app
+from pgm_suite.problems.support.networks import YES_NO, ask_pgmpy, network_of, yes_no
+from pgm_suite.problems.support.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import run
 
 QUESTION = """

@@ -9,9 +9,15 @@ import numpy as np
 
 from pgm_suite import NaiveBayes
 from pgm_suite.formats.dialogs import Turn, read_dialogs
-from pgm_suite.problems.dialog_command import Outcome, dialog_app, draw_confusion, files, provenance
-from pgm_suite.problems.networks import ask_pgmpy
-from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.problems.support.dialog_command import (
+    Outcome,
+    dialog_app,
+    draw_confusion,
+    files,
+    provenance,
+)
+from pgm_suite.problems.support.networks import ask_pgmpy
+from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.terminal import run
 from pgm_suite.text.evaluation import evaluate
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pgm_suite.problems import ner_commands
-from pgm_suite.problems.worksheet import Worksheet, problem_app
+from pgm_suite.problems.support import ner_commands
+from pgm_suite.problems.support.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import run
 
 QUESTION = """
@@ -19,7 +19,7 @@ make every mention of a word take the same tag.
 def solve(data: Path | None = None) -> Worksheet:
     """Tag names with a CRF, exactly and by Gibbs sampling."""
     # Imported here, so that `train` and `shell` do not wait for pgmpy.
-    from pgm_suite.problems import ner_exact, ner_sampling
+    from pgm_suite.problems.support import ner_exact, ner_sampling
 
     sheet = Worksheet("Named entities", QUESTION)
     ner_exact.toy_model(sheet)

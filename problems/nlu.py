@@ -13,9 +13,15 @@ from sklearn.linear_model import LogisticRegression
 from pgm_suite import CRF
 from pgm_suite.errors import FormatError
 from pgm_suite.formats.dialogs import Statement, read_statements
-from pgm_suite.problems.dialog_command import Outcome, dialog_app, draw_confusion, files, provenance
-from pgm_suite.problems.networks import ask_pgmpy
-from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.problems.support.dialog_command import (
+    Outcome,
+    dialog_app,
+    draw_confusion,
+    files,
+    provenance,
+)
+from pgm_suite.problems.support.networks import ask_pgmpy
+from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.ragged import offsets_of, split
 from pgm_suite.terminal import run
 from pgm_suite.text.evaluation import evaluate

@@ -7,9 +7,9 @@ import numpy as np
 from typer import Option
 
 from pgm_suite import HMM
-from pgm_suite.problems import robot_world as world
-from pgm_suite.problems.corpus import Corpus, Steps, names
-from pgm_suite.problems.decoding import (
+from pgm_suite.problems.support import robot_world as world
+from pgm_suite.problems.support.corpus import Corpus, Steps, names
+from pgm_suite.problems.support.decoding import (
     Chain,
     Results,
     best_steps,
@@ -20,7 +20,7 @@ from pgm_suite.problems.decoding import (
     tabulate,
     trained,
 )
-from pgm_suite.problems.worksheet import Worksheet, problem_app
+from pgm_suite.problems.support.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import OutputOption, run
 
 QUESTION = """

@@ -10,9 +10,9 @@ from typer import Argument, Option
 
 from pgm_suite import HMM
 from pgm_suite.data import FOLDER
-from pgm_suite.problems import topics_builder
-from pgm_suite.problems.corpus import Corpus, Names, Steps
-from pgm_suite.problems.decoding import (
+from pgm_suite.problems.support import topics_builder
+from pgm_suite.problems.support.corpus import Corpus, Names, Steps
+from pgm_suite.problems.support.decoding import (
     Chain,
     Results,
     best_steps,
@@ -23,7 +23,7 @@ from pgm_suite.problems.decoding import (
     tabulate,
     trained,
 )
-from pgm_suite.problems.worksheet import Worksheet, problem_app
+from pgm_suite.problems.support.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import OutputOption, run
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typer import Argument, Option
 
 from pgm_suite import HMM
 from pgm_suite.formats.files import read_text
-from pgm_suite.problems import typos_keyboard as keyboard
-from pgm_suite.problems.corpus import Corpus, Names
-from pgm_suite.problems.decoding import (
+from pgm_suite.problems.support import typos_keyboard as keyboard
+from pgm_suite.problems.support.corpus import Corpus, Names
+from pgm_suite.problems.support.decoding import (
     Chain,
     Decoded,
     Results,
@@ -23,7 +23,7 @@ from pgm_suite.problems.decoding import (
     tabulate,
     trained,
 )
-from pgm_suite.problems.worksheet import Worksheet, problem_app
+from pgm_suite.problems.support.worksheet import Worksheet, problem_app
 from pgm_suite.terminal import OutputOption, run
 
 if TYPE_CHECKING:

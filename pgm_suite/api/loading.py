@@ -14,7 +14,7 @@ def load(path: PathLike) -> Any:
     if is_archive(path):
         return load_stored(path)
 
-    from pgm_suite.api.network_files import load_network_file
+    from pgm_suite.api.network.files import load_network_file
 
     return load_network_file(path)
 

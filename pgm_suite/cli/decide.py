@@ -10,7 +10,7 @@ from pgm_suite.errors import InputError
 from pgm_suite.terminal import JsonOption, OutputOption, format_table, new_app, to_json
 
 if TYPE_CHECKING:
-    from pgm_suite.api.decision_network import DecisionNetwork
+    from pgm_suite.api.decision.model import DecisionNetwork
 
 app = new_app("Solve decision networks.")
 

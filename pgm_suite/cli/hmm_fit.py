@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api.batches import Coded
-from pgm_suite.api.hmm_guess import kind_of_integers
-from pgm_suite.api.hmm_kinds import KINDS
-from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm.guess import kind_of_integers
+from pgm_suite.api.hmm.kinds import KINDS
+from pgm_suite.api.hmm.model import PlainHMM
 from pgm_suite.api.loading import load_stored
 from pgm_suite.cli.hmm_inputs import Trial, as_input, placed
 from pgm_suite.cli.hmm_outputs import plot_series, print_summary

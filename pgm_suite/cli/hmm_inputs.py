@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.api.batches import Coded
-from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm.model import PlainHMM
 from pgm_suite.chain import forward_backward, viterbi
 from pgm_suite.errors import FormatError, ImpossibleSequenceError, PgmSuiteError
 from pgm_suite.formats.columns import NO_NUMBER, Symbols

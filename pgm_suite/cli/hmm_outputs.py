@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm.model import PlainHMM
 from pgm_suite.formats.columns import Symbols
 from pgm_suite.formats.observations import Observations, taken
 from pgm_suite.formats.table_writer import write_table

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm.model import PlainHMM
 from pgm_suite.api.loading import load_stored
 from pgm_suite.cli import hmm_outputs as outputs
 from pgm_suite.cli.hmm_inputs import Trial

@@ -11,7 +11,7 @@ from pgm_suite.cli.network_io import EvidenceOption, PlotOption, deliver, open_n
 from pgm_suite.terminal import JsonOption, OutputOption, check_output, new_app, to_json
 
 if TYPE_CHECKING:
-    from pgm_suite.api.network import Network
+    from pgm_suite.api.network.model import Network
 
 app = new_app("Query and sample Bayesian and Markov networks.")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from pgm_suite.terminal import format_table
 
 if TYPE_CHECKING:
-    from pgm_suite.api.network import Network
+    from pgm_suite.api.network.model import Network
     from pgm_suite.formats.tables import Table
     from pgm_suite.ragged import Codes
 
@@ -94,7 +94,7 @@ def for_cases(
     question: Question, path: Path, best: bool, score: bool
 ) -> tuple[dict[str, Any], "Table"]:
     """The columns that answer a file of cases, and the file's table."""
-    from pgm_suite.api.network_cases import read_cases
+    from pgm_suite.api.network.cases import read_cases
 
     net, inference = question.net, question.net.inference
     table, columns = read_cases(path, net.model)

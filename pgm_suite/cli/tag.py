@@ -18,7 +18,7 @@ from pgm_suite.terminal import (
 )
 
 if TYPE_CHECKING:
-    from pgm_suite.api.tagger_model import PlainTagger
+    from pgm_suite.api.tagger.model import PlainTagger
 
 app = new_app("Train and run sequence taggers.")
 
@@ -59,7 +59,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a tagger from a file with a word and its tag on each line."""
-    from pgm_suite.api.tagger_model import PlainTagger
+    from pgm_suite.api.tagger.model import PlainTagger
     from pgm_suite.formats.conll import read_conll
     from pgm_suite.formats.files import read_text
 
@@ -146,7 +146,7 @@ def evaluate(
 
 def _load(path: Path) -> "PlainTagger":
     from pgm_suite.api.loading import load_stored
-    from pgm_suite.api.tagger_model import PlainTagger
+    from pgm_suite.api.tagger.model import PlainTagger
 
     tagger: PlainTagger = load_stored(path, PlainTagger)
     return tagger

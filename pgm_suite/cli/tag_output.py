@@ -8,7 +8,7 @@ from pgm_suite.errors import FormatError
 from pgm_suite.terminal import to_json
 
 if TYPE_CHECKING:
-    from pgm_suite.api.tagger_model import PlainTagger
+    from pgm_suite.api.tagger.model import PlainTagger
     from pgm_suite.formats.conll import Passage
 
 _IF_RAW = "if it is raw text, add --text"

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgm_suite.formats.files import PathLike, replacing
 from pgm_suite.plots.figures import formula_figure, to_svg
-from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.terminal import format_cell
 
 _PIXELS_PER_POINT = 4 / 3

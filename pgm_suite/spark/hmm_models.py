@@ -8,8 +8,8 @@ from pyspark.ml.linalg import DenseMatrix, DenseVector
 from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import DataType
 
-from pgm_suite.api.hmm_model import PlainHMM
-from pgm_suite.api.hmm_summary import Summary
+from pgm_suite.api.hmm.model import PlainHMM
+from pgm_suite.api.hmm.summary import Summary
 from pgm_suite.chain import messages
 from pgm_suite.chain.scores import Evidence
 from pgm_suite.emissions.base import Values

@@ -20,9 +20,9 @@ from pgm_suite.spark.rows import widened
 from pgm_suite.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from pgm_suite.api.crf_model import PlainCRF
-    from pgm_suite.api.hmm_named import NamedModel
-    from pgm_suite.api.tagger_model import PlainTagger
+    from pgm_suite.api.crf.model import PlainCRF
+    from pgm_suite.api.hmm.named import NamedModel
+    from pgm_suite.api.tagger.model import PlainTagger
 
 Work = Callable[[Chain, Evidence], Any]
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import ArrayType, DataType, MapType, StringType, StructType
 
-from pgm_suite.api.crf_model import PlainCRF
-from pgm_suite.api.tagger_model import PlainTagger
+from pgm_suite.api.crf.model import PlainCRF
+from pgm_suite.api.tagger.model import PlainTagger
 from pgm_suite.spark import columns
 from pgm_suite.spark.hierarchy import MarginalTaggingModel
 from pgm_suite.spark.scorers import CrfScorer, TextScorer

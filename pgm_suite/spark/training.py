@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from pyspark import RDD
 
-from pgm_suite.api import hmm_fitting
 from pgm_suite.api.batches import Coded
-from pgm_suite.api.hmm_model import PlainHMM
-from pgm_suite.api.hmm_named import NamedModel
+from pgm_suite.api.hmm import fitting
+from pgm_suite.api.hmm.model import PlainHMM
+from pgm_suite.api.hmm.named import NamedModel
 from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import (
     ImpossibleEvidenceError,
@@ -67,14 +67,14 @@ def fit(hmm: PlainHMM, blocks: "RDD[Any]", census: Census, standardise: bool, de
             return sums
 
         corpus = Corpus(gather, at_hand, census.steps, labelled)
-        hmm._fitted = hmm_fitting.fit_one(hmm, initial, prepared.given, corpus)
+        hmm._fitted = fitting.fit_one(hmm, initial, prepared.given, corpus)
     if rescale:
         hmm._fitted = in_original_units(hmm._model, hmm._report, census.moments)
 
 
 def _prepare(
     hmm: PlainHMM, sampler: Sampler, values: Any, labels: Any, lengths: Any
-) -> hmm_fitting.Prepared:
+) -> fitting.Prepared:
     """The library learns names from data, so those that the sample lacks follow it as one row."""
     other_labels = np.setdiff1d(np.arange(len(sampler.labels)), labels)
     other_symbols = np.setdiff1d(np.arange(len(sampler.symbols)), [] if sampler.width else values)
@@ -86,14 +86,14 @@ def _prepare(
         X = Coded(np.append(values, np.resize(other_symbols, extra)), sampler.symbols.names)
     y = Coded(np.append(labels, np.resize(other_labels, extra)), sampler.labels.names)
     try:
-        return hmm_fitting.prepare(hmm, X, y if y.names else None, np.append(lengths, extra))
+        return fitting.prepare(hmm, X, y if y.names else None, np.append(lengths, extra))
     except PgmSuiteError as error:
         if "cause" not in vars(error):
             raise
         raise type(error)(vars(error)["cause"]) from None  # Its place in the sample is no help.
 
 
-def _for_all_steps(prepared: hmm_fitting.Prepared, steps: int) -> NamedModel:
+def _for_all_steps(prepared: fitting.Prepared, steps: int) -> NamedModel:
     """The chance left for new symbols is in inverse proportion to the size of the data."""
     (initial,) = prepared.initial
     emission = initial.parameters.emission

@@ -9,17 +9,9 @@ import pytest
 
 from pgm_suite.errors import InputError
 from pgm_suite.plots.figures import to_svg
-from pgm_suite.problems import (
-    emotions,
-    robot,
-    robot_world,
-    sleep,
-    topics,
-    topics_builder,
-    typos,
-    typos_keyboard,
-)
-from pgm_suite.problems.corpus import Corpus
+from pgm_suite.problems import emotions, robot, sleep, topics, typos
+from pgm_suite.problems.support import robot_world, topics_builder, typos_keyboard
+from pgm_suite.problems.support.corpus import Corpus
 
 # Steps, then errors and the best paths' log-probability at order 1 and at order 2.
 COURSE = {

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from pgm_suite import CRF
-from pgm_suite.problems import ner, ner_recipe, ner_sampling
-from pgm_suite.problems.ner_commands import open_weights
-from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.problems import ner
+from pgm_suite.problems.support import ner_recipe, ner_sampling
+from pgm_suite.problems.support.ner_commands import open_weights
+from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.text.evaluation import evaluate
 
 

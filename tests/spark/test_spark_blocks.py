@@ -143,7 +143,7 @@ def test_a_batch_of_empty_rows(kind):
 def test_executors_need_neither_pandas_nor_the_estimators():
     script = """
 import sys, pyarrow as pa
-from pgm_suite.api.hmm_model import PlainHMM
+from pgm_suite.api.hmm.model import PlainHMM
 from pgm_suite.formats.arrow import from_strings
 from pgm_suite.ragged import offsets_of
 from pgm_suite.spark import blocks, outputs, rows, sample, scorers, training

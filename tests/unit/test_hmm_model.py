@@ -202,7 +202,7 @@ def test_threads_share_a_model():
 
 def test_the_plain_class_prints_nothing_and_imports_nothing_heavy():
     program = (
-        "import sys; from pgm_suite.api.hmm_model import PlainHMM; "
+        "import sys; from pgm_suite.api.hmm.model import PlainHMM; "
         "PlainHMM(2).fit([0.1, 0.2, 0.0, 5.1, 5.3, 5.2]).predict([1.0]); "
         "assert not {'sklearn', 'pandas', 'pgmpy', 'matplotlib'} & set(sys.modules)"
     )

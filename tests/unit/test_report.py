@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 
 from pgm_suite.plots.graphs import draw_graph
 from pgm_suite.problems import PROBLEMS
-from pgm_suite.problems.worksheet import Worksheet
+from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.report.page import write_report
 
 HOSTILE = '<script>alert("$x^$")</script> & {{ 1 }}'

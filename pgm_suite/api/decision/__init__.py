@@ -1,0 +1,1 @@
+"""The parts of `DecisionNetwork` and its solutions."""

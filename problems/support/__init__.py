@@ -1,0 +1,1 @@
+"""What the problem scripts build on: the worksheet, simulators, and checks against pgmpy."""
