@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import time
 from functools import partial
 
 import jax
@@ -101,7 +102,7 @@ class Workload:
         self.check(job, hmmlearn())
         return {
             "hmmlearn": timed(hmmlearn, 0.05, warm=False),
-            "dynamax": timed(self.dynamax_call(job), 0.05),
+            "dynamax": timed(self.dynamax_call(job), 0.1),
         }
 
 
@@ -111,10 +112,10 @@ def measure(only=""):
             continue
         workload = Workload(kind, states, shape)
         for job in JOBS:
-            peer, time = min(workload.peer_times(job).items(), key=lambda pair: pair[1])
-            yield Row(
-                f"HMM {job}", workload.name, peer, time, *timed_ours(workload.our_call(job), 0.05)
-            )
+            peer, peer_time = min(workload.peer_times(job).items(), key=lambda pair: pair[1])
+            time.sleep(0.1)  # The peers' thread pools spin for a while after their work.
+            ours = timed_ours(workload.our_call(job), 0.1)
+            yield Row(f"HMM {job}", workload.name, peer, peer_time, *ours)
 
 
 if __name__ == "__main__":

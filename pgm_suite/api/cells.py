@@ -11,11 +11,13 @@ from pgm_suite.api.batches import Coded, Column, Layout
 from pgm_suite.api.lists import encode_list
 from pgm_suite.emissions.vector_kernels import largest_size
 from pgm_suite.errors import InputError, PgmSuiteError
+from pgm_suite.parallel import map_ordered, spans
 from pgm_suite.ragged import Codes, Floats
 from pgm_suite.vocabulary import UNKNOWN, Vocabulary
 
 LARGEST_NUMBER = 1e100
 LARGEST_COUNT = 2.0**53
+_CHECKED_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,10 @@ def to_numbers(column: Column, site: Site) -> Floats:
 def check_numbers(values: Floats, are_counts: bool, sites: list[Site]) -> None:
     """Refuse what no density can score. `values` is C-contiguous, with a site per column."""
     limit = LARGEST_COUNT if are_counts else LARGEST_NUMBER
-    if largest_size(values) > limit:
+    blocks = [
+        values.reshape(-1)[start:stop] for start, stop in spans(values.size, _CHECKED_AT_ONCE)
+    ]
+    if max(map_ordered(largest_size, blocks), default=0.0) > limit:
         _refuse(values, np.isinf(values), "is infinite; write NaN for a missing value", sites)
         _refuse(values, np.abs(values) > limit, f"is past the limit of {limit:.0e}", sites)
     if are_counts:
