@@ -92,9 +92,9 @@ def rewrite(module, fresh):
     old = between_markers("table").search(page)[0].splitlines()[2:]
     kept = [line[2:-2].split(" | ") for line in old if not line.startswith(f"| {module} |")]
     lines = sorted(kept + fresh, key=lambda line: MODULES.index(line[0]))
-    page = between_markers("summary").sub(lambda _: table(SUMMARY, summary(lines)), page)
+    page = between_markers("summary").sub(lambda _: table(SUMMARY, summary(lines)), page, 1)
     with replacing(PAGE) as file:
-        file.write(between_markers("table").sub(lambda _: table(COLUMNS, lines), page))
+        file.write(between_markers("table").sub(lambda _: table(COLUMNS, lines), page, 1))
 
 
 if __name__ == "__main__":
