@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -17,6 +18,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 LARGEST_WHOLE_FILE = 4 * 2**30
 _BLOCK = 4 * 2**20
+# Other alphabets' code pages put high bytes in long runs. Western accents come in ones and twos.
+_NOT_WESTERN = re.compile(rb"(?!(.)\1)[\x80-\x9f\xa1-\xff]{4}")
 _LONGEST_STREAMED_LINE = 256 * 2**20
 
 
@@ -98,7 +101,10 @@ def _decode(raw: bytes, path: PathLike) -> str:
     else:
         from bs4.dammit import UnicodeDammit
 
-        text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        decoded = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
+        text = decoded.unicode_markup or ""
+        if not str(decoded.original_encoding).startswith("utf") and _NOT_WESTERN.search(raw):
+            raise FormatError(path, "it is neither UTF-8 nor Western text; save it as UTF-8")
     if "\0" in text:
         raise FormatError(path, "it holds zero bytes, so it is not text; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -48,6 +48,17 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     assert "".join(files.stream_text(tmp_path / "a.txt.GZ")) == TEXT
 
 
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("дождь", "cp1251"), ("βροχή", "cp1253"), ("天气", "gbk")]
+)
+def test_another_alphabets_code_page_is_not_read_as_western(tmp_path, word, encoding):
+    (tmp_path / "a.csv").write_bytes(f"sky\n{word}\n".encode(encoding))
+    with pytest.raises(FormatError, match="save it as UTF-8"):
+        files.read_text(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_bytes(word.encode())
+    assert files.read_text(tmp_path / "a.csv") == word
+
+
 def test_what_is_not_whole_text_is_refused_by_name(tmp_path):
     (tmp_path / "cut.gz").write_bytes(gzip.compress(b"words " * 999)[:-9])
     (tmp_path / "binary").write_bytes(b"\x7fELF\0\0")
