@@ -16,6 +16,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from pgm_suite.kernels import inlined
+
 Lanes: TypeAlias = tuple[int, ...]
 Vector: TypeAlias = Any
 
@@ -25,6 +27,12 @@ _DOUBLE, _INT64, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52  # Adding this leaves the nearest integer in a float's low bits.
 _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
+
+
+@inlined
+def padded(count: int, width: int) -> int:
+    """The count, rounded up to whole vectors. Python can call this too."""
+    return -(-count // width) * width
 
 
 class VectorType(types.Type):  # type: ignore[misc]

@@ -63,15 +63,19 @@ class Vocabulary:
     def encode(self, values: Sequence[Any] | NDArray[Any]) -> Codes:
         """The code of each value in a flat sequence, or UNKNOWN."""
         if isinstance(values, np.ndarray):
-            if values.dtype.kind in "iu" and self.is_range and len(values):
-                lowest, highest = values.min(), values.max()
-                if lowest >= 0 and highest < len(self):
-                    return values.astype(np.int32)
+            if self.are_own_codes(values):
+                return values.astype(np.int32)
             values = values.tolist()
         try:
             return np.fromiter(map(self.codes.get, values, repeat(UNKNOWN)), np.int32, len(values))
         except TypeError as error:
             raise InputError(f"a {self.what} must be a single value ({error})") from None
+
+    def are_own_codes(self, values: NDArray[Any]) -> bool:
+        """Whether the names are 0, 1, 2, ... and every value is one of them."""
+        if not self.is_range or values.dtype.kind not in "iu":
+            return False
+        return not len(values) or bool(values.min() >= 0 and values.max() < len(self))
 
     def decode(self, codes: NDArray[np.integer[Any]]) -> NDArray[Any]:
         return codes.astype(np.int64) if self.is_range else self.array.take(codes)

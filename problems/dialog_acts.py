@@ -9,10 +9,10 @@ import numpy as np
 
 from pgm_suite import NaiveBayes
 from pgm_suite.formats.dialogs import Turn, read_dialogs
+from pgm_suite.problems.support.confusion import draw_confusion
 from pgm_suite.problems.support.dialog_command import (
     Outcome,
     dialog_app,
-    draw_confusion,
     files,
     provenance,
 )

@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from pgm_suite import CRF
 from pgm_suite.errors import FormatError
 from pgm_suite.formats.dialogs import Statement, read_statements
+from pgm_suite.problems.support.confusion import draw_confusion
 from pgm_suite.problems.support.dialog_command import (
     Outcome,
     dialog_app,
-    draw_confusion,
     files,
     provenance,
 )

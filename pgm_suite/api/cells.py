@@ -63,7 +63,7 @@ def to_codes(
     column: Column, names: Vocabulary, missing: int, unseen: int | None, site: Site
 ) -> Codes:
     """Each value's code. One that `names` lacks is coded `unseen`, or without that is an error."""
-    if names.is_range and (own_codes := _in_range(column, len(names))) is not None:
+    if names.is_range and (own_codes := _own_codes(column, names)) is not None:
         return own_codes
     column = _compact(column)
     values = column.names if isinstance(column, Coded) else column
@@ -130,17 +130,16 @@ def _number(value: Any) -> float | None:
         return math.nan if np.ndim(value) == 0 and is_missing(value) else None
 
 
-def _in_range(column: Column, count: int) -> Codes | None:
-    """The values themselves, if all are integers below `count` and that is quick to see."""
-    if isinstance(column, list) and count <= 256:
+def _own_codes(column: Column, names: Vocabulary) -> Codes | None:
+    """The values themselves, if they are their own codes and that is quick to see."""
+    if isinstance(column, list) and len(names) <= 256:
         try:
             column = np.frombuffer(bytearray(column), np.uint8)
         except (TypeError, ValueError):
             return None
-    if not isinstance(column, np.ndarray) or column.dtype.kind not in "iu":
-        return None
-    is_valid = not len(column) or (column.min() >= 0 and column.max() < count)
-    return np.require(column, np.int32, ["C", "W"]) if is_valid else None
+    if isinstance(column, np.ndarray) and names.are_own_codes(column):
+        return np.require(column, np.int32, ["C", "W"])
+    return None
 
 
 def _compact(column: Column) -> list[Any] | Coded:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pgm_suite.memory import aligned_empty
 from pgm_suite.ragged import Floats, Offsets
-from pgm_suite.simd import Lanes
+from pgm_suite.simd import Lanes, padded
 
 
 class Layout(NamedTuple):
@@ -39,10 +39,6 @@ def lanes_for(states: int) -> Lanes:
         if states <= width:
             return (0,) * width
     return (0,) * (24 if padded(states, 24) * 1.1 < padded(states, 32) else 32)
-
-
-def padded(states: int, lane_count: int) -> int:
-    return -(-states // lane_count) * lane_count
 
 
 def layout_for(states: int, order: int) -> Layout:

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from pgm_suite import simd
-from pgm_suite.chain.layout import lanes_for, layout_for, pack, padded
+from pgm_suite.chain.layout import lanes_for, layout_for, pack
 from pgm_suite.chain.semirings import Best, Ring, Scaled, from_log
 from pgm_suite.errors import ModelError
 from pgm_suite.kernels import inlined, kernel
 from pgm_suite.memory import aligned_empty, require_memory, scratch
 from pgm_suite.ragged import Codes, Floats, Offsets
+from pgm_suite.simd import padded
 
 _SAFE_RATIO = 1e-100
 _TABLE_COPIES = 6
@@ -189,7 +190,7 @@ def _peak(scores: Floats) -> float:
 def _pack(ring: Ring, scores: Floats, values: Floats, shifts: Floats) -> None:
     lanes = ring.lanes
     count, states = scores.shape
-    width = -(-states // len(lanes)) * len(lanes)
+    width = padded(states, len(lanes))
     # Exponentials are taken for a run of rows at once, so that they fill whole registers.
     run = _RUN // width + 1
     for first in range(0, count, run):

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from pgm_suite.emissions import tables
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.tables import Rules
-from pgm_suite.emissions.vector_kernels import add_rows, padded, zeros
+from pgm_suite.emissions.vector_kernels import WIDTH, add_rows, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.ragged import Codes, Floats
+from pgm_suite.simd import padded
 
 _FEATURES = 16
 
@@ -62,7 +63,7 @@ class Categorical(Emission):
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """counts[code, state]"""
-        counts = zeros(self.n_symbols + 2, padded(self.n_states))
+        counts = zeros(self.n_symbols + 2, padded(self.n_states, WIDTH))
         add_rows(values, weights, counts)
         return counts[:, : self.n_states]
 
@@ -139,7 +140,7 @@ class Tally:
 
     def _summed(self) -> Floats:
         if self._sums is None:
-            self._sums = zeros(self._emission.n_symbols + 2, padded(self._emission.n_states))
+            self._sums = zeros(self._emission.n_symbols + 2, padded(self._emission.n_states, WIDTH))
             add_rows(*self._block, self._sums)
         return self._sums
 

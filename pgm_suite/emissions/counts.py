@@ -9,9 +9,10 @@ import numpy as np
 from pgm_suite.emissions import tables
 from pgm_suite.emissions.base import Emission, Values, column_means, standardised
 from pgm_suite.emissions.tables import NO_WEIGHT, Rules
-from pgm_suite.emissions.vector_kernels import by_state, column_moments, count_scores, padded
+from pgm_suite.emissions.vector_kernels import WIDTH, by_state, column_moments, count_scores
 from pgm_suite.errors import ModelError
 from pgm_suite.ragged import Codes, Floats
+from pgm_suite.simd import padded
 
 # Stands for log 0 where it is multiplied: times a count of 0 it is 0, and otherwise far below
 # any true score, which is how `_fill` knows to make it -inf.
@@ -159,7 +160,7 @@ def _fill(
 
 def _weighted_sums(values: Values, weights: Floats) -> Floats:
     n_states = weights.shape[1]
-    origin = np.zeros((values.shape[1], padded(n_states)))
+    origin = np.zeros((values.shape[1], padded(n_states, WIDTH)))
     sums = np.empty((3, *origin.shape))
     column_moments(values, weights, origin, sums)
     return sums[:2, :, :n_states].swapaxes(1, 2)

@@ -15,10 +15,6 @@ WIDTH = 8
 _LANES, _WIDE = (0,) * WIDTH, (0,) * (4 * WIDTH)
 
 
-def padded(n_states: int) -> int:
-    return -(-n_states // WIDTH) * WIDTH
-
-
 def zeros(*shape: int) -> Floats:
     """Aligned: a vector that straddles two cache lines is slow to store and load again."""
     array = aligned_empty(shape)
@@ -28,7 +24,7 @@ def zeros(*shape: int) -> Floats:
 
 def by_state(array: Floats) -> Floats:
     """(states, ...) as (..., states padded with zeros to whole vectors)."""
-    moved = zeros(*array.shape[1:], padded(len(array)))
+    moved = zeros(*array.shape[1:], simd.padded(len(array), WIDTH))
     moved[..., : len(array)] = array.transpose(*range(1, array.ndim), 0)
     return moved
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -10,7 +10,6 @@ from pgm_suite.data import FOLDER
 from pgm_suite.errors import InputError
 from pgm_suite.problems.support.worksheet import DataOption, Worksheet
 from pgm_suite.terminal import JsonOption, check_output, new_app, output_to
-from pgm_suite.text.evaluation import Evaluation
 
 _SAMPLES = FOLDER / "dialog"
 
@@ -31,13 +30,6 @@ def provenance(train: Path, test: Path) -> str:
     if train.parent == _SAMPLES:
         return "The data is a small model-labelled sample of our own, in the course's format."
     return f"The data is {train.name} and {test.name}."
-
-
-def draw_confusion(scores: Evaluation) -> Any:
-    from pgm_suite.plots.sequences import plot_matrix
-
-    labels = scores.labels
-    return plot_matrix(scores.confusion, labels, labels, row_title="true", column_title="predicted")
 
 
 def dialog_app(name: str, experiment: Callable[[Path, Path], Outcome]) -> typer.Typer:

@@ -12,6 +12,7 @@ from pgmpy.models import DiscreteMarkovNetwork
 from pgm_suite import CRF
 from pgm_suite.api.crf.model import PlainCRF
 from pgm_suite.problems.support import ner_recipe
+from pgm_suite.problems.support.confusion import draw_confusion
 from pgm_suite.problems.support.ner_recipe import BEGIN, OTHER, Epoch, binary
 from pgm_suite.problems.support.worksheet import Worksheet
 from pgm_suite.ragged import Floats
@@ -164,9 +165,7 @@ def compare_features(sheet: Worksheet, data: Path | None) -> PlainCRF:
         and its neighbours have been seen before.""")
     last = epochs["ner"][-1].on_dev
     sheet.figure("Dev F1 after each epoch.", lambda: _draw_training(epochs))
-    sheet.figure(
-        "The ner features' confusion matrix on the dev set.", lambda: _draw_confusion(last)
-    )
+    sheet.figure("The ner features' confusion matrix on the dev set.", lambda: draw_confusion(last))
     sheet.record(f1=f1, tags=last.labels, confusion=last.confusion)
     return models["ner"]
 
@@ -187,10 +186,3 @@ def _draw_training(epochs: dict[str, list[Epoch]]) -> "Figure":
     curves = {name: [epoch.f1 for epoch in own] for name, own in epochs.items()}
     numbers = [epoch.number for epoch in epochs["ner"]]
     return plot_lines(curves, numbers, x_title="epoch", y_title="dev F1")
-
-
-def _draw_confusion(scores: Any) -> "Figure":
-    from pgm_suite.plots.sequences import plot_matrix
-
-    tags = scores.labels
-    return plot_matrix(scores.confusion, tags, tags, row_title="true", column_title="predicted")
