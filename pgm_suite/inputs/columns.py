@@ -126,15 +126,15 @@ def _from_pandas(series: Any) -> Column:
         return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
     if isinstance(dtype, np.dtype) and dtype.kind in "iub":
         return np.asarray(series)
+    if dtype.name == "category":  # The categories keep their order.
+        own = series.array.codes.astype(np.int32)
+        return Coded(own, dtype.categories.tolist(), is_declared=True).without_unused_names()
     try:
         codes, names = series.array.factorize()
     except TypeError:
         raise InputError("each cell must be a single value; pass sequences as a list") from None
     if getattr(dtype, "storage", None) == "pyarrow":  # Text, which pandas lists one by one.
         return Coded(codes, names.__arrow_array__().to_pylist())
-    if dtype.name == "category":
-        categories = dtype.categories.tolist()
-        return Coded(codes, [categories[code] for code in names.codes.tolist()], is_declared=True)
     return Coded(codes, names.tolist())
 
 

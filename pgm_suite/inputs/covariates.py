@@ -1,0 +1,114 @@
+"""Columns that a model is given and does not explain, as a matrix with a column for each term."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pgm_suite.core.memory import require_memory
+from pgm_suite.core.ragged import Floats
+from pgm_suite.errors import InputError
+from pgm_suite.inputs.batches import Steps
+from pgm_suite.inputs.cells import check_numbers, learn_names, to_codes, to_numbers
+from pgm_suite.inputs.columns import MISSING, Coded, Column
+from pgm_suite.inputs.layout import Layout
+from pgm_suite.inputs.rows import picked, to_columns
+from pgm_suite.inputs.vocabulary import Vocabulary
+
+MOST_LEVELS = 200  # Each has its own coefficients. A column with more holds ids or times.
+_MOST_NUMERALS = 12  # Levels may read "0", "1", "2+". More numbers than months are measurements.
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """A column of numbers is one term. One of categories has an indicator for each later level."""
+
+    names: list[Any]
+    levels: list[Vocabulary | None]
+    """For each column, its categories, or None if it holds numbers."""
+
+    @classmethod
+    def learn(cls, names: list[Any], steps: Steps, layout: Layout) -> Self:
+        """Text and pandas categoricals are categories. Numbers and booleans are numbers."""
+        names = Vocabulary(names, "covariate").names
+        columns = picked(names, *to_columns(steps, layout))
+        return cls(names, list(map(_levels, columns, names)))
+
+    @property
+    def terms(self) -> list[Any]:
+        """A label for each column of the matrix, such as "age" or "sex[male]"."""
+        terms = []
+        for name, levels in zip(self.names, self.levels, strict=True):
+            terms += [name] if levels is None else [f"{name}[{own}]" for own in levels.names[1:]]
+        return terms
+
+    @property
+    def sources(self) -> list[Any]:
+        """For each term, the name of the column that it comes from."""
+        widths = (1 if levels is None else len(levels) - 1 for levels in self.levels)
+        return [name for name, width in zip(self.names, widths, strict=True) for _ in range(width)]
+
+    def matrix(self, steps: Steps, layout: Layout) -> Floats:
+        """A new array, (steps, terms). A missing value or a new level raises, naming its row."""
+        width = len(self.terms)
+        require_memory(8 * layout.steps * width, f"{width} covariates at {layout.steps:,} steps")
+        matrix, term = np.empty((layout.steps, width)), 0
+        if not (layout.steps and self.names):
+            return matrix
+        columns = picked(self.names, *to_columns(steps, layout))
+        for name, levels, column in zip(self.names, self.levels, columns, strict=True):
+            if levels is None:
+                values = to_numbers(column, layout, name).reshape(-1, 1)
+                _refuse(np.isnan(values), "is missing", layout, name)
+                _refuse(np.isinf(values), "is infinite", layout, name)
+                check_numbers(values, False, layout, [name])
+            else:
+                codes = to_codes(column, levels, layout, name)
+                _refuse(codes == MISSING, "is missing", layout, name)
+                values = codes[:, np.newaxis] == np.arange(1, len(levels))
+            matrix[:, term : term + values.shape[1]] = values
+            term += values.shape[1]
+        return matrix
+
+    def to_content(self) -> dict[str, Any]:
+        levels = [None if own is None else list(own) for own in self.levels]
+        return {"names": list(self.names), "levels": levels}
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Self:
+        pairs = zip(content["names"], content["levels"], strict=True)
+        levels = [None if own is None else Vocabulary.given(own, "level") for _, own in pairs]
+        return cls(Vocabulary(content["names"], "covariate").names, levels)
+
+
+def _levels(column: Column, name: Any) -> Vocabulary | None:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iufb":
+        return None
+    levels = learn_names(column, "level")
+    if isinstance(column, Coded) and column.is_declared:
+        levels = Vocabulary(column.used_names(), "level")
+    else:
+        levels = Vocabulary((level for level in levels if str(level).strip()), "level")
+        numerals = sum(map(_is_number, levels))
+        if numerals == len(levels) or numerals > _MOST_NUMERALS:
+            return None
+    if len(levels) > MOST_LEVELS:
+        raise InputError(
+            f"the covariate {name!r} has {len(levels):,} categories, and the limit is "
+            f"{MOST_LEVELS}; convert it to numbers, or merge its categories"
+        )
+    return levels if len(levels) else None
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return True
+
+
+def _refuse(is_wrong: Any, fault: str, layout: Layout, name: Any) -> None:
+    if is_wrong.any():
+        cause = f"the covariate {fault}, and every step needs a value; fill it in"
+        raise layout.error(int(is_wrong.argmax()), cause, name)
