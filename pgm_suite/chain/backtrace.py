@@ -1,4 +1,4 @@
-"""Walking back through forward messages.
+"""Walking back through forward messages. Ties go to the lowest state.
 
 Finding each predecessor on the way back costs K a step, so the forward sweep, which costs K
 times more for every context, takes maxima only and stores no pointers.
@@ -8,141 +8,156 @@ import math
 
 import numpy as np
 
-from pgm_suite.chain.layout import MessageLayout
-from pgm_suite.chain.semirings import Semiring, times
+from pgm_suite.chain.edges import BLOCK, Edges, edges_into, load_step
+from pgm_suite.chain.lanes import ENDING, LANE, ROW, STARTING
+from pgm_suite.chain.semirings import LANES, WIDTH
+from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 
+_FEW_STATES = 3  # Up to here, picking a weight from a register beats fetching its column.
+_NO_COLUMNS = np.empty((0, 0))
+
+
+def trace_best(trellis: Trellis, last: int | None, out: Codes) -> int:
+    """Write each step's context on the best paths, and give the context before the first.
+
+    `last` is the context in which the span must end, if its sequence goes on.
+    """
+    columns = (
+        trellis.chain.columns if trellis.chain.order == 1 and not trellis.moves else _NO_COLUMNS
+    )
+    leaving = trellis.sweep.leaving
+    return _trace(
+        trellis.edges, columns, *trellis.schedule, trellis.joints, trellis.lead, trellis.alphas,
+        leaving, -1 if last is None else last,
+        np.empty((2, len(leaving)), np.int64), np.zeros(WIDTH, np.int32), out,
+    )  # fmt: skip
+
 
 @kernel
-def trace_best(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
+def _trace(
+    edges: Edges,
+    columns: Floats,
+    steps: Codes,
+    changes: Offsets,
+    joints: Offsets,
+    origin: int,
     alphas: Floats,
-    offsets: Offsets,
-    steps_before: int,
+    leaving: Floats,
     last: int,
-    states: Codes,
+    ends: Offsets,
+    current: Codes,
+    contexts: Codes,
 ) -> int:
-    """Write each sequence's best path, which ends in context `last` unless that is negative.
+    """`ends` gets the context before each run, and the place in `steps` of its last step."""
+    (rows, lanes), size = steps.shape, edges.size
+    before, place, change = 0, 1, len(changes) - 1
+    for row in range(rows - 1, -1, -1):
+        # A lane that idles in this row has just reached the context before its run.
+        first = change
+        while change >= 0 and simd.element(changes, change * changes.shape[1] + ROW) == row:
+            if changes[change, STARTING] >= 0:
+                ends[before, changes[change, STARTING]] = current[changes[change, LANE]]
+            change -= 1
+        for lane in range(lanes):
+            step = simd.element(steps, row * lanes + lane)
+            if step >= 0:
+                context = simd.element(current, lane)
+                simd.store(contexts, step - origin, context)
+                if not len(columns):
+                    load_step(edges, step)
+                    source = best_source(edges, alphas, (row - 1) * size + lane, context)
+                    simd.store(current, lane, np.int32(source))
+        if len(columns) and row:
+            _step_back(columns, alphas, (row - 1) * size, lanes, current)
+        for done in range(first, change, -1):
+            lane, run = changes[done, LANE], changes[done, ENDING]
+            if run >= 0:
+                ends[place, run] = (row - 1) * lanes + lane
+                is_given = last >= 0 and run == len(leaving) - 1
+                current[lane] = last if is_given else _best_context(leaving, run)
 
-    `table` is packed for the backward sweep. Returns the context before the first step, if there
-    are `steps_before` it. Ties go to the lowest state.
-    """
-    first, context = offsets[0], 0
-    for sequence in range(len(offsets) - 1):
-        start, stop = offsets[sequence] - first, offsets[sequence + 1] - first
-        if stop > start:
-            context = last if last >= 0 else best_context(ring, layout, alphas, stop)
-        if len(ring.lanes) <= 4 and layout.order == 1:
-            context = _trace_few_states(ring, layout, table, alphas, start, stop, context, states)
-            continue
-        for step in range(stop - 1, start - 1, -1):
-            group, state = split_context(layout, context)
-            states[step] = state
-            context = group
-            if steps_before + step - start >= layout.order:
-                forgotten = best_predecessor(ring, layout, table, alphas, step, group, state)
-                context += forgotten * len(layout.sources)
-    return context
-
-
-@inlined
-def _trace_few_states(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    alphas: Floats,
-    start: int,
-    stop: int,
-    state: int,
-    states: Codes,
-) -> int:
-    """Finding every state's predecessor is quicker than waiting to learn which is wanted."""
-    lanes = ring.lanes
-    for step in range(stop - 1, start - 1, -1):
-        simd.store(states, step, np.int32(state))
-        message, choices = simd.load(alphas, step * len(lanes), lanes), 0
-        for target in range(min(len(lanes), 4)):
-            row = min(target, layout.states - 1) + 1
-            scores = message + simd.load(table, row * len(lanes), lanes)
-            choices |= simd.first_equal(scores, simd.largest(scores)) << 8 * target
-        state = (choices >> 8 * state) & 3
-    return state
+    # A piece did not know where the next would start. It walks back from there to meet its path.
+    for number in range(len(joints) - 1, -1, -1):
+        piece = joints[number] - 1
+        context, (row, lane) = ends[before, piece + 1], divmod(ends[place, piece], lanes)
+        while steps[row, lane] >= 0 and contexts[steps[row, lane] - origin] != context:
+            contexts[steps[row, lane] - origin] = context
+            row -= 1
+            context = best_source(edges, alphas, row * size + lane, context)
+        if steps[row, lane] < 0:
+            ends[before, piece] = context
+    return int(ends[before, 0]) if len(leaving) else 0
 
 
 @inlined
-def split_context(layout: MessageLayout, context: int) -> tuple[int, int]:
-    """A context's group and newest state."""
-    if layout.order == 1:
-        return 0, context
-    group = context // layout.states
-    return group, context - group * layout.states
+def _best_context(leaving: Floats, run: int) -> int:
+    best, choice = -math.inf, 0.0
+    for context in range(leaving.shape[1] - 1):
+        score = simd.element(leaving, run * leaving.shape[1] + context)
+        choice, best = simd.where_above(score, best, context, choice), simd.maximum(score, best)
+    return int(choice)
 
 
 @inlined
-def best_context(ring: Semiring, layout: MessageLayout, alphas: Floats, row: int) -> int:
-    best, context = -math.inf, 0
-    for group in range(len(layout.sources)):
-        for state in range(layout.states):
-            score = simd.element(alphas, row * layout.size + group * layout.width + state)
-            if score > best:
-                best, context = score, group * layout.states + state
-    return context
+def _step_back(columns: Floats, alphas: Floats, old: int, lanes: int, current: Codes) -> None:
+    """`best_source` for every lane of a first-order chain, in vectors."""
+    states, width = columns.shape
+    if lanes == 1:
+        column, peak, choice = simd.element(current, 0) * width, -math.inf, 0
+        for first in range(0, states, WIDTH):
+            weights = simd.load(columns, column + first, LANES)
+            scores = simd.load(alphas, old + first, LANES) + weights
+            score = simd.largest(scores)
+            if score > peak:
+                peak, choice = score, first + simd.first_equal(scores, score)
+        simd.store(current, 0, np.int32(choice))
+    elif states <= _FEW_STATES:
+        _step_few_back(columns, alphas, old, current)
+    else:
+        _step_lanes_back(columns, alphas, old, current)
 
 
 @inlined
-def predecessor_weight(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    alphas: Floats,
-    step: int,
-    group: int,
-    state: int,
-    forgotten: int,
-) -> float:
-    """The weight of reaching the context (group, state) at a step from one older state."""
-    lane_count = len(ring.lanes)
-    lane = forgotten % lane_count
-    at = _block(layout, group) + (forgotten - lane) * layout.states + state * lane_count + lane
-    source = step * layout.size + simd.element(layout.sources, group) + forgotten * layout.stride
-    weight: float = times(ring, simd.element(alphas, source), simd.element(table, at))
-    return weight
+def _step_few_back(columns: Floats, alphas: Floats, old: int, current: Codes) -> None:
+    (states, width), wanted = columns.shape, simd.load_integers(current, 0, LANES)
+    best, choices = simd.splat(-math.inf, LANES), simd.splat(0.0, LANES)
+    for source in range(states):
+        weights = simd.splat(simd.element(columns, source), LANES)
+        for state in range(1, _FEW_STATES):
+            weight = simd.element(columns, min(state, states - 1) * width + source)
+            weights = simd.where_above(wanted, state - 1, weight, weights)
+        scores = simd.load(alphas, old + source * WIDTH, LANES) + weights
+        choices = simd.where_above(scores, best, source, choices)
+        best = simd.maximum(scores, best)
+    simd.store_integers(current, 0, choices)
 
 
 @inlined
-def best_predecessor(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    alphas: Floats,
-    step: int,
-    group: int,
-    state: int,
-) -> int:
-    lanes = ring.lanes
-    best, choice = -math.inf, 0
-    if layout.order > 1:
-        for forgotten in range(layout.states):
-            score = predecessor_weight(ring, layout, table, alphas, step, group, state, forgotten)
-            if score > best:
-                best, choice = score, forgotten
-        return choice
-    column = 0
-    while column < layout.width:
-        into = simd.load(table, layout.width + column * layout.states + state * len(lanes), lanes)
-        scores = simd.load(alphas, step * layout.size + column, lanes) + into
-        score = simd.largest(scores)
-        if score > best:
-            best, choice = score, column + simd.first_equal(scores, score)
-        column += len(lanes)
-    return choice
+def _step_lanes_back(columns: Floats, alphas: Floats, old: int, current: Codes) -> None:
+    states, width = columns.shape
+    best, choices = simd.splat(-math.inf, LANES), simd.splat(0.0, LANES)
+    for first in range(0, states, len(BLOCK)):
+        weights = simd.load_columns(columns, current, width, first, BLOCK, LANES)
+        for row in range(len(BLOCK)):
+            source = min(first + row, states)
+            alpha = simd.load(alphas, old + source * WIDTH, LANES)
+            scores = alpha + simd.row_of(weights, row, LANES)
+            choices = simd.where_above(scores, best, source, choices)
+            best = simd.maximum(scores, best)
+    simd.store_integers(current, 0, choices)
 
 
 @inlined
-def _block(layout: MessageLayout, group: int) -> int:
-    first_row: int = simd.element(layout.first_rows, layout.order)
-    return (first_row + group * layout.states) * layout.width
+def best_source(edges: Edges, alphas: Floats, old: int, context: int) -> int:
+    """The context in the lane's message at `old` from which the best path reaches this one."""
+    first, last, column = edges_into(edges, context)
+    best, choice = -math.inf, 0.0
+    for edge in range(first, last):
+        source = simd.element(edges.sources, edge)
+        score = simd.element(alphas, old + source * edges.lanes)
+        score += simd.element(edges.weights, edge * edges.block + column)
+        choice, best = simd.where_above(score, best, source, choice), simd.maximum(score, best)
+    return int(choice)

@@ -3,7 +3,8 @@
 Most chains forget their past within a few hundred steps. So each piece of a long sequence guesses
 the messages at its borders by starting a little early and ending a little late, and all pieces
 run at once. Every guess is then compared with what the neighbour really computed, and a piece
-that guessed wrong runs again from the true message. The result is exact either way.
+that guessed wrong runs again from the true message. The result is exact either way. Here a piece
+is a span, and a job for a thread; its trellis cuts it again, to fill the lanes.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -13,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Best, Log, Scaled, Semiring
+from pgm_suite.chain.semirings import Log, Scaled, Semiring
 from pgm_suite.chain.spans import Span, cut_batch
-from pgm_suite.chain.trellis import EPSILON, Borders, Trellis
+from pgm_suite.chain.trellis import Borders, Trellis, agree
 from pgm_suite.core.parallel import map_ordered, spans, thread_count
 from pgm_suite.core.ragged import Floats, locate
 from pgm_suite.errors import ImpossibleSequenceError
@@ -33,7 +34,13 @@ class Query:
     looks_back: bool = False
     """Whether `read` depends on later steps, through its trellis's borders."""
     keeps_bound: bool = False
+    keeps_tiles: bool = False
+    """Whether the forward sweep keeps its scores, for the backward sweep and for `read`."""
+    has_edges: bool = False
+    """Whether `read` holds a table for each step."""
     whole_sequences: bool = False
+    in_order: bool = False
+    """Whether `read` walks through the messages step by step, so that they must take one lane."""
 
 
 class _Outcome(NamedTuple):
@@ -46,7 +53,7 @@ class _Outcome(NamedTuple):
 def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums]:
     """Each sequence's log total, and what the query summed."""
     log_z = np.empty(evidence.sequences)
-    rings = [ring(chain.lanes) for ring in query.rings]
+    rings = [ring() for ring in query.rings]
 
     def solve(group: list[Span]) -> Sums:
         for ring in rings:
@@ -58,7 +65,10 @@ def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums
         log_z[group[0].sequences] = outcome.log_z
         return outcome.sums
 
-    groups = cut_batch(chain, evidence, query.whole_sequences)
+    sweeps_kept = 0 if query.read is None else 2 if query.looks_back and Log in query.rings else 1
+    groups = cut_batch(chain, evidence, sweeps_kept, query.whole_sequences, query.has_edges)
+    if len(groups) == 1:
+        return log_z, solve(groups[0])
     total = _summed(solve, [group for group in groups if len(group) == 1])
     return log_z, _add(total, (solve(group) for group in groups if len(group) > 1))
 
@@ -83,11 +93,16 @@ class _Attempt:
             return outcome.sums
 
         sums = _summed(run, numbers)
-        redone = set()
+        # Once something may have underflowed, all that follows must carry the upper bound.
+        first = next((number for number in numbers if borders[number].needs_bound), len(group))
+        redone = {number for number in numbers[first:] if len(borders[number].to_right) == 1}
+        for number in redone:
+            borders[number].from_left, borders[number].needs_bound = None, True
+        _summed(lambda number: run(number, read=not self.query.looks_back), sorted(redone))
         for number in numbers[1:]:
             if outcomes[number - 1].impossible_at is not None:
                 break
-            if not self._same(borders[number].from_left, borders[number - 1].to_right):
+            if not self._follows(borders[number].from_left, borders[number - 1].to_right):
                 borders[number].from_left = borders[number - 1].to_right
                 run(number, read=not self.query.looks_back)
                 redone.add(number)
@@ -97,7 +112,7 @@ class _Attempt:
             return _Outcome(np.array([-np.inf]), False, lost[0], None)
         for number in reversed(numbers if self.query.looks_back else []):
             truth = borders[number + 1].to_left if group[number].after else None
-            if truth is not None and not self._same(borders[number].from_right, truth):
+            if truth is not None and not agree(self.ring, borders[number].from_right, truth):
                 borders[number].from_right = truth
                 redone.add(number)
             if number in redone:
@@ -109,26 +124,21 @@ class _Attempt:
         return _Outcome(log_z, all(outcome.precise for outcome in outcomes.values()), None, sums)
 
     def _run(self, span: Span, borders: Borders, read: bool = True) -> _Outcome:
-        reader = self.query.read if read else None
-        trellis = Trellis(self.chain, self.evidence, self.ring, span, borders)
-        trellis.forward(keep=reader is not None, keep_bound=self.query.keeps_bound)
+        query, reader = self.query, self.query.read if read else None
+        trellis = Trellis(
+            self.chain, self.evidence, self.ring, span, borders, query.in_order, query.keeps_tiles
+        )
+        trellis.forward(keep=reader is not None, keep_bound=query.keeps_bound)
         sums = reader(trellis) if reader is not None and trellis.precise else None
         return _Outcome(trellis.log_z, trellis.precise, trellis.impossible_at, sums)
 
-    def _same(self, guess: Any, truth: Any) -> bool:
-        """Whether two messages with a peak of one, or two arrays of contexts, agree."""
-        if guess is None:
-            return False
-        if truth.dtype.kind == "i":
-            return bool(np.array_equal(guess, truth))
-        with np.errstate(invalid="ignore"):
-            gap = np.abs(guess - truth)
-        if isinstance(self.ring, Scaled):
-            # An upper bound's smallest entries are sums of epsilons, which vary with the rescaling.
-            floor = [[EPSILON * 1e25], [1e-215]] if truth.shape[:-1] == (2,) else 1e-215
-            return bool((gap <= 1e-12 * truth + floor).all())
-        allowed = 1e-10 if isinstance(self.ring, Best) else 1e-12
-        return not (gap > allowed + 1e-14 * np.abs(np.maximum(guess, truth))).any()
+    def _follows(self, guess: Any, truth: Any) -> bool:
+        """Whether a span set out from the message that the last ended with, and from its bound."""
+        return (
+            guess is not None
+            and len(guess) >= len(truth)
+            and all(agree(self.ring, guess[at], truth[at], at > 0) for at in range(len(truth)))
+        )
 
 
 def _summed(work: Callable[[Any], Sums], jobs: Sequence[Any]) -> Sums:

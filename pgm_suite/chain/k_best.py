@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_suite.chain.backtrace import best_predecessor, predecessor_weight, split_context
+from pgm_suite.chain.backtrace import best_source
 from pgm_suite.chain.driver import Query, answer
-from pgm_suite.chain.layout import MessageLayout
+from pgm_suite.chain.edges import Edges, edges_into, load_step
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Best, Semiring
+from pgm_suite.chain.semirings import Best
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import require_memory
@@ -45,10 +45,8 @@ def k_best_paths(chain: Chain, evidence: Evidence, k: int) -> list[RankedPaths]:
     def read(trellis: Trellis) -> None:
         paths = np.empty((k, trellis.steps), np.int32)
         losses = np.full((len(trellis.log_z), k), math.inf)
-        table, turns = trellis.transitions.backward, np.empty((k, 3), np.int64)
-        _rank(
-            trellis.ring, chain.layout, table, trellis.alphas, trellis.offsets, turns, paths, losses
-        )
+        turns, lasts = np.empty((k, 3), np.int64), trellis.sweep.leaving
+        _rank(trellis.edges, trellis.alphas, lasts, trellis.offsets, turns, paths, losses)
         paths %= chain.states
         scores = trellis.log_z[:, np.newaxis] - losses
         bounds, found = trellis.offsets.tolist(), (losses < math.inf).sum(axis=1).tolist()
@@ -57,32 +55,29 @@ def k_best_paths(chain: Chain, evidence: Evidence, k: int) -> list[RankedPaths]:
             for number, count in enumerate(found)
         ]
 
-    answer(chain, evidence, Query(read, [Best], whole_sequences=True))
+    answer(chain, evidence, Query(read, [Best], whole_sequences=True, in_order=True))
     return [paths for first in sorted(ranked) for paths in ranked[first]]
 
 
 @kernel
 def _rank(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
+    edges: Edges,
     alphas: Floats,
+    lasts: Floats,
     offsets: Offsets,
     turns: Offsets,
     contexts: Codes,
     all_losses: Floats,
 ) -> None:
     """Write each path's contexts, and how far its score is below the best."""
-    groups = len(layout.sources)
     for sequence in range(len(all_losses)):
         start, stop, losses = offsets[sequence], offsets[sequence + 1], all_losses[sequence]
         if stop == start:
             losses[0] = 0.0
             continue
         queued = 0
-        for context in range(groups * layout.states):
-            group, state = split_context(layout, context)
-            loss = -alphas[stop, group * layout.width + state]
+        for context in range(lasts.shape[1]):
+            loss = -lasts[sequence, context]
             queued = _enqueue(losses, turns, queued, loss, 0, stop - 1, context)
 
         rank = 0
@@ -92,20 +87,20 @@ def _rank(
                 contexts[rank, step] = contexts[parent, step]
             for step in range(turn, start - 1, -1):
                 contexts[rank, step] = context
-                group, state = split_context(layout, context)
-                context = group
-                if step - start < layout.order:
-                    continue
-                best = best_predecessor(ring, layout, table, alphas, step, group, state)
-                peak = predecessor_weight(ring, layout, table, alphas, step, group, state, best)
-                context += best * groups
-                for other in range(layout.states):
-                    score = predecessor_weight(
-                        ring, layout, table, alphas, step, group, state, other
+                if step == start:
+                    break
+                load_step(edges, step)
+                old, (first, last, column) = step + sequence, edges_into(edges, context)
+                context, peak = best_source(edges, alphas, old * edges.size, context), -math.inf
+                for edge in range(first, last):
+                    peak = max(peak, alphas[old, edges.sources[edge]] + edges.weights[edge, column])
+                for edge in range(first, last):
+                    other = int(edges.sources[edge])
+                    loss = losses[rank] + (
+                        peak - (alphas[old, other] + edges.weights[edge, column])
                     )
-                    loss, turned = losses[rank] + (peak - score), other * groups + group
-                    if other != best:
-                        queued = _enqueue(losses, turns, queued, loss, rank, step - 1, turned)
+                    if other != context:
+                        queued = _enqueue(losses, turns, queued, loss, rank, step - 1, other)
             rank += 1
 
 

@@ -5,48 +5,33 @@ from collections.abc import Callable
 import numpy as np
 
 from pgm_suite.chain.driver import Query, answer
-from pgm_suite.chain.layout import by_context
+from pgm_suite.chain.forward_backward import edge_posteriors
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Log
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Floats, first_steps
-from pgm_suite.errors import InputError
+from pgm_suite.core.ragged import Floats
 
 
 def forward_messages(chain: Chain, evidence: Evidence) -> Floats:
     """(steps, K^order), each row summing to 1."""
-    return _normalised(
-        chain, evidence, chain.order, lambda trellis: by_context(chain.layout, trellis.alphas[1:])
-    )
+    return _normalised(chain, evidence, chain.order, lambda own: _by_step(own, own.alphas))
 
 
 def backward_messages(chain: Chain, evidence: Evidence) -> Floats:
     """(steps, K^order), each row summing to 1."""
-    return _normalised(
-        chain,
-        evidence,
-        chain.order,
-        lambda trellis: by_context(chain.layout, trellis.backward()[1:]),
-    )
+    return _normalised(chain, evidence, chain.order, lambda own: _by_step(own, own.backward()))
 
 
 def edge_marginals(chain: Chain, evidence: Evidence) -> Floats:
     """P(previous state, state) at each step, (steps, K, K). A sequence's first step has zeros."""
-    if chain.order != 1:
-        raise InputError("edge marginals are defined for first-order chains")
-    states = chain.states
+    return np.ascontiguousarray(edge_posteriors(chain, evidence)[:, 1:])
 
-    def edges(trellis: Trellis) -> Floats:
-        scores = trellis.rows.values.reshape(-1, chain.layout.width)[trellis.rows.of_step]
-        later = (scores + trellis.backward()[1:])[:, np.newaxis, :states]
-        logs = trellis.alphas[:-1, :states, np.newaxis] + chain.scores[1:] + later
-        logs[first_steps(trellis.offsets)] = 0.0
-        return logs.reshape(-1, states**2)
 
-    marginals = _normalised(chain, evidence, 2, edges)
-    marginals[first_steps(evidence.offsets)] = 0.0
-    return marginals.reshape(-1, states, states)
+def _by_step(trellis: Trellis, messages: Floats) -> Floats:
+    offsets, rows = trellis.offsets, np.flatnonzero(trellis.schedule.steps >= 0)
+    lengths = np.arange(1, len(rows) + 1) - offsets[:-1].repeat(np.diff(offsets))
+    return trellis.chain.by_context(trellis.ring, messages[rows, : trellis.chain.contexts], lengths)
 
 
 def _normalised(
@@ -60,5 +45,7 @@ def _normalised(
         weights = np.exp(logs - logs.max(axis=1, keepdims=True))
         out[trellis.span.start : trellis.span.stop] = weights / weights.sum(axis=1, keepdims=True)
 
-    answer(chain, evidence, Query(read, [Log], whole_sequences=True))
+    answer(
+        chain, evidence, Query(read, [Log], keeps_tiles=True, whole_sequences=True, in_order=True)
+    )
     return out

@@ -106,6 +106,10 @@ class Lattice:
         """The same, given only the steps up to t."""
         return self._marginals(forward_backward.filtered, onto)
 
+    def edges(self) -> Floats:
+        """P(the move into t | the whole sequence), (steps, 1 + K, K), laid out as the table is."""
+        return _joined(self.each_part(forward_backward.edge_posteriors))
+
     def last_contexts(self) -> Floats:
         """The distribution of each sequence's last states, from which a forecast goes on."""
         return _joined(self.each_part(forward_backward.last_context))

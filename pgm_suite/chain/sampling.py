@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pgm_suite.chain.backtrace import predecessor_weight, split_context
 from pgm_suite.chain.driver import Query, answer
-from pgm_suite.chain.layout import MessageLayout, by_context
+from pgm_suite.chain.edges import Edges, edges_into, load_step
+from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Scaled, Semiring, inverse, times, to_probability
+from pgm_suite.chain.semirings import Log, Scaled, Semiring, inverse, times, to_probability
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import require_memory
@@ -17,14 +17,27 @@ from pgm_suite.errors import ModelError
 _DRAWS_AT_ONCE = 2**20
 
 
-def sample_prior(chain: Chain, offsets: Offsets, rng: np.random.Generator) -> Codes:
+def sample_prior(
+    chain: Chain, offsets: Offsets, rng: np.random.Generator, moves: Moves | None = None
+) -> Codes:
     """A path for each sequence, (steps,), with each row of the table as a distribution."""
     steps = int(offsets[-1])
     require_memory(steps * 12, f"a sample of {steps:,} steps")
     states = np.empty(steps, np.int32)
-    cumulative = np.exp(chain.scores).cumsum(axis=1)
-    if not _walk(chain.layout, cumulative, offsets, rng.random(steps), states):
-        raise ModelError("a path reached a context from which no state can follow")
+    draws, opens, row = rng.random(steps), np.zeros(steps + 1, np.bool_), 0
+    opens[offsets] = True
+    for start, stop in spans(
+        steps, _DRAWS_AT_ONCE // chain.scores.size + 1 if moves else steps + 1
+    ):
+        logs = chain.scores[np.newaxis]
+        if moves:
+            logs = moves.tables(Log(), chain.scores, start, stop, offsets).tables
+        peaks = np.maximum(logs.max(axis=2, keepdims=True), np.finfo(float).min)
+        cumulative = np.exp(logs - peaks).cumsum(axis=2).reshape(-1, chain.states)
+        part, full = slice(start, stop), chain.states ** (chain.order - 1)
+        row = _walk(full, chain.contexts, cumulative, row, opens[part], draws[part], states[part])
+        if row < 0:
+            raise ModelError("a path reached a context from which no state can follow")
     return states
 
 
@@ -41,54 +54,57 @@ def sample_posterior(chain: Chain, evidence: Evidence, n: int, rng: np.random.Ge
             return
         own_rng = np.random.default_rng([seed, span.start])
         contexts = borders.from_right.copy() if span.after else np.full(n, -1)
-        ends = by_context(chain.layout, trellis.alphas[trellis.offsets[1:] - trellis.lead])
+        ends = trellis.last_messages()
         ends = (ends if isinstance(trellis.ring, Scaled) else np.exp(ends)).cumsum(axis=1)
         for first, last in spans(n, _DRAWS_AT_ONCE // (trellis.steps + len(ends) + 1) + 1):
             draws = own_rng.random((last - first, trellis.steps + len(ends)))
             _trace_random(
                 trellis.ring,
-                chain.layout,
-                trellis.transitions.backward,
+                trellis.edges,
                 trellis.alphas,
                 trellis.offsets,
-                span.before,
                 ends,
                 draws,
-                np.empty((1, chain.states)),
+                np.empty((1, chain.states + 1)),
                 contexts[first:last],
                 states[first:last],
                 span.start,
             )
         borders.to_left = contexts
 
-    answer(chain, evidence, Query(read, looks_back=True))
+    answer(chain, evidence, Query(read, looks_back=True, in_order=True))
     return states
 
 
 @kernel
 def _walk(
-    layout: MessageLayout, cumulative: Floats, offsets: Offsets, draws: Floats, states: Codes
-) -> bool:
-    groups = len(layout.sources)
-    for sequence in range(len(offsets) - 1):
-        context = 0
-        for step in range(offsets[sequence], offsets[sequence + 1]):
-            row = layout.first_rows[min(step - offsets[sequence], layout.order)] + context
-            if not cumulative[row, -1] > 0:
-                return False
-            states[step] = state = _choose(cumulative, row, draws[step])
-            context = state if groups == 1 else context % groups * layout.states + state
-    return True
+    full: int, rows: int, cumulative: Floats, row: int, opens: Codes, draws: Floats, states: Codes
+) -> int:
+    """Go on from a row of the table, and give the next, or -1 at a dead end.
+
+    `cumulative` has one table of so many `rows`, or one for each step. `full` is the number of
+    groups of full contexts.
+    """
+    count = cumulative.shape[1]
+    groups = (rows - 1) // count
+    for step in range(len(states)):
+        row = 0 if opens[step] else row
+        own = row + step * rows if len(cumulative) > rows else row
+        if not cumulative[own, -1] > 0:
+            return -1
+        states[step] = state = _choose(cumulative, own, count, draws[step])
+        if row >= groups:  # The oldest state is forgotten.
+            row = groups - full + (row - groups) % full if full > 1 else groups - 1
+        row = 1 + row * count + state
+    return row
 
 
 @kernel
 def _trace_random(
     ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
+    edges: Edges,
     alphas: Floats,
     offsets: Offsets,
-    steps_before: int,
     ends: Floats,
     draws: Floats,
     weights: Floats,
@@ -105,32 +121,32 @@ def _trace_random(
         context = last = contexts[path]
         for sequence in range(len(ends)):
             start, stop = offsets[sequence] - first, offsets[sequence + 1] - first
-            context = last if last >= 0 else _choose(ends, sequence, draws[path, steps + sequence])
+            context = last
+            if last < 0:
+                context = _choose(ends, sequence, ends.shape[1], draws[path, steps + sequence])
             for step in range(stop - 1, start - 1, -1):
-                group, state = split_context(layout, context)
-                states[path, origin + step] = state
-                context = group
-                if steps_before + step - start < layout.order:
-                    continue
+                states[path, origin + step] = (
+                    context % edges.states if edges.groups > 1 else context
+                )
+                load_step(edges, first + step)
+                low, high, column = edges_into(edges, context)
                 peak = ring.zero
-                for old in range(layout.states):
-                    weight = predecessor_weight(
-                        ring, layout, table, alphas, step, group, state, old
-                    )
-                    weights[0, old], peak = weight, max(peak, weight)
+                for edge in range(low, high):
+                    alpha = alphas[step + sequence, edges.sources[edge]]
+                    weight = times(ring, alpha, edges.weights[edge, column])
+                    weights[0, edge - low], peak = weight, max(peak, weight)
                 scale, running = inverse(ring, peak), 0.0
-                for old in range(layout.states):
-                    running += to_probability(ring, times(ring, weights[0, old], scale))
-                    weights[0, old] = running
-                context += _choose(weights, 0, draws[path, step]) * len(layout.sources)
+                for number in range(high - low):
+                    running += to_probability(ring, times(ring, weights[0, number], scale))
+                    weights[0, number] = running
+                context = edges.sources[low + _choose(weights, 0, high - low, draws[path, step])]
         contexts[path] = context
 
 
 @inlined
-def _choose(cumulative: Floats, row: int, draw: float) -> int:
-    """The first entry of a row that exceeds the fraction `draw` of its last."""
-    target = draw * cumulative[row, -1]
-    low, count = 0, cumulative.shape[1]
+def _choose(cumulative: Floats, row: int, count: int, draw: float) -> int:
+    """The first of a row's `count` entries that exceeds the fraction `draw` of the last."""
+    target, low = draw * cumulative[row, count - 1], 0
     while count > 1:
         half = count // 2
         low += half if cumulative[row, low + half - 1] <= target else 0

@@ -3,6 +3,7 @@
 All scores are natural logarithms. They need not be normalised, and may be -inf.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -10,40 +11,30 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pgm_suite.chain.layout import lanes_for, layout_for, pack
-from pgm_suite.chain.semirings import Best, Scaled, Semiring, from_log
-from pgm_suite.core import simd
-from pgm_suite.core.kernels import inlined, kernel
-from pgm_suite.core.memory import aligned_empty, require_memory, scratch
+from pgm_suite.chain.edges import BLOCK, Edges, Weights, pack
+from pgm_suite.chain.moves import Moves
+from pgm_suite.chain.semirings import (
+    FAINT,
+    FAINT_TRANSITION,
+    NEGLIGIBLE,
+    WIDTH,
+    Best,
+    Scaled,
+    Semiring,
+)
+from pgm_suite.core.memory import require_memory, scratch
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.simd import padded
 from pgm_suite.errors import InputError, ModelError
 
 _SAFE_RATIO = 1e-100  # Leaves a wide margin above the numbers that sweeps flush to 0.
 _TABLE_COPIES = 6  # Forward and backward, in probabilities and in logs, and two while packing.
-_WIDE = (0,) * 32
-_RUN = (
-    1023  # About so many numbers are shifted at a time, and stay in cache for their exponentials.
-)
+_NO_INDEX = np.empty(0, np.int32)
 
 
 def context_count(states: int, order: int) -> int:
     """The rows of a transition table, opening contexts included."""
     return sum(states**length for length in range(order + 1))
-
-
-class PackedTable(NamedTuple):
-    """A packed table in one ring, and the logs taken out of its first row and of the others."""
-
-    forward: Floats
-    backward: Floats
-    start_shift: float
-    shift: float
-
-    def total_shift(self, steps: Any, opens: bool) -> Any:
-        """What was taken out of so many steps, which may be the first of their sequence."""
-        opening = self.start_shift - self.shift if opens else 0.0
-        return steps * self.shift + (steps > 0) * opening
 
 
 class Chain:
@@ -53,19 +44,17 @@ class Chain:
         self.scores = np.ascontiguousarray(scores, np.float64)
         self.order = order
         self.states = self.scores.shape[-1]
-        expected = (context_count(self.states, order), self.states)
-        if order < 1 or not self.states or self.scores.shape != expected:
+        self.contexts = context_count(self.states, order)
+        if order < 1 or not self.states or self.scores.shape != (self.contexts, self.states):
             raise ModelError(f"a table of shape {self.scores.shape} is no chain of order {order}")
         if not self.scores.max() < math.inf:
             raise ModelError("a transition score is NaN or infinitely large")
-        self.lanes = lanes_for(self.states)
         require_memory(
-            _TABLE_COPIES * 8 * len(self.scores) * padded(self.states, len(self.lanes)),
+            _TABLE_COPIES * 8 * self.contexts * padded(self.states, WIDTH),
             f"a chain of order {order} over {self.states:,} states",
         )
-        self.layout = layout_for(self.states, order)
-        self._is_context = np.arange(self.layout.size) % self.layout.width < self.states
-        self._packed: dict[bool, PackedTable] = {}
+        self._weights: dict[float, Weights] = {}
+        self._edges: dict[tuple[float, int, bool], Edges] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Chain, (self.scores, self.order)
@@ -77,54 +66,101 @@ class Chain:
         spread = float(later.max()) - float(later.min()) + math.log(self.states)
         return self.order * spread < -math.log(_SAFE_RATIO)
 
-    def uniform(self, ring: Semiring) -> Floats:
-        """The message that favours no context."""
-        return np.where(self._is_context, ring.one, ring.zero)
+    @cached_property
+    def is_faint(self) -> bool:
+        """Whether a possible transition is so unlikely that a product with it could underflow."""
+        faint = self.weights(Scaled()).table < FAINT_TRANSITION
+        return bool((faint & (self.scores > -math.inf)).any())
 
-    def transitions(self, ring: Semiring) -> PackedTable:
-        scaled = isinstance(ring, Scaled)
-        if scaled not in self._packed:
+    @cached_property
+    def possible(self) -> "Chain":
+        """The same edges, all with a score of 0."""
+        return Chain(np.where(self.scores > -math.inf, 0.0, -math.inf), self.order)
+
+    @cached_property
+    def columns(self) -> Floats:
+        """For a first-order chain, each state's logs from every state, padded to whole vectors."""
+        columns = np.full((self.states, padded(self.states, WIDTH)), -math.inf)
+        columns[:, : self.states] = self.weights(Best()).table[1:].T
+        return columns
+
+    def opening(self, ring: Semiring) -> Floats:
+        """The message (1, contexts) from which a sweep sets out, at either end of a sequence."""
+        message = np.empty((1, self.contexts))
+        message.fill(ring.zero)
+        message[0, -1] = ring.one
+        return message
+
+    def weights(self, ring: Semiring) -> Weights:
+        if ring.zero not in self._weights:
             start_shift, shift = _peak(self.scores[0]), _peak(self.scores[1:])
             table = self.scores - shift
             table[0] = self.scores[0] - start_shift
-            if scaled:  # With no row summing to more than 1, messages cannot overflow.
+            if isinstance(ring, Scaled):  # With no row summing to over 1, nothing can overflow.
                 np.exp(table, out=table)
                 heaviest = max(table[1:].sum(axis=1).max(), 1.0)
                 table[1:] /= heaviest
                 shift += math.log(heaviest)
-            tables = [pack(self.layout, table, ring.zero, backward) for backward in (False, True)]
-            self._packed[scaled] = PackedTable(tables[0], tables[1], start_shift, shift)
-        return self._packed[scaled]
+            self._weights[ring.zero] = Weights(table, start_shift, shift)
+        return self._weights[ring.zero]
+
+    def edges(self, ring: Semiring, lanes: int, backward: bool = False) -> Edges:
+        key = ring.zero, lanes, backward
+        if key not in self._edges:
+            self._edges[key] = pack(ring, self.weights(ring), self.order, lanes, backward)
+        return self._edges[key]
+
+    def by_context(self, ring: Semiring, messages: Floats, lengths: Offsets) -> Floats:
+        """Messages after so many steps, as (n, K^order). After t < order, K^t contexts lead."""
+        end, full = self.contexts - 1, self.states**self.order
+        contexts = messages[:, end - full : end].copy()
+        for length in range(self.order):
+            first, count = context_count(self.states, length - 1) - 1, self.states**length
+            early = lengths == length
+            contexts[early] = ring.zero
+            contexts[early, :count] = messages[early, first : first + count] if length else ring.one
+        return contexts
 
 
 class StepScores(NamedTuple):
-    """Scores in one ring, the log taken out of each row, and the row of each step."""
+    """Rows of scores end to end, then one that is all zero in the ring, for idle lanes to read."""
 
     values: Floats
     stride: int
-    shifts: Floats
+    blank: int
+    """The number of that last row."""
     of_step: Codes
+    """Each step's row, in the ring, with a peak of one and then the log that was taken out of it.
+    If this is empty, step t has row t, in plain logs."""
+    is_faint: bool = False
 
 
 class ScoreTable:
-    """StepScores of scores (R, K) that many steps share, such as one for each symbol."""
+    """Rows of scores (R, K) that many steps share, such as one for each symbol."""
 
     def __init__(self, scores: Floats) -> None:
         self.scores = np.require(scores, np.float64, ["C", "W"])
-        self._packed: dict[bool, tuple[Floats, int, Floats]] = {}
+        self._packed: dict[float, tuple[Floats, bool]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ScoreTable, (self.scores,)
 
-    def packed(self, ring: Semiring) -> tuple[Floats, int, Floats]:
-        scaled = isinstance(ring, Scaled)
-        if scaled not in self._packed:
-            count, states = self.scores.shape
-            width = padded(states, len(ring.lanes))
-            values, shifts = aligned_empty((count * width,)), np.empty(count)
-            _pack(ring, self.scores, values, shifts)
-            self._packed[scaled] = values, width, shifts
-        return self._packed[scaled]
+    def rows(self, ring: Semiring, of_step: Codes) -> StepScores:
+        count, states = self.scores.shape
+        if ring.zero not in self._packed:
+            peaks = np.fmax.reduce(self.scores, axis=1, keepdims=True)
+            peaks[~(peaks > -math.inf)] = 0.0
+            rows, is_faint = self.scores - peaks, False
+            if isinstance(ring, Scaled):
+                is_faint = bool(((rows < math.log(FAINT)) & (rows > -math.inf)).any())
+                np.exp(rows, out=rows)
+                rows[~(rows >= NEGLIGIBLE)] = 0.0
+            values = np.full((count + len(BLOCK), states + 1), ring.zero)
+            values[:count, :states], values[:count, states:] = rows, peaks
+            values[count, states] = 0.0
+            self._packed[ring.zero] = values.reshape(-1), is_faint
+        values, is_faint = self._packed[ring.zero]
+        return StepScores(values, states + 1, count, of_step, is_faint)
 
 
 class Evidence:
@@ -146,6 +182,13 @@ class Evidence:
         self.offsets = _checked(offsets, steps)
         self.steps = int(self.offsets[-1])
         self.sequences = len(self.offsets) - 1
+        self.moves: Moves | None = None
+
+    def with_moves(self, moves: Moves) -> Self:
+        """The same steps, with transitions that vary among them."""
+        varied = copy.copy(self)
+        varied.moves = moves
+        return varied
 
     @classmethod
     def shared(cls, table: ScoreTable, index: Codes, offsets: Offsets) -> Self:
@@ -155,7 +198,7 @@ class Evidence:
         def rows(ring: Semiring, states: int, start: int, stop: int) -> StepScores:
             if table.scores.shape[1] != states:
                 raise ModelError(f"a chain of {states} states got scores of {table.scores.shape}")
-            return StepScores(*table.packed(ring), index[start:stop])
+            return table.rows(ring, index[start:stop])
 
         return cls(rows, offsets, shares_rows=True, steps=len(index))
 
@@ -173,25 +216,17 @@ class Evidence:
         """`fill(start, stop, out)` writes those steps' scores, on any thread, when they are due."""
 
         def rows(ring: Semiring, states: int, start: int, stop: int) -> StepScores:
-            count = stop - start
-            room = scratch("chain scores", (count * states + len(ring.lanes),))
-            scores = room[: count * states].reshape(count, states)
-            fill(start, stop, scores)
-            if not isinstance(ring, Best):
-                return pack_scores(ring, scores)
-            # Maxima need no shift, and the table's padding rules out lanes past a row's end.
-            room[count * states :] = 0.0
-            return StepScores(room, states, np.zeros(count), np.arange(count, dtype=np.int32))
+            return own_rows(lambda out: fill(start, stop, out), stop - start, states)
 
         return cls(rows, offsets, steps=steps)
 
 
-def pack_scores(ring: Semiring, scores: Floats) -> StepScores:
-    """A row for each step, padded to whole vectors and with a largest entry of one."""
-    count, width = len(scores), padded(scores.shape[1], len(ring.lanes))
-    values, shifts = scratch("chain rows", (count * width,)), scratch("chain shifts", (count,))
-    _pack(ring, scores, values, shifts)
-    return StepScores(values, width, shifts, np.arange(count, dtype=np.int32))
+def own_rows(fill: Callable[[Floats], object], count: int, states: int) -> StepScores:
+    """A row for each of `count` steps, which `fill` writes."""
+    values = scratch("chain scores", ((count + 1) * states + len(BLOCK),))
+    fill(values[: count * states].reshape(count, states))
+    values[count * states :] = -math.inf
+    return StepScores(values, states, count, _NO_INDEX)
 
 
 def _checked(offsets: Offsets, steps: int | None) -> Offsets:
@@ -207,49 +242,3 @@ def _checked(offsets: Offsets, steps: int | None) -> Offsets:
 def _peak(scores: Floats) -> float:
     peak = float(scores.max())
     return peak if peak > -math.inf else 0.0
-
-
-@kernel
-def _pack(ring: Semiring, scores: Floats, values: Floats, shifts: Floats) -> None:
-    lanes = ring.lanes
-    count, states = scores.shape
-    width = padded(states, len(lanes))
-    # Exponentials are taken for a run of rows at once, so that they fill whole registers.
-    run = _RUN // width + 1
-    for first in range(0, count, run):
-        last = min(first + run, count)
-        if states <= len(lanes):  # With a width that is a constant, the inner loops vanish.
-            _shift_rows(ring, scores, first, last, len(lanes), values, shifts)
-        else:
-            _shift_rows(ring, scores, first, last, width, values, shifts)
-        at, end = first * width, last * width
-        while ring.zero == 0 and at < end:
-            part = simd.load_first(values, at, end - at, 0.0, _WIDE)
-            simd.store_first(values, at, end - at, from_log(ring, part))
-            at += len(_WIDE)
-
-
-@inlined
-def _shift_rows(
-    ring: Semiring,
-    scores: Floats,
-    first: int,
-    last: int,
-    width: int,
-    values: Floats,
-    shifts: Floats,
-) -> None:
-    lanes, states = ring.lanes, scores.shape[1]
-    for row in range(first, last):
-        peaks, at = simd.splat(-math.inf, lanes), 0
-        while at < width:
-            part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
-            peaks = simd.maximum(part, peaks)
-            at += len(lanes)
-        peak, at = simd.largest(peaks), 0
-        shift = peak if peak > -math.inf else 0.0
-        simd.store(shifts, row, shift)
-        while at < width:
-            part = simd.load_first(scores, row * states + at, states - at, -math.inf, lanes)
-            simd.store(values, row * width + at, part - shift)
-            at += len(lanes)

@@ -1,10 +1,10 @@
 """The recurrence behind every query, written once for all rings, orders and both directions.
 
-    forward:   alpha[t] = rows[t] * (alpha[t-1] @ table)
-    backward:  beta[t] = table @ carried[t+1],  carried[t] = rows[t] * beta[t]
+    forward:   alpha[t] = scores[t] * (alpha[t-1] @ table)
+    backward:  carried[t] = scores[t] * beta[t],  beta[t] = table @ carried[t+1]
 
 A message is rescaled only when its peak has sunk far, which keeps division out of the chain of
-dependent operations. It is always rescaled at the end of a sequence.
+dependent operations.
 """
 
 import math
@@ -12,22 +12,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgm_suite.chain.fast_paths import (
-    INTERLEAVED,
-    WIDEST_PAIRED,
-    Cursor,
-    advance_in_registers,
-    multiply_interleaved,
+from pgm_suite.chain.edges import BLOCK, Edges, load_step, multiply
+from pgm_suite.chain.lanes import (
+    ENDING,
+    LANE,
+    LENGTH,
+    ROW,
+    STARTING,
+    Schedule,
+    largest_by_lane,
+    steps_in,
 )
-from pgm_suite.chain.layout import MessageLayout
 from pgm_suite.chain.scores import StepScores
 from pgm_suite.chain.semirings import (
+    FAINT,
+    LANES,
+    WIDTH,
     Semiring,
-    clear,
-    dot,
+    by_ring,
     flushed,
+    from_log,
     inverse,
-    mass,
     times,
     times_plus,
     to_log,
@@ -35,262 +40,255 @@ from pgm_suite.chain.semirings import (
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import scratch
-from pgm_suite.core.ragged import Floats, Offsets
+from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.simd import Vector, padded
 
-_TURN_ROWS = 1 + 2 * INTERLEAVED  # The entering message, then an old and a new one a sequence.
-LOG_SCALE, LOG_MASS, SHIFT = range(3)
-
-
-class Route(NamedTuple):
-    """Which steps a sweep visits, in which direction, and what it keeps."""
-
-    offsets: Offsets
-    steps_before: Offsets
-    """How many steps came before each sequence's first."""
-    longest_first: Offsets
-    """The order in which to take the sequences, so that neighbours are of like length."""
-    backward: bool
-    keep: bool
-    """Whether step n's message stays in row n + 1. If not, a few rows take turns."""
-    at_end: bool
-    """Whether a backward sweep starts where nothing follows."""
-    epsilon: float
-    """Added to every scaled entry at every step, to make the result an upper bound."""
+_LOG_FAINT = math.log(FAINT)
+_NEVER = 2**62
+_SPARE_TILES = 2  # Scores are fetched in whole blocks, which run past the last tile.
+_NOTHING = np.empty((0, 0))
 
 
-class SweepResult(NamedTuple):
-    messages: Floats
-    betas: Floats
-    scales: Floats
-    totals: Floats
-    last: Floats
-    """A copy of the final message, where there is one sequence."""
+class Sweep(NamedTuple):
+    kept: Floats
+    """Each row's alpha or beta, if they were asked for."""
+    tiles: Floats
+    """If asked for, each row's scores, laid out as one group, and then its alpha's scale."""
+    leaving: Floats
+    """Each run's last message (runs, contexts), with a total of one in the ring."""
+    logs: Floats
+    """(2, runs): the logs of all that was taken out of each run's messages, and of its inputs."""
     lost_at: int | None
-
-
-def route_for(offsets: Offsets, steps_before: int) -> Route:
-    """Forward through sequences that have each had `steps_before`, keeping every message."""
-    shortfalls = offsets[:-1] - offsets[1:]
-    longest_first = shortfalls.argsort()
-    return Route(
-        offsets, np.full(len(shortfalls), steps_before), longest_first, False, True, False, 0.0
-    )
+    """The first step at which some run's mass was lost."""
+    is_faint: bool
 
 
 def run(
     ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    rows: StepScores,
-    route: Route,
+    edges: Edges,
+    scores: StepScores,
+    schedule: Schedule,
     entering: Floats,
-    name: str,
-) -> SweepResult:
-    """Sweep from the message `entering`, in this thread's scratch memory of that name."""
-    steps = int(route.offsets[-1] - route.offsets[0])
-    messages = scratch(name, (steps + 1 if route.keep else _TURN_ROWS, layout.size))
-    messages[0] = entering
-    betas = scratch("chain betas", (steps + 1, layout.size)) if route.backward else messages
-    scales = scratch(f"{name} scales", (steps if route.keep else 0,))
-    totals, spare = np.zeros((len(route.steps_before), 3)), scratch("chain spare", (layout.width,))
-    lost_at = _sweep(ring, layout, table, rows, route, messages, betas, scales, totals, spare)
-    last = messages[steps if route.keep else 2 - steps % 2].copy()
-    return SweepResult(messages, betas, scales, totals, last, lost_at if lost_at < steps else None)
+    keep_as: str | None = None,
+    backward: bool = False,
+    tiles: Floats | None = None,
+    epsilon: float = 0.0,
+    watches: bool = False,
+    keep_tiles: bool = False,
+) -> Sweep:
+    """Sweep each run from its row of `entering`, or all from the only one.
+
+    `keep_as` names the scratch memory for every row's result. A backward sweep can read the `tiles`
+    that a forward one kept. `epsilon` is added to every scaled entry, to give an upper bound.
+    Only a sweep that `watches` can tell whether it is faint.
+    """
+    rows, runs = len(schedule.steps), len(schedule.changes) - edges.lanes
+    kept = scratch(keep_as, (rows, edges.size)) if keep_as else _NOTHING
+    has_tiles = tiles is not None
+    if tiles is None:
+        width = padded(edges.states * edges.lanes, WIDTH) + WIDTH
+        tiles = scratch("chain tiles", ((rows if keep_tiles else 1) + _SPARE_TILES, width))
+    products = (len(edges.starts) - 1) * edges.block + len(edges.places)
+    work = scratch("chain work", (1, products * edges.lanes + 2 * (WIDTH + edges.size)))
+    leaving, logs = np.empty((runs, entering.shape[1])), np.empty((2, runs))
+    lost_at, is_faint = _sweep(
+        ring, edges, scores, *schedule, backward, has_tiles, watches, epsilon,
+        entering, leaving, logs, kept, tiles, work, np.empty(WIDTH, np.int32),
+    )  # fmt: skip
+    lost = lost_at if lost_at < _NEVER else None
+    return Sweep(kept, tiles, leaving, logs, lost, is_faint or scores.is_faint)
 
 
 @kernel
 def _sweep(
     ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    rows: StepScores,
-    route: Route,
-    messages: Floats,
-    betas: Floats,
-    scales: Floats,
-    totals: Floats,
-    spare: Floats,
-) -> int:
-    """Carry the message in messages[0] through each sequence.
+    edges: Edges,
+    scores: StepScores,
+    steps: Codes,
+    changes: Offsets,
+    backward: bool,
+    has_tiles: bool,
+    watches: bool,
+    epsilon: float,
+    entering: Floats,
+    leaving: Floats,
+    logs: Floats,
+    kept: Floats,
+    tiles: Floats,
+    work: Floats,
+    rows_read: Codes,
+) -> tuple[int, bool]:
+    """`work` holds the product, each lane's two logs, and two messages that take turns."""
+    rows, lanes, size, states = len(steps), edges.lanes, edges.size, edges.states
+    group_size, tile_size = states * lanes, tiles.shape[1]
+    keeps_alphas, keeps_betas = len(kept) > 0 and not backward, len(kept) > 0 and backward
+    messages = kept if keeps_alphas else work
+    turns_at = work.size - 2 * size
+    scales_at, shifts_at = turns_at - 2 * WIDTH, turns_at - WIDTH
+    zeros = simd.splat(ring.zero, LANES)
+    faintest, lost_at, new, changed = simd.splat(1.0, LANES), _NEVER, 0, 0
+    simd.store(work, scales_at, zeros)
+    simd.store(work, shifts_at, zeros)
+    for turn in range(rows):
+        row = rows - 1 - turn if backward else turn
+        old, new = new, row * size if keeps_alphas else turns_at + (turn & 1) * size
+        tile = row * tile_size if len(tiles) > 1 + _SPARE_TILES else 0
+        current = steps_in(steps, row)
+        if simd.any_above(current, -1.0):
+            if not has_tiles:
+                shifts, least = _fetch(ring, scores, steps, row, states, rows_read, tiles, tile)
+                simd.store(work, shifts_at, simd.load(work, shifts_at, LANES) + shifts)
+                faintest = simd.where_above(least, _LOG_FAINT, faintest, 0.0)
+            if len(edges.tables):
+                step = simd.element(steps, row)
+                load_step(edges, step + backward)
+                simd.store(work, shifts_at, simd.element(work, shifts_at) + edges.shifts[step])
+            product = multiply(ring, edges, messages, old, work)
 
-    Step n's beta, going backward, goes to betas[n + 1], and the factor that rescaled its kept
-    message to scales[n]. A row of `totals` gets each sequence's logs. `spare` holds one group.
-    Returns the first step at which a sequence's mass was lost, or else the number of steps.
-    """
-    size, count = layout.size, len(route.steps_before)
-    one_vector = layout.order == 1 and size == len(ring.lanes)
-    together = INTERLEAVED if layout.order == 1 and not one_vector else 1
-    if one_vector and len(ring.lanes) <= WIDEST_PAIRED:
-        together = 2
-    lost_at: int = route.offsets[-1] - route.offsets[0]
-    for leader in range(0, count, together):
-        alive, done = min(together, count - leader), 0
-        while alive:
-            shortest = simd.element(route.longest_first, leader + alive - 1)
-            left = _length(route, shortest) - done
-            if not left:
-                alive -= 1
-                continue
+            peaks = zeros
+            simd.store(messages, new + size - WIDTH, zeros)
+            for group in range(edges.groups):
+                at = 0
+                while at < group_size:
+                    reached = simd.load(work, product + at, LANES)
+                    if keeps_betas:
+                        simd.store(kept, row * size + group * group_size + at, reached)
+                    value = times_plus(ring, reached, simd.load(tiles, tile + at, LANES), epsilon)
+                    simd.store(messages, new + group * group_size + at, value)
+                    peaks = simd.maximum(value, peaks)
+                    if watches:
+                        faintest = _least_above_zero(ring, value, faintest)
+                    at += WIDTH
+                product += edges.blocks_per_group * edges.block * lanes
 
-            one = _cursor(route, size, leader, 0, done)
-            last = _cursor(route, size, leader, alive - 1, done)
-            multiplied = False
-            if done and one_vector:
-                steps, first, first_shift, second, second_shift = advance_in_registers(
-                    ring, table, layout.states, rows, route, messages,
-                    one, last, left - 1, betas, scales, spare,
-                )  # fmt: skip
-                done += steps
-                simd.store(messages, _cursor(route, size, leader, 0, done).old, first)
-                totals[route.longest_first[leader], SHIFT] += first_shift
-                if alive > 1:
-                    simd.store(messages, _cursor(route, size, leader, 1, done).old, second)
-                    totals[shortest, SHIFT] += second_shift
-            elif done and alive > 1:
-                two = _cursor(route, size, leader, 1, done)
-                three = _cursor(route, size, leader, min(2, alive - 1), done)
-                multiplied = multiply_interleaved(
-                    ring, layout, table, messages, one, two, three, last
-                )
+            scale = simd.splat(ring.one, LANES)
+            peaks = simd.where_above(current, -1.0, largest_by_lane(peaks, lanes), ring.one)
+            if simd.any_above(ring.rescale_below - peaks, 0.0):
+                peaks = simd.where_above(peaks, ring.rescale_along_below, ring.one, peaks)
+                lost = simd.where_above(peaks, ring.lost_below, -_NEVER, 0.0 - current)
+                lost_at = min(lost_at, int(-simd.largest(lost)))
+                scale = simd.where_above(peaks, ring.lost_below, inverse(ring, peaks), ring.zero)
+                taken = simd.where_above(peaks, ring.lost_below, to_log(ring, peaks), -math.inf)
+                simd.store(work, scales_at, simd.load(work, scales_at, LANES) + taken)
+                for at in range(new, new + size, WIDTH):
+                    value = times(ring, simd.load(messages, at, LANES), scale)
+                    simd.store(messages, at, flushed(ring, value))
+            if keeps_alphas:
+                simd.store(tiles, tile + tile_size - WIDTH, scale)
+        else:
+            for at in range(new, new + size, WIDTH):
+                simd.store(messages, at, zeros)
 
-            for member in range(alive):
-                sequence = simd.element(route.longest_first, leader + member)
-                cursor = _cursor(route, size, leader, member, done)
-                row = simd.element(rows.of_step, route.offsets[0] + cursor.step)
-                totals[sequence, SHIFT] += simd.element(rows.shifts, row)
-                peak = _advance(
-                    ring, layout, table, rows, route, messages, betas, spare,
-                    sequence, cursor, row, multiplied,
-                )  # fmt: skip
+        while changed < len(changes):
+            change = changes.shape[1] * (len(changes) - 1 - changed if backward else changed)
+            if simd.element(changes, change + ROW) != row:
+                break
+            lane = simd.element(changes, change + LANE)
+            ending = simd.element(changes, change + (STARTING if backward else ENDING))
+            starting = simd.element(changes, change + (ENDING if backward else STARTING))
+            if ending >= 0:
+                log_total = _leave(ring, messages, old + lane, lanes, leaving, ending)
+                logs[0, ending] = simd.element(work, scales_at + lane) + log_total
+                logs[1, ending] = simd.element(work, shifts_at + lane)
+            if starting >= 0:
+                opens = _enter(ring, messages, new + lane, lanes, entering, starting)
+                length = 0 if backward else simd.element(changes, change + LENGTH)
+                firsts = min(length, int(opens))
+                shift = (length - firsts) * edges.shift + firsts * edges.start_shift
+                simd.store(work, shifts_at + lane, shift)
+                simd.store(work, scales_at + lane, 0.0)
+            changed += 1
+    return lost_at, simd.any_above(FAINT - faintest, 0.0)
 
-                scale, is_last = ring.one, done == _length(route, sequence) - 1
-                if not peak > ring.lost_below:
-                    lost_at, totals[sequence, LOG_SCALE] = min(lost_at, cursor.step), -math.inf
-                elif is_last or not peak > ring.rescale_below:
-                    scale = inverse(ring, peak)
-                    totals[sequence, LOG_SCALE] += to_log(ring, peak)
-                    weight = _rescale(ring, messages, cursor.new, size, scale)
-                    if is_last and weight > 1.0 and not route.backward:
-                        totals[sequence, LOG_MASS] = math.log(weight)
-                if route.keep:
-                    simd.store(scales, cursor.step, scale)
-            done += 1
-    return lost_at
+
+_least_above_zero = by_ring(
+    lambda ring, values, least: simd.minimum(simd.where_above(values, 0.0, values, 1.0), least),
+    lambda ring, values, least: least,
+)
+# In logs, a total is found from its terms' ratios to the largest.
+_share = by_ring(lambda ring, a, peak: a, lambda ring, a, peak: simd.exp(a - peak), lambda *_: 0.0)
+_total = by_ring(
+    lambda ring, mass, peak: mass,
+    lambda ring, mass, peak: peak + simd.log(mass),
+    lambda ring, mass, peak: peak,
+)
 
 
 @inlined
-def _advance(
+def _fetch(
     ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    rows: StepScores,
-    route: Route,
-    messages: Floats,
-    betas: Floats,
-    spare: Floats,
-    sequence: int,
-    cursor: Cursor,
+    scores: StepScores,
+    steps: Codes,
     row: int,
-    multiplied: bool,
+    states: int,
+    rows_read: Codes,
+    tiles: Floats,
+    tile: int,
+) -> tuple[Vector, Vector]:
+    """Fill a tile with a row's scores, in the ring and with a peak of one.
+
+    Gives the logs taken out of them, and the logs of the least that are not zero, if unknown.
+    """
+    lanes, is_packed = steps.shape[1], len(scores.of_step) > 0
+    if lanes == 1:
+        step = simd.element(steps, row)
+        start = (simd.element(scores.of_step, step) if is_packed else step) * scores.stride
+        filler = ring.zero if is_packed else -math.inf
+        for at in range(0, states, WIDTH):
+            part = simd.load_first(scores.values, start + at, states - at, filler, LANES)
+            simd.store(tiles, tile + at, part)
+        shifts = simd.splat(simd.element(scores.values, start + states), LANES)
+    else:
+        for lane in range(WIDTH):
+            step = simd.element(steps, row * WIDTH + lane)
+            own = simd.element(scores.of_step, max(step, 0)) if is_packed else step
+            simd.store(rows_read, lane, np.int32(own if step >= 0 else scores.blank))
+        for state in range(0, scores.stride, len(BLOCK)):
+            block = simd.load_columns(scores.values, rows_read, scores.stride, state, BLOCK, LANES)
+            simd.store(tiles, tile + state * WIDTH, block)
+        shifts = simd.load(tiles, tile + states * WIDTH, LANES)
+    least = simd.splat(0.0, LANES)
+    if is_packed:
+        return shifts, least
+
+    peaks = simd.splat(-math.inf, LANES)
+    for at in range(tile, tile + states * lanes, WIDTH):
+        peaks = simd.maximum(simd.load(tiles, at, LANES), peaks)
+    peaks = largest_by_lane(peaks, lanes)
+    shifts = simd.where_above(peaks, -math.inf, peaks, 0.0)
+    for at in range(tile, tile + states * lanes, WIDTH):
+        logs = simd.load(tiles, at, LANES) - shifts
+        least = simd.minimum(simd.where_above(logs, -math.inf, logs, 0.0), least)
+        simd.store(tiles, at, from_log(ring, logs))
+    return shifts, least
+
+
+@inlined
+def _enter(
+    ring: Semiring, messages: Floats, first: int, lanes: int, entering: Floats, run: int
+) -> bool:
+    """Copy a run's message into one lane, and say whether it opens a sequence."""
+    contexts, entry = entering.shape[1], ring.zero
+    for context in range(contexts):
+        entry = simd.element(entering, min(run, len(entering) - 1) * contexts + context)
+        simd.store(messages, first + context * lanes, entry)
+    return entry > ring.zero
+
+
+@inlined
+def _leave(
+    ring: Semiring, messages: Floats, first: int, lanes: int, leaving: Floats, run: int
 ) -> float:
-    """Take one step, whose product with the table may be in place already, and give its peak."""
-    lanes, (old, new, step) = ring.lanes, cursor
-    position = route.steps_before[sequence] + step + route.offsets[0] - route.offsets[sequence]
-    depth = min(position + route.backward, layout.order)
-    in_degree = layout.states if depth == layout.order else 1
-    groups = len(layout.sources) if route.backward else simd.element(layout.groups, depth)
-    if route.at_end and old == 0:
-        _copy(ring, messages, 0, new, layout.size)
-        multiplied = True
-    elif route.backward and layout.order > 1:
-        _multiply_back(ring, layout, table, messages, old, new, depth, spare)
-        multiplied = True
-
-    table_at = simd.element(layout.first_rows, depth) * layout.width
-    peaks, at = simd.splat(ring.zero, lanes), 0
-    for group in range(groups):
-        source, column = old + simd.element(layout.sources, group), 0
-        while column < layout.width:
-            if multiplied:
-                reached = simd.load(messages, new + at, lanes)
-            else:
-                block = table_at + at * in_degree
-                reached = dot(
-                    ring, messages, source, layout.stride, table, block, len(lanes), in_degree
-                )
-            if route.backward:
-                simd.store(betas, (step + 1) * layout.size + at, reached)
-            scores = simd.load(rows.values, row * rows.stride + column, lanes)
-            value = times_plus(ring, reached, scores, route.epsilon)
-            simd.store(messages, new + at, value)
-            peaks = simd.maximum(value, peaks)
-            column += len(lanes)
-            at += len(lanes)
-    clear(ring, messages, new + at, new + layout.size)
-    peak: float = simd.largest(peaks)
-    return peak
-
-
-@inlined
-def _length(route: Route, sequence: int) -> int:
-    length: int = simd.element(route.offsets, sequence + 1) - simd.element(route.offsets, sequence)
-    return length
-
-
-@inlined
-def _cursor(route: Route, size: int, leader: int, member: int, done: int) -> Cursor:
-    sequence = simd.element(route.longest_first, leader + member)
-    if route.backward:
-        step = simd.element(route.offsets, sequence + 1) - 1 - done - route.offsets[0]
-    else:
-        step = simd.element(route.offsets, sequence) + done - route.offsets[0]
-    if route.keep:
-        old, new = step, step + 1
-    else:
-        old, new = 2 * member + 2 - (done & 1), 2 * member + 1 + (done & 1)
-    return Cursor(old * size if done else 0, new * size, step)
-
-
-@inlined
-def _multiply_back(
-    ring: Semiring,
-    layout: MessageLayout,
-    table: Floats,
-    messages: Floats,
-    old: int,
-    new: int,
-    depth: int,
-    spare: Floats,
-) -> None:
-    """Above order 1, each group sums into contexts that lie a stride apart."""
-    lane_count, states, width = len(ring.lanes), layout.states, layout.width
-    # An opening row has one context, and sliding along the row leaves its sum in lane 0.
-    in_degree, gap = (states, lane_count) if depth == layout.order else (1, 1)
-    clear(ring, messages, new, new + layout.size)
-    for group in range(layout.groups[depth]):
-        table_at = (layout.first_rows[depth] + group * in_degree) * width
-        for column in range(0, in_degree, lane_count):
-            at = table_at + column * states
-            simd.store(
-                spare, column, dot(ring, messages, old + group * width, 1, table, at, gap, states)
-            )
-        target = new + layout.sources[group]
-        for forgotten in range(in_degree):
-            simd.store(messages, target + forgotten * layout.stride, simd.element(spare, forgotten))
-
-
-@inlined
-def _rescale(ring: Semiring, messages: Floats, start: int, size: int, scale: float) -> float:
-    """Scale a message, and give its total probability."""
-    weight = 0.0
-    for at in range(start, start + size, len(ring.lanes)):
-        value = flushed(ring, times(ring, simd.load(messages, at, ring.lanes), scale))
-        simd.store(messages, at, value)
-        weight += mass(ring, value)
-    return weight
-
-
-@inlined
-def _copy(ring: Semiring, messages: Floats, source: int, target: int, size: int) -> None:
-    for at in range(0, size, len(ring.lanes)):
-        simd.store(messages, target + at, simd.load(messages, source + at, ring.lanes))
+    """Copy one lane's message out, scaled to a total of one, and give the log of what it had."""
+    contexts, peak, mass = leaving.shape[1], ring.zero, 0.0
+    for context in range(contexts):
+        peak = simd.maximum(simd.element(messages, first + context * lanes), peak)
+    for context in range(contexts):
+        mass += _share(ring, simd.element(messages, first + context * lanes), peak)
+    total = _total(ring, mass, peak)
+    scale = inverse(ring, total) if peak > ring.zero else ring.one
+    for context in range(contexts):
+        entry = times(ring, simd.element(messages, first + context * lanes), scale)
+        simd.store(leaving, run * contexts + context, entry)
+    log_total: float = to_log(ring, total)
+    return log_total

@@ -8,10 +8,9 @@ from pgm_suite.chain.backtrace import trace_best
 from pgm_suite.chain.driver import Query, answer
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Best
-from pgm_suite.chain.trellis import Trellis
+from pgm_suite.chain.spans import Span
+from pgm_suite.chain.trellis import Borders, Trellis
 from pgm_suite.core.ragged import Codes, Floats
-
-_ANY = -1
 
 
 class Paths(NamedTuple):
@@ -25,18 +24,18 @@ def best_paths(chain: Chain, evidence: Evidence) -> Paths:
 
     def read(trellis: Trellis) -> None:
         span, borders = trellis.span, trellis.borders
-        model = trellis.ring, trellis.layout, trellis.transitions.backward
         if trellis.tail:
-            route = trellis.tail_route()
-            alphas = trellis.sweep(route, trellis.alphas[-1], "chain tail").messages
-            unused = np.empty(trellis.tail, np.int32)
-            guess = trace_best(
-                *model, alphas, route.offsets, int(route.steps_before[0]), _ANY, unused
+            bounds = np.array([span.stop, span.stop + trellis.tail])
+            tail = Span(
+                span.stop, int(bounds[1]), span.sequences, bounds, span.before + trellis.steps
             )
-            borders.from_right = np.array(guess)
-        last = int(borders.from_right) if span.after else _ANY
+            ahead = Trellis(chain, evidence, trellis.ring, tail, Borders(borders.to_right), True)
+            ahead.forward()
+            borders.from_right = np.array(trace_best(ahead, None, np.empty(ahead.steps, np.int32)))
         out = states[span.start : span.stop]
-        before = trace_best(*model, trellis.alphas, trellis.offsets, span.before, last, out)
+        before = trace_best(trellis, int(borders.from_right) if span.after else None, out)
         borders.to_left = np.array(before)
+        if chain.order > 1:
+            out %= chain.states
 
     return Paths(states, answer(chain, evidence, Query(read, [Best], looks_back=True))[0])

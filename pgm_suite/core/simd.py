@@ -2,8 +2,11 @@
 
 A vector's width is fixed at compile time by `lanes`, a tuple of that length: a tuple's length is
 part of its type. LLVM maps any width onto the registers that the processor has. Vectors take
-+, -, * and / with vectors and numbers. Positions count elements from the start of a C-contiguous
-array of any shape. They are checked only under NUMBA_BOUNDSCHECK=1, and then raise IndexError.
++, -, * and / with vectors and numbers. A matrix is a vector that holds its rows end to end, and
+its `rows` and `columns` are such tuples too, of lengths that are powers of two.
+
+Positions count elements from the start of a C-contiguous array of any shape. They are checked only
+under NUMBA_BOUNDSCHECK=1, and then raise IndexError.
 """
 
 import math
@@ -15,7 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from pgm_suite.core.kernels import inlined
 
@@ -67,14 +70,12 @@ def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], A
         def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
             kinds, values = signature.args[0], cgutils.unpack_tuple(builder, packed[0])
             if isinstance(kinds[0], types.Array):
-                fields = context.make_array(kinds[0])(context, builder, values[0])
-                values[0] = _Array(context, kinds[0], fields)
-            elif signature.return_type not in (types.int64, types.boolean):
-                like = context.get_value_type(signature.return_type)
                 for number, kind in enumerate(kinds):
-                    if isinstance(kind, types.Number):
-                        as_float = context.cast(builder, values[number], kind, types.float64)
-                        values[number] = _spread(builder, as_float, like)
+                    if isinstance(kind, types.Array):
+                        fields = context.make_array(kind)(context, builder, values[number])
+                        values[number] = _Array(context, kind, fields)
+            elif signature.return_type not in (types.int64, types.boolean):
+                values = _converted(context, builder, kinds, values, signature.return_type)
             return emit(builder, *values) or context.get_dummy_value()
 
         def typed(typing_context: Any, *kinds: Any) -> Any:
@@ -87,12 +88,23 @@ def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], A
     return define
 
 
+def _converted(context: Any, builder: Any, kinds: Any, values: Any, result: Any) -> list[Any]:
+    like = context.get_value_type(result)
+    return [
+        _spread(builder, context.cast(builder, value, kind, types.float64), like)
+        if isinstance(kind, types.Number)
+        else value
+        for kind, value in zip(kinds, values, strict=True)
+    ]
+
+
 def _widest(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, VectorType)), types.float64)
 
 
 _elementwise = _instruction(_widest)
 _new_vector = _instruction(lambda *kinds: VectorType(len(kinds[-1])))
+_new_matrix = _instruction(lambda *kinds: VectorType(len(kinds[-2]) * len(kinds[-1])))
 _statement = _instruction(lambda *kinds: types.none)
 _reduction = _instruction(lambda vector: types.float64)
 
@@ -103,10 +115,10 @@ def splat(builder: Any, value: Any, lanes: Any) -> Any:
     return value
 
 
-@_instruction(lambda vector, number: types.float64)
-def lane(builder: Any, vector: Any, number: Any) -> Any:
-    """lane(vector, number)"""
-    return builder.extract_element(vector, builder.fptosi(number, _INT32))
+@_elementwise
+def full_like(builder: Any, vector: Any, value: Any) -> Any:
+    """full_like(vector, value)"""
+    return value
 
 
 @_instruction(lambda array, at: array.dtype)
@@ -128,6 +140,88 @@ def load_first(builder: Any, array: _Array, at: Any, count: Any, filler: Any, la
     like = ir.VectorType(_DOUBLE, lanes.type.count)
     arguments = [_address(builder, array, at, like, count), _INT32(8), _mask(builder, count, like)]
     return _call(builder, "masked.load", like, [*arguments, _spread(builder, filler, like)], ".p0")
+
+
+@_new_vector
+def load_integers(builder: Any, array: _Array, at: Any, lanes: Any) -> Any:
+    """load_integers(array, at, lanes): from an array of int32."""
+    integers = ir.VectorType(_INT32, lanes.type.count)
+    vector = builder.load(_address(builder, array, at, integers), align=4)
+    return builder.sitofp(vector, ir.VectorType(_DOUBLE, integers.count))
+
+
+@_statement
+def store_integers(builder: Any, array: _Array, at: Any, vector: Any) -> None:
+    """store_integers(array, at, vector): into an array of int32."""
+    integers = ir.VectorType(_INT32, vector.type.count)
+    builder.store(builder.fptosi(vector, integers), _address(builder, array, at, integers), align=4)
+
+
+@_new_matrix
+def load_matrix(builder: Any, array: _Array, at: Any, rows: Any, columns: Any) -> Any:
+    """load_matrix(array, at, rows, columns)"""
+    like = ir.VectorType(_DOUBLE, rows.type.count * columns.type.count)
+    return builder.load(_address(builder, array, at, like), align=8)
+
+
+@_new_matrix
+def load_spread(builder: Any, array: _Array, at: Any, rows: Any, columns: Any) -> Any:
+    """load_spread(array, at, rows, columns): a matrix with one number throughout each row."""
+    if columns.type.count == 1:
+        return builder.load(_address(builder, array, at, _vector_like(rows)), align=8)
+    places = [builder.add(at, at.type(row)) for row in range(rows.type.count)]
+    numbers = [builder.load(_address(builder, array, place, _DOUBLE)) for place in places]
+    return _joined(builder, [_spread(builder, one, _vector_like(columns)) for one in numbers])
+
+
+@_new_matrix
+def load_columns(
+    builder: Any, array: _Array, index: _Array, stride: Any, at: Any, rows: Any, columns: Any
+) -> Any:
+    """load_columns(array, index, stride, at, rows, columns), for an index of int32.
+
+    Column c is read from index[c] * stride + at on.
+    """
+    parts = []
+    for column in range(columns.type.count):
+        number = builder.load(_address(builder, index, _INT64(column), _INT32))
+        start = builder.mul(builder.sext(number, _INT64), stride)
+        address = _address(builder, array, builder.add(start, at), _vector_like(rows))
+        parts.append(builder.load(address, align=8))
+    return _transposed(builder, _joined(builder, parts), len(parts))
+
+
+@_instruction(lambda vector, rows: VectorType(vector.width * len(rows)))
+def repeated(builder: Any, vector: Any, rows: Any) -> Any:
+    """repeated(vector, rows): a matrix with the vector in each row."""
+    return _pick(builder, vector, [*range(vector.type.count)] * rows.type.count)
+
+
+@_instruction(lambda matrix, rows: matrix)
+def transposed(builder: Any, matrix: Any, rows: Any) -> Any:
+    """transposed(matrix, rows)"""
+    return _transposed(builder, matrix, rows.type.count)
+
+
+@_instruction(lambda matrix, row, columns: VectorType(len(columns)))
+def row_of(builder: Any, matrix: Any, row: Any, columns: Any) -> Any:
+    """row_of(matrix, row, columns): free in a short loop over the rows, which is unrolled."""
+    width, number = columns.type.count, builder.extract_element(row, _INT32(0))
+    chosen = _pick(builder, matrix, range(width))
+    for other in range(1, matrix.type.count // width):
+        part = _pick(builder, matrix, range(other * width, (other + 1) * width))
+        chosen = builder.select(builder.fcmp_ordered("==", number, _DOUBLE(other)), part, chosen)
+    return chosen
+
+
+@_new_vector
+def row_totals(builder: Any, matrix: Any, rows: Any) -> Any:
+    """row_totals(matrix, rows)"""
+    while (width := matrix.type.count // rows.type.count) > 1:
+        left = [at for at in range(matrix.type.count) if at % width < width // 2]
+        right = [at + width // 2 for at in left]
+        matrix = builder.fadd(_pick(builder, matrix, left), _pick(builder, matrix, right))
+    return matrix
 
 
 @_statement
@@ -179,6 +273,18 @@ def fma(builder: Any, left: Any, right: Any, addend: Any) -> Any:
 def maximum(builder: Any, left: Any, right: Any) -> Any:
     """maximum(left, right)"""
     return _maximum(builder, left, right)
+
+
+@_elementwise
+def minimum(builder: Any, left: Any, right: Any) -> Any:
+    """minimum(left, right)"""
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+@_elementwise
+def where_above(builder: Any, values: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """where_above(values, limit, then, otherwise)"""
+    return builder.select(builder.fcmp_ordered(">", values, limit), then, otherwise)
 
 
 @_elementwise
@@ -248,14 +354,19 @@ def log(builder: Any, x: Any) -> Any:
 
 
 def _define_operator(python_operator: Any, instruction: str) -> None:
-    apply = _elementwise(lambda builder, left, right: getattr(builder, instruction)(left, right))
+    # An overload would run the whole compiler for each use.
+    @type_callable(python_operator)  # type: ignore[untyped-decorator]
+    def result(context: Any) -> Any:
+        return lambda left, right: next(
+            (kind for kind in (left, right) if isinstance(kind, VectorType)), None
+        )
 
-    def choose(left: Any, right: Any) -> Any:
-        if isinstance(_widest(left, right), VectorType):
-            return lambda left, right: apply(left, right)
-        return None
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _converted(context, builder, signature.args, values, signature.return_type)
+        return getattr(builder, instruction)(*operands)
 
-    overload(python_operator, strict=False, inline="always")(choose)
+    for kinds in [(VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)]:
+        lower_builtin(python_operator, *kinds)(generate)
 
 
 for _operator, _name in [("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")]:
@@ -283,6 +394,24 @@ def _spread(builder: Any, number: Any, like: Any) -> Any:
 def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
     chosen = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
     return builder.shuffle_vector(vector, vector, chosen)
+
+
+def _vector_like(lanes: Any) -> Any:
+    return ir.VectorType(_DOUBLE, lanes.type.count)
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        width = 2 * parts[0].type.count
+        both = ir.Constant(ir.VectorType(_INT32, width), list(range(width)))
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [builder.shuffle_vector(left, right, both) for left, right in pairs]
+    return parts[0]
+
+
+def _transposed(builder: Any, matrix: Any, rows: int) -> Any:
+    width = matrix.type.count // rows
+    return _pick(builder, matrix, [row * width + at for at in range(width) for row in range(rows)])
 
 
 def _address(builder: Any, array: _Array, at: Any, like: Any, count: Any = None) -> Any:

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.layout import lanes_for
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import aligned_empty, require_memory, scratch
@@ -234,3 +233,8 @@ def add_cells(
     for at in range(np.uint64(start), np.uint64(stop)):
         amount = simd.element(source, cells[at] - first_cell)
         out[np.uint32(pairs[at])] += amount if values is None else amount * values[at]
+
+
+def lanes_for(labels: int) -> Lanes:
+    """The vector width for a label count. There are few, since each is compiled separately."""
+    return (0,) * next((width for width in (2, 4, 8, 16) if labels <= width), 32)

@@ -45,13 +45,35 @@ def test_reductions(width):
     )
 
 
-FOUR = (0,) * 4
+TWO, FOUR = (0,) * 2, (0,) * 4
+
+
+@njit
+def reshuffle(values, index, out):
+    matrix = simd.load_columns(values, index, values.shape[1], 1, TWO, FOUR)
+    simd.store(out[0], 0, matrix)
+    simd.store(out[1], 0, simd.transposed(matrix, TWO))
+    simd.store(out[2], 0, simd.repeated(simd.row_of(matrix, 1, FOUR), TWO))
+    simd.store(out[3], 0, simd.repeated(simd.row_totals(matrix, TWO), FOUR))
+
+
+def test_matrices_move_their_numbers_as_numpy_does():
+    values, index, out = np.arange(15.0).reshape(5, 3), np.int32([4, 0, 2, 2]), np.empty((4, 8))
+    reshuffle(values, index, out)
+    matrix = values[index, 1:].T
+    expected = matrix, matrix.T, np.tile(matrix[1], 2), np.tile(matrix.sum(axis=1), 4)
+    np.testing.assert_array_equal(out, [np.ravel(part) for part in expected])
+
+
 # Each access, with its array's type and the number of elements that it touches.
 ACCESSES = {
     "element": (lambda array, at: simd.element(array, at), "i4", 1),
     "load": (lambda array, at: simd.total(simd.load(array, at, FOUR)), "f8", 4),
     "load_first": (lambda array, at: simd.total(simd.load_first(array, at, 3, 0.0, FOUR)), "f8", 3),
     "load_single": (lambda array, at: simd.total(simd.load_single(array, at, FOUR)), "f4", 4),
+    "load_integers": (lambda array, at: simd.total(simd.load_integers(array, at, FOUR)), "i4", 4),
+    "load_matrix": (lambda array, at: simd.total(simd.load_matrix(array, at, TWO, FOUR)), "f8", 8),
+    "load_spread": (lambda array, at: simd.total(simd.load_spread(array, at, FOUR, TWO)), "f8", 4),
     "store": (lambda array, at: simd.store(array, at, simd.splat(1, FOUR)), "f8", 4),
     "store_number": (lambda array, at: simd.store(array, at, 1.0), "f8", 1),
     "store_first": (lambda array, at: simd.store_first(array, at, 9, simd.splat(1, FOUR)), "f8", 4),

@@ -1,6 +1,7 @@
 """Every query of the chain engine against enumeration and a plain recursion."""
 
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,16 +11,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oracles.chains import Enumeration, Recursion, path_score
 from pgm_suite import use_threads
-from pgm_suite.chain import driver, messages, spans
+from pgm_suite.chain import driver, lanes, messages, spans, sweeps
 from pgm_suite.chain import forward_backward as sums
 from pgm_suite.chain.k_best import k_best_paths
 from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.chain.sampling import sample_posterior, sample_prior
 from pgm_suite.chain.scores import Chain, Evidence, ScoreTable, context_count
-from pgm_suite.chain.semirings import Scaled
+from pgm_suite.chain.semirings import WIDTH, Scaled
 from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.core.ragged import offsets_of, split
 from pgm_suite.errors import ImpossibleSequenceError, InputError, ModelError, TooLargeError
+
+ARRANGE = lanes.arrange
 
 
 def random_scores(rng, shape, zeros=0.0, spread=1.0):
@@ -60,6 +63,25 @@ def arithmetic(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "log":
             patch.setattr(driver._Attempt, "cover", distrust)
+        yield
+
+
+def one_lane(chain, offsets, margin):
+    return 1, lanes.NO_CUTS
+
+
+def all_lanes(chain, offsets, margin):
+    """Side by side, with any sequence of 12 steps or more in pieces."""
+    if len(offsets) == 1:
+        return 1, lanes.NO_CUTS
+    cuts = [np.arange(start + 6, stop - 5, 9) for start, stop in pairwise(offsets)]
+    return WIDTH, np.concatenate(cuts) if margin else lanes.NO_CUTS
+
+
+@pytest.fixture(autouse=True, params=[one_lane, all_lanes], scope="module")
+def arrangement(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lanes, "arrange", request.param)
         yield
 
 
@@ -143,19 +165,19 @@ def check_against_recursion(table, order, parts):
     assert_allclose(best.scores, rescored, rtol=1e-11)
 
 
-# Each vector width, nearly empty and full, and rows of several vectors with and without padding.
-SIZES = [(states, 1) for states in (4, 5, 8, 9, 16, *range(17, 25), 27, 32, 41, 48, 64, 130, 256)]
-SIZES += [(5, 3), (12, 2), (17, 2), (24, 2), (41, 2), (64, 2)]
+# Blocks and vectors, single and double, nearly empty and full.
+SIZES = [(states, 1) for states in (3, 4, 5, 8, 9, 15, 16, 17, 22, 27, 32, 33, 41, 64, 130)]
+SIZES += [(5, 3), (12, 2), (17, 2), (32, 2), (41, 2)]
 
 
 @pytest.mark.parametrize(("states", "order"), SIZES)
-def test_every_vector_width(arithmetic, states, order):
+def test_every_shape_of_block(arithmetic, states, order):
     rng = np.random.default_rng(states)
     parts = [random_scores(rng, (n, states), 0.1) for n in (9, 1, 2, 14, 11, 7, 3, 12, 8)]
     check_against_recursion(random_table(rng, states, order, 0.1), order, parts)
 
 
-@pytest.mark.parametrize("states", [17, 20, 24, 64, 256])
+@pytest.mark.parametrize("states", [17, 24, 64])
 def test_wide_chains_in_pieces_from_shared_rows_and_as_streams(short_spans, states):
     rng = np.random.default_rng(states)
     table, rows = random_table(rng, states, 1), rng.normal(size=(5, states))
@@ -171,7 +193,7 @@ def test_wide_chains_in_pieces_from_shared_rows_and_as_streams(short_spans, stat
     assert_allclose(OnlineFilter(chain).push(rows[index]), truth.filtered)
 
 
-@pytest.mark.parametrize("states", [17, 20, 24, 64, 256])
+@pytest.mark.parametrize("states", [17, 24, 64])
 def test_wide_chains_rank_and_draw_paths_as_enumeration_does(states):
     rng = np.random.default_rng(states)
     table, scores = random_table(rng, states, 1, 0.1), rng.normal(0, 2, (2, states))
@@ -246,7 +268,7 @@ def test_results_do_not_depend_on_threads_or_on_how_scores_are_supplied(short_sp
             counts = sums.expected_counts(chain, evidence, lambda a, b, block: block.sum(axis=0))
             drawn = sample_posterior(chain, evidence, 2, np.random.default_rng(0))
             best = best_paths(chain, evidence)
-            return [*counts, drawn, best.scores, best.states]
+            return [*counts[:3], drawn, best.scores, best.states]
 
     reference = answers(sources[0], 1)
     for evidence in sources:
@@ -258,10 +280,54 @@ def test_results_do_not_depend_on_threads_or_on_how_scores_are_supplied(short_sp
             assert_allclose(ours, expected, rtol=1e-12)
 
 
-def test_ties_go_to_the_lowest_state():
-    for order in (1, 2):
-        chain = Chain(np.zeros((context_count(3, order), 3)), order)
-        assert not best_paths(chain, batch([np.zeros((6, 3))])).states.any()
+@pytest.mark.parametrize(("states", "order"), [(3, 1), (6, 1), (37, 1), (3, 2)])
+def test_ties_go_to_the_lowest_state(states, order):
+    chain = Chain(np.zeros((context_count(states, order), states)), order)
+    assert not best_paths(chain, batch([np.zeros((30, states))])).states.any()
+
+
+@pytest.mark.parametrize(("states", "order"), [(21, 1), (40, 1), (17, 2)])
+def test_bands_of_transitions_are_exact_and_keep_few_edges(states, order):
+    rng = np.random.default_rng(states)
+    table = random_table(rng, states, order)
+    newest = np.arange(len(table) - 1)[:, np.newaxis] % states
+    table[1:][np.abs(newest - np.arange(states)) > 1] = -np.inf
+    check_against_recursion(table, order, [rng.normal(size=(n, states)) for n in range(0, 40, 2)])
+    edges = Chain(table, order).edges(Scaled(), WIDTH)
+    assert edges.weights.size < table.size / 2
+
+
+def test_a_zero_costs_a_second_sweep_only_if_something_nears_underflow(monkeypatch):
+    run, epsilons = sweeps.run, []
+
+    def recording(*arguments):
+        epsilons.append(arguments[8])
+        return run(*arguments)
+
+    monkeypatch.setattr(sweeps, "run", recording)
+    chain = Chain(np.array([[0, 0], [0, -1], [-np.inf, 0]]))
+    sums.log_likelihood(chain, batch([np.tile([0.0, -1], (9, 1))]))
+    assert epsilons == [0]
+    sums.log_likelihood(chain, batch([np.tile([-40.0, 0], (9, 1))]))
+    assert [epsilon > 0 for epsilon in epsilons] == [False, False, True]
+
+
+@pytest.mark.parametrize(("states", "order"), [(2, 1), (13, 1), (4, 2)])
+@pytest.mark.parametrize("stickiness", [0, 3, 30])
+def test_the_engine_s_own_arrangement_changes_no_result(monkeypatch, states, order, stickiness):
+    rng = np.random.default_rng(states)
+    table = random_table(rng, states, order, 0.1)
+    table[1:] += stickiness * np.tile(np.eye(states), (len(table) // states, 1))
+    lengths = [150_000, *rng.integers(0, 60, 100), 9000]
+    chain, parts = Chain(table, order), [rng.normal(0, 0.3, (n, states)) for n in lengths]
+
+    def answers(arrange):
+        monkeypatch.setattr(lanes, "arrange", arrange)
+        counts = sums.expected_counts(chain, batch(parts), lambda a, b, block: block.sum(axis=0))
+        return [*counts[:3], *best_paths(chain, batch(parts))]
+
+    for ours, expected in zip(answers(ARRANGE), answers(one_lane), strict=True):
+        assert_allclose(ours, expected, rtol=1e-10, atol=1e-10)
 
 
 def assert_drawn_from(paths, probabilities):
@@ -310,6 +376,8 @@ def test_an_empty_batch_has_empty_answers():
     chain, evidence = Chain(np.zeros((3, 2))), Evidence.dense(np.zeros((0, 2)), offsets_of([]))
     assert sums.smoothed(chain, evidence).probabilities.shape == (0, 2)
     assert k_best_paths(chain, evidence, 3) == []
+    assert best_paths(chain, evidence).scores.shape == sums.log_likelihood(chain, evidence).shape
+    assert not sums.expected_counts(chain, evidence, lambda *_: None).transitions.any()
 
 
 def test_bad_tables_and_huge_jobs_are_refused():
