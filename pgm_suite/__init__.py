@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pgm_suite import errors as errors
+from pgm_suite.core.lazy import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
     from pgm_suite.core.parallel import use_threads as use_threads
@@ -19,31 +20,29 @@ if TYPE_CHECKING:
     from pgm_suite.tagger.estimator import Tagger as Tagger
     from pgm_suite.text.conll.reader import read_conll as read_conll
 
-_HOMES = {
-    "CRF": "crf.estimator",
-    "DecisionNetwork": "networks.decision.model",
-    "DynamicNetwork": "networks.dynamic.model",
-    "HMM": "hmm.estimator",
-    "MarkovChain": "networks.markov_chain.model",
-    "NaiveBayes": "networks.naive_bayes.model",
-    "Network": "networks.model",
-    "Sequences": "inputs.sequences",
-    "Tagger": "tagger.estimator",
-    "load": "loading",
-    "read_conll": "text.conll.reader",
-    "use_threads": "core.parallel",
+_NAMES = {
+    ".core.parallel": "use_threads",
+    ".crf.estimator": "CRF",
+    ".hmm.estimator": "HMM",
+    ".inputs.sequences": "Sequences",
+    ".loading": "load",
+    ".networks.decision.model": "DecisionNetwork",
+    ".networks.dynamic.model": "DynamicNetwork",
+    ".networks.markov_chain.model": "MarkovChain",
+    ".networks.model": "Network",
+    ".networks.naive_bayes.model": "NaiveBayes",
+    ".tagger.estimator": "Tagger",
+    ".text.conll.reader": "read_conll",
 }
-__all__ = list(_HOMES)
+__all__, _find = _lazy_names(__name__, _NAMES)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("pgm-suite")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = import_module(f"{__name__}.{_HOMES[name]}")
+    found = _find(name)
     errors.join_scikit_learn()
-    return getattr(module, name)
+    return found
 
 
 def __dir__() -> list[str]:
