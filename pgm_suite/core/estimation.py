@@ -31,6 +31,10 @@ class Rules:
             new[self.fixed[name]] = old[self.fixed[name]]
         return new
 
+    def free(self, name: str, axes: int) -> bool | NDArray[np.bool_]:
+        """The states that are not fixed, as a mask for an array with a row per state."""
+        return name not in self.fixed or ~self.fixed[name].reshape(-1, *[1] * (axes - 1))
+
 
 def witten_bell(counts: Floats, coarser: Floats) -> Floats:
     """Each row's frequencies, mixed with `coarser` as often as the row met something new."""
@@ -54,12 +58,6 @@ def estimated(counts: Floats, old: Floats, rules: Rules) -> Floats:
         pooled = counts.sum(axis=0) + 0.5
         return normalised(witten_bell(counts, pooled / pooled.sum()), old, rules.floor)
     return normalised(counts + rules.pseudo_count, old, rules.floor)
-
-
-def free_entries(table: Floats) -> Floats:
-    """How many entries of each row can be chosen freely."""
-    free: Floats = np.count_nonzero(table, axis=-1) - 1.0
-    return free
 
 
 def logarithm(probabilities: Floats) -> Floats:

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.unknowns import Block
+from pgm_suite.errors import ModelError
 
 Values: TypeAlias = NDArray[Any]
 Domain: TypeAlias = Literal["symbols", "counts", "numbers"]
@@ -30,6 +32,8 @@ class Emission(ABC):
     """Arrays with a row per state, which are both attributes and arguments of the constructor."""
     setting_names: ClassVar[tuple[str, ...]] = ()
     """The constructor's other arguments, which are attributes too."""
+    has_exact_update: bool = True
+    """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
     labelled: Mapping[str, Any] = MappingProxyType({})
     """The parameters that were given as pandas, whose rows a model matches to its states."""
 
@@ -79,12 +83,25 @@ class Emission(ABC):
         """(states, keys) that put the states in canonical order, the first key foremost."""
         return self.expectations()
 
-    def free_parameters(self) -> dict[str, Floats]:
-        """How many numbers each state can choose, for each parameter."""
-        return {
-            name: np.full(len(array), float(array[0].size))
-            for name, array in self.parameters.items()
-        }
+    def spreads(self) -> Floats:
+        """The variance of each column in each state."""
+        raise ModelError(f"a {self.kind} emission has no variance")
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        """The parameters, with their ranges."""
+        blocks = []
+        for name, array in self.parameters.items():
+            free, unit = rules.free(name, array.ndim), np.where(array == 0, 1.0, np.abs(array))
+            axes = ("state", *map(range, array.shape[1:]))
+            blocks.append(Block(name, array, "real", axes, free, unit))
+        return blocks
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        return self.replace(**dict(zip(self.parameter_names, values, strict=True)))
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        """Of the log-likelihood in each block, from statistics that this emission gathered."""
+        raise ModelError(f"a {self.kind} emission gives no gradient")
 
     def adapted(self, values: Values) -> Self:
         """This emission with any limits that depend on the training data set."""

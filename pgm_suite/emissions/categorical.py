@@ -10,6 +10,7 @@ from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.simd import padded
+from pgm_suite.core.unknowns import Block, ratio
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.vector_kernels import WIDTH, add_rows, zeros
 from pgm_suite.errors import ModelError
@@ -119,8 +120,12 @@ class Categorical(Emission):
         unseen = None if self.unseen is None else self.unseen[states]
         return type(self)(self.probabilities[states], unseen)
 
-    def free_parameters(self) -> dict[str, Floats]:
-        return {"probabilities": estimation.free_entries(self.probabilities)}
+    def blocks(self, rules: Rules) -> list[Block]:
+        free = rules.free("probabilities", 2)
+        return [Block("probability", self.probabilities, "rows", ("state", "symbol"), free)]
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        return [ratio(statistics[:-2].T, self.probabilities)]
 
 
 class Tally:

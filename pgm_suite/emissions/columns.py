@@ -1,8 +1,10 @@
 """A different kind of emission for each group of columns, independent given the state."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from itertools import islice
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.errors import ModelError
 
@@ -23,6 +26,7 @@ class Columns(Emission):
 
     def __init__(self, parts: Sequence[Emission], groups: Sequence[Sequence[int]]) -> None:
         self.parts, self.groups = list(parts), [list(group) for group in groups]
+        self.has_exact_update = all(part.has_exact_update for part in parts)
         counts = [part.n_states for part in parts]
         if len(set(counts)) != 1:
             raise ModelError(f"every column must have the same number of states, not {counts}")
@@ -64,12 +68,14 @@ class Columns(Emission):
         with np.errstate(all="ignore"):
             return [part.statistics(own, weights) for part, own in self._split(values)]
 
-    def updated(self, statistics: Floats, rules: Rules) -> Self:
+    def _by_part(self, statistics: Floats) -> list[tuple[Emission, Floats]]:
         pieces = np.split(statistics, np.cumsum([like.size for like in self._templates])[:-1])
         parts = zip(self.parts, pieces, self._templates, strict=True)
-        return self.replace(
-            parts=[part.updated(sums.reshape(like.shape), rules) for part, sums, like in parts]
-        )
+        return [(part, sums.reshape(like.shape)) for part, sums, like in parts]
+
+    def updated(self, statistics: Floats, rules: Rules) -> Self:
+        parts = [part.updated(sums, rules) for part, sums in self._by_part(statistics)]
+        return self.replace(parts=parts)
 
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
         parts = [part.started(own, states, rng) for part, own in self._split(values)]
@@ -108,12 +114,25 @@ class Columns(Emission):
     def sort_keys(self) -> Floats:
         return np.hstack([part.sort_keys() for part in self.parts])
 
-    def free_parameters(self) -> dict[str, Floats]:
-        free: dict[str, Any] = {}
-        for part in self.parts:
-            for name, counts in part.free_parameters().items():
-                free[name] = free.get(name, 0) + counts
-        return free
+    def spreads(self) -> Floats:
+        numeric = [part.spreads() for part in self.parts if part.domain != "symbols"]
+        return np.hstack(numeric) if numeric else super().spreads()
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        return [
+            replace(block, columns=group)
+            for part, group in zip(self.parts, self.groups, strict=True)
+            for block in part.blocks(rules)
+        ]
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        left = iter(values)
+        own = [list(islice(left, len(part.blocks(Rules())))) for part in self.parts]
+        pairs = zip(self.parts, own, strict=True)
+        return self.replace(parts=[part.with_blocks(blocks) for part, blocks in pairs])
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        return [own for part, sums in self._by_part(statistics) for own in part.gradient(sums)]
 
     def __repr__(self) -> str:
         return f"Columns({self.parts}, {self.groups})"

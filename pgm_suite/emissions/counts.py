@@ -11,6 +11,7 @@ from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.simd import padded
+from pgm_suite.core.unknowns import Block, ratio
 from pgm_suite.emissions.base import Emission, Values, column_means, standardised
 from pgm_suite.emissions.vector_kernels import WIDTH, by_state, column_moments, count_scores
 from pgm_suite.errors import ModelError
@@ -76,6 +77,16 @@ class Poisson(Emission):
 
     def expectations(self) -> Floats:
         return self.rates
+
+    def spreads(self) -> Floats:
+        return self.rates
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        return [Block("rate", self.rates, "positive", ("state", "column"), rules.free("rates", 2))]
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        weight, total = statistics
+        return [ratio(total, self.rates) - weight]
 
 
 class Multinomial(Emission):
@@ -153,8 +164,15 @@ class Multinomial(Emission):
     def expectations(self) -> Floats:
         return self.trials * self.probabilities
 
-    def free_parameters(self) -> dict[str, Floats]:
-        return {"probabilities": estimation.free_entries(self.probabilities)}
+    def spreads(self) -> Floats:
+        return self.expectations() * (1 - self.probabilities)
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        free = rules.free("probabilities", 2)
+        return [Block("probability", self.probabilities, "rows", ("state", "column"), free)]
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        return [ratio(statistics, self.probabilities)]
 
 
 def _log_rates(rates: Floats) -> Floats:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.core import tables
+from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
+from pgm_suite.core.unknowns import Axis, Block
 from pgm_suite.emissions.base import observed_columns
 from pgm_suite.errors import ModelError
 
@@ -65,6 +67,27 @@ def whiteners(matrices: Floats) -> Floats:
     scale = np.sqrt(np.einsum("kii->ki", matrices))  # Keeps units out of the pivoting.
     inverses: Floats = np.tril(np.linalg.inv(roots / scale[:, :, None])) / scale[:, None, :]
     return inverses
+
+
+def block(covariances: Floats, name: str, rules: Rules) -> Block:
+    """Tied covariances are one matrix."""
+    axes: tuple[Axis, ...] = ("state", "column", "column")[: covariances.ndim]
+    free = rules.free("covariances", covariances.ndim)
+    if covariances.ndim < 3:
+        return Block("variance", covariances, "positive", axes, free)
+    if name == "tied":
+        return Block("covariance", covariances[0], "covariance", axes[1:], bool(np.all(free)))
+    return Block("covariance", covariances, "covariance", axes, free)
+
+
+def gradient(covariances: Floats, name: str, weight: Floats, scatter: Floats) -> Floats:
+    """In that block, from each state's weight and its scatter about its present mean."""
+    if covariances.ndim < 3:
+        return (scatter / covariances - weight) / (2 * covariances)
+    roots = whiteners(covariances)
+    precisions = roots.mT @ roots
+    slopes: Floats = (precisions @ scatter @ precisions - weight * precisions) / 2
+    return slopes.sum(axis=0) if name == "tied" else slopes
 
 
 def floors_for(values: Floats) -> Floats:

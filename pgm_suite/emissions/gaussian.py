@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
 from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions import covariances as shapes
 from pgm_suite.emissions import vector_kernels as kernels
 from pgm_suite.emissions.base import Emission, Values, column_means
@@ -193,9 +194,26 @@ class Gaussian(Emission):
     def expectations(self) -> Floats:
         return self.means
 
-    def free_parameters(self) -> dict[str, Floats]:
-        width = self.n_columns
-        triangle = width * (width + 1) / 2
-        spread = {"spherical": 1, "diag": width, "full": triangle, "tied": triangle / self.n_states}
-        ones = np.ones(self.n_states)
-        return {"means": width * ones, "covariances": spread[self.covariance] * ones}
+    def spreads(self) -> Floats:
+        return self.variances
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        free, unit = rules.free("means", 2), np.sqrt(self.variances)
+        means = Block("mean", self.means, "real", ("state", "column"), free, unit)
+        return [means, shapes.block(self.covariances, self.covariance, rules)]
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        means, spread = values
+        spread = np.broadcast_to(spread, self.covariances.shape)
+        if self.floors is not None:
+            spread = shapes.floored(spread, self.floors)
+        return self.replace(means=means, covariances=spread)
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        _, weight, scatter = self.moments(statistics, Rules(), recentre=False)
+        if self._is_matrix:
+            precisions = self._whiteners.mT @ self._whiteners
+            means = np.einsum("kij,kj->ki", precisions, statistics[:, -1, :-1])
+        else:
+            means = statistics[:, 1] / self.variances
+        return [means, shapes.gradient(self.covariances, self.covariance, weight, scatter)]

@@ -1,5 +1,6 @@
 """Real numbers, with a mixture of normal distributions in each state."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.unknowns import Axis, Block, ratio
 from pgm_suite.emissions.base import Emission, Values, standardised
 from pgm_suite.emissions.gaussian import Gaussian
 from pgm_suite.emissions.vector_kernels import WIDTH, mix_components
@@ -114,13 +116,16 @@ class GaussianMixture(Emission):
             gathered.append(np.column_stack([np.einsum("tk->k", share), sums]))
         return np.array(gathered)
 
+    def _by_component(self, statistics: Floats) -> list[tuple[Gaussian, Floats]]:
+        shape = (self.n_mix, self.n_states, -1, self.n_columns + (self.covariances.ndim == 4))
+        return list(zip(self._components, statistics[:, :, 1:].reshape(shape), strict=True))
+
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         # Covariances are taken about the old means, as hmmlearn takes them. That is a
         # conditional maximisation, so the likelihood still never falls.
-        shape = (self.n_states, -1, self.n_columns + (self.covariances.ndim == 4))
         moments = [
-            component.moments(sums[:, 1:].reshape(shape), rules, recentre=False)
-            for component, sums in zip(self._components, statistics, strict=True)
+            component.moments(sums, rules, recentre=False)
+            for component, sums in self._by_component(statistics)
         ]
         if self.covariance == "tied":
             _, weight, scatter = (np.sum(part, axis=0) for part in zip(*moments, strict=True))
@@ -192,13 +197,41 @@ class GaussianMixture(Emission):
         means: Floats = np.einsum("km,kmd->kd", self.weights, self.means)
         return means
 
-    def free_parameters(self) -> dict[str, Floats]:
-        each = self._components[0].free_parameters()
-        return {
-            "weights": estimation.free_entries(self.weights),
-            "means": each["means"] * self.n_mix,
-            "covariances": each["covariances"] * (1 if self.covariance == "tied" else self.n_mix),
-        }
+    def spreads(self) -> Floats:
+        squares = [
+            part.variances + (part.means - self.expectations()) ** 2 for part in self._components
+        ]
+        variances: Floats = np.einsum("km,mkd->kd", self.weights, squares)
+        return variances
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        axes: tuple[Axis, ...] = ("state", [f"component {n}" for n in range(self.n_mix)], "column")
+        unit = np.sqrt(np.stack([part.variances for part in self._components], axis=1))
+        spread = self._components[0].blocks(rules)[1]
+        if self.covariance != "tied":
+            free = rules.free("covariances", self.covariances.ndim)
+            spread = replace(
+                spread, values=self.covariances, axes=axes[:2] + spread.axes[1:], free=free
+            )
+        return [
+            Block("weight", self.weights, "rows", axes[:2], rules.free("weights", 2)),
+            Block("mean", self.means, "real", axes, rules.free("means", 3), unit),
+            spread,
+        ]
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        weights, means, spread = values
+        components = [
+            part.with_blocks([means[:, n], spread if self.covariance == "tied" else spread[:, n]])
+            for n, part in enumerate(self._components)
+        ]
+        return self.replace(weights=weights, **_stacked(components))
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        each = [component.gradient(sums) for component, sums in self._by_component(statistics)]
+        means, spread = (np.stack(part, axis=1) for part in zip(*each, strict=True))
+        spread = spread.sum(axis=1) if self.covariance == "tied" else spread
+        return [ratio(statistics[:, :, 0].T, self.weights), means, spread]
 
 
 def _stacked(components: list[Gaussian]) -> dict[str, Floats]:

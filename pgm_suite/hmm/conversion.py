@@ -53,5 +53,5 @@ def to_pgmpy(model: NamedModel, hidden: Any, observed: Any) -> Any:
         if part.unseen is not None:
             unseen = part.unseen[:, np.newaxis]
             emissions[name] = np.hstack([part.probabilities * (1 - unseen), unseen])
-    tables = Tables(list(model.states), parameters.transitions.tensors, emissions, symbols)
+    tables = Tables(list(model.states), parameters.table.tensors, emissions, symbols)
     return write_hmm(Shape(hidden, lags, observed), tables)

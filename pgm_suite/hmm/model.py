@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pgm_suite.chain.queries import Lattice
-from pgm_suite.chain.sampling import sample_prior
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats, offsets_of, split
@@ -355,17 +354,17 @@ class PlainHMM(Stored):
 
     @property
     def start_(self) -> Floats:
-        return _read_only(self.model.parameters.transitions.start)
+        return _read_only(self.model.parameters.table.start)
 
     @property
     def opening_(self) -> list[Floats]:
         """The transition tables of steps 2 to the order, which have fewer states behind them."""
-        return list(map(_read_only, self.model.parameters.transitions.tensors[1:-1]))
+        return list(map(_read_only, self.model.parameters.table.tensors[1:-1]))
 
     @property
     def transition_(self) -> Floats:
         """K x K, or K x K x K at order 2 with the oldest state first, and so on."""
-        return _read_only(self.model.parameters.transitions.tensors[-1])
+        return _read_only(self.model.parameters.table.tensors[-1])
 
     @property
     def emission_(self) -> Any:
@@ -426,7 +425,7 @@ class PlainHMM(Stored):
         parameters, rng = self.model.parameters, self._generator(random_state)
         steps, width = sum(sizes), parameters.emission.n_columns
         require_memory(steps * 24 * (1 + width), f"a sample of {steps:,} steps")
-        states = sample_prior(parameters.chain, offsets_of(sizes), rng)
+        states = parameters.transitions.sample(offsets_of(sizes), {}, rng)
         return parameters.emission.sample(states, rng), states
 
     @property

@@ -18,6 +18,7 @@ from pgm_suite.inputs.batches import flatten
 from pgm_suite.inputs.labels import to_pins
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions import kinds as transition_kinds
 from pgm_suite.transitions.table import Table
 
 
@@ -69,7 +70,7 @@ class NamedModel:
             "states": self.states.names,
             "columns": self.encoding.columns,
             "symbols": [field.symbols and field.symbols.names for field in self.encoding.fields],
-            **self.parameters.transitions.to_content(),
+            **transition_kinds.to_content(self.parameters.transitions),
             "emission": kinds.to_content(self.parameters.emission),
         }
 
@@ -78,7 +79,7 @@ class NamedModel:
         emission = kinds.from_content(content["emission"])
         encoding = Encoding.of(emission, content["columns"], content["symbols"])
         return cls(
-            Parameters(Table.from_content(content), emission),
+            Parameters(transition_kinds.from_content(content), emission),
             Vocabulary.given(content["states"], "state"),
             encoding,
         )

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from pgm_suite.chain.queries import Impossible, Lattice
 from pgm_suite.chain.scores import Chain, Evidence, ScoreTable
-from pgm_suite.core.estimation import logarithm
+from pgm_suite.core.estimation import Rules, logarithm
 from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import ImpossibleSequenceError
-from pgm_suite.transitions.base import Inputs
+from pgm_suite.transitions.base import Inputs, Transitions
 from pgm_suite.transitions.table import Table
 
 
@@ -35,8 +36,24 @@ class Batch:
 
 
 @dataclass(frozen=True, eq=False)
+class Statistics:
+    """Only those gathered under the same parameters can be added."""
+
+    transitions: Floats
+    emission: Floats
+    log_likelihood: float = 0.0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            self.transitions + other.transitions,
+            self.emission + other.emission,
+            self.log_likelihood + other.log_likelihood,
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Parameters:
-    transitions: Table
+    transitions: Transitions
     emission: Emission
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -53,6 +70,28 @@ class Parameters:
     @property
     def chain(self) -> Chain:
         return self.transitions.chain
+
+    @property
+    def table(self) -> Table:
+        return self.transitions.table
+
+    @property
+    def has_exact_update(self) -> bool:
+        return self.transitions.has_exact_update and self.emission.has_exact_update
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        return self.emission.blocks(rules) + self.transitions.blocks(rules)
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        count = len(self.emission.blocks(Rules()))
+        return type(self)(
+            self.transitions.with_blocks(values[count:]), self.emission.with_blocks(values[:count])
+        )
+
+    def gradient(self, statistics: Statistics) -> list[Floats]:
+        """Fisher's identity: it is that of the expected log-likelihood, which an update climbs."""
+        moves = self.transitions.gradient(statistics.transitions)
+        return self.emission.gradient(statistics.emission) + moves
 
     def lattice(self, batch: Batch, impossible: Impossible = ImpossibleSequenceError) -> Lattice:
         return self.transitions.lattice(self.evidence(batch), batch.inputs, impossible)

@@ -29,7 +29,7 @@ def forecasts(model: NamedModel, contexts: Floats, layout: Layout, steps: int) -
     """For each sequence, from the distribution of its last states."""
     means, count = model.parameters.emission.expectations(), len(contexts) * steps
     require_memory(8 * count * sum(means.shape), f"a forecast of {count:,} steps")
-    states = model.parameters.transitions.forecast(contexts, layout.lengths, steps)
+    states = model.parameters.table.forecast(contexts, layout.lengths, steps)
     results = [Forecast(*pair) for pair in zip(states, states @ means, strict=True)]
     return results if layout.index is None else [_framed(model, result) for result in results]
 

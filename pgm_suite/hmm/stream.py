@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.core.ragged import Floats
 from pgm_suite.emissions.base import Values
 from pgm_suite.errors import InputError
@@ -26,7 +25,7 @@ class Stream:
 
     def __init__(self, model: NamedModel, lag: int) -> None:
         self._model = model
-        self._filter = OnlineFilter(model.parameters.chain, lag)
+        self._filter = model.parameters.transitions.stream(lag)
 
     @property
     def steps(self) -> int:

@@ -19,7 +19,7 @@ class Summary:
 
     def __init__(self, model: NamedModel, report: Report) -> None:
         parameters = model.parameters
-        long_run, dwell = parameters.transitions.long_run()
+        long_run, dwell = parameters.table.long_run()
         shares = report.shares or long_run.tolist()
         # A stay far longer than all the data is one that was never seen to end.
         dwell_times = np.where(dwell > 1e3 * (report.steps or 1e12), np.inf, dwell).tolist()

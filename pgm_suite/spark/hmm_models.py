@@ -66,7 +66,7 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
     @property
     def transitionProb(self) -> DenseMatrix:
         """A row for each context of `order` states, oldest first, and a column for the next."""
-        return _matrix(self._parameters.transitions.matrix)
+        return _matrix(self._parameters.table.matrix)
 
     @property
     def summary(self) -> Summary:

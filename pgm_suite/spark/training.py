@@ -18,10 +18,9 @@ from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.hmm.learning import fitting
 from pgm_suite.hmm.learning.baum_welch import Corpus, Gathering
-from pgm_suite.hmm.learning.statistics import Statistics
 from pgm_suite.hmm.model import PlainHMM
 from pgm_suite.hmm.named import NamedModel
-from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 from pgm_suite.inputs.batches import Flat
 from pgm_suite.inputs.columns import Coded
 from pgm_suite.inputs.layout import Layout
@@ -43,9 +42,7 @@ def fit(hmm: PlainHMM, blocks: "RDD[Block]", census: Census, standardise: bool, 
     assert isinstance(hmm.random_state, int)
     sampler, labelled = Sampler(census, hmm.random_state), census.labels.total()
     # An initial model with uniform transitions may have states that only a search can part.
-    may_search = (
-        not isinstance(hmm.init, PlainHMM) or hmm.init.model.parameters.transitions.is_uniform
-    )
+    may_search = not isinstance(hmm.init, PlainHMM) or hmm.init.model.parameters.table.is_uniform
     drawn = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
     if is_numeric or (may_search and labelled < census.steps):
         drawn = total(blocks, sampler, depth).sequences()

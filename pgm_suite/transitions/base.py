@@ -7,29 +7,44 @@ and fold the answers back. Transitions never change: learning returns new ones.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.chain.forward_backward import Counts, expected_counts
+from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.chain.queries import Impossible, Lattice
+from pgm_suite.chain.sampling import sample_prior
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.unknowns import Block
+
+if TYPE_CHECKING:
+    from pgm_suite.transitions.table import Table
 
 Inputs: TypeAlias = Mapping[Any, Floats]
 """Named columns, with a value for each step, that a model is given and does not explain."""
 
 
 class Transitions(ABC):
+    kind: ClassVar[str]
+    """The name that model files use."""
     n_states: int
     order: int
+    has_exact_update: bool = True
+    """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
 
     @property
     @abstractmethod
+    def table(self) -> "Table":
+        """The plain table that is typical of these transitions, and that describes them."""
+
+    @property
     def chain(self) -> Chain:
         """The scores that the engine runs on."""
+        return self.table.chain
 
     def lattice(self, evidence: Evidence, inputs: Inputs, impossible: Impossible) -> Lattice:
         return Lattice.of(self.chain, evidence, impossible)
@@ -39,6 +54,21 @@ class Transitions(ABC):
     ) -> Counts:
         """The E-step: its own statistics, and the sum of `collect(start, stop, posterior)`."""
         return expected_counts(self.chain, evidence, collect)
+
+    def sample(self, offsets: Offsets, inputs: Inputs, rng: np.random.Generator) -> Codes:
+        """A new path for each sequence."""
+        return sample_prior(self.chain, offsets, rng)
+
+    def stream(self, lag: int) -> OnlineFilter:
+        return OnlineFilter(self.chain, lag)
+
+    @abstractmethod
+    def started_from(self, table: "Table") -> Self:
+        """Of this form, and like a first-order table that the search for starts has found."""
+
+    def with_smoothed_opening(self, statistics: Floats, rules: Rules) -> Self:
+        """With a start that leans on the states' shares of all the steps, if it is free."""
+        return self
 
     @abstractmethod
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
@@ -53,8 +83,19 @@ class Transitions(ABC):
         """The transitions that best explain the statistics."""
 
     @abstractmethod
+    def blocks(self, rules: Rules) -> list[Block]:
+        """The parameters, with their ranges."""
+
+    @abstractmethod
+    def with_blocks(self, values: list[Floats]) -> Self: ...
+
+    @abstractmethod
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        """Of the log-likelihood in each block, from statistics that these transitions gathered."""
+
     def free_parameters(self, rules: Rules) -> int:
         """How many numbers learning chooses."""
+        return sum(block.size for block in self.blocks(rules))
 
     @abstractmethod
     def reordered(self, states: NDArray[np.intp]) -> Self:
@@ -63,3 +104,7 @@ class Transitions(ABC):
     @abstractmethod
     def to_content(self) -> dict[str, Any]:
         """As a model file holds them."""
+
+    @classmethod
+    @abstractmethod
+    def from_content(cls, content: dict[str, Any]) -> Self: ...

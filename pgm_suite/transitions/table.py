@@ -11,6 +11,7 @@ from pgm_suite.chain.scores import Chain
 from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.unknowns import Block, ratio
 from pgm_suite.errors import ModelError
 from pgm_suite.transitions import stacking
 from pgm_suite.transitions.base import Inputs, Transitions
@@ -25,6 +26,8 @@ class Table(Transitions):
 
     They are held as one array, stacked as `stacking` describes, and so are the statistics.
     """
+
+    kind = "table"
 
     def __init__(self, rows: Floats, order: int) -> None:
         self._rows = rows
@@ -70,6 +73,10 @@ class Table(Transitions):
     def to_content(self) -> dict[str, Any]:
         start, *opening, transition = self.tensors
         return {"start": start, "opening": opening, "transition": transition}
+
+    @property
+    def table(self) -> Self:
+        return self
 
     @cached_property
     def chain(self) -> Chain:
@@ -125,6 +132,9 @@ class Table(Transitions):
 
     # Learning.
 
+    def started_from(self, table: "Table") -> Self:
+        return type(self)(table.lifted(self.order)._rows, self.order)
+
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
         return stacking.count_transitions(states, offsets, self.n_states, self.order)
 
@@ -156,8 +166,20 @@ class Table(Transitions):
         rows[0] = self.start
         return type(self)(rows, self.order)
 
-    def free_parameters(self, rules: Rules) -> int:
-        return int(estimation.free_entries(self._rows)[~self._fixed_rows(rules)].sum())
+    def blocks(self, rules: Rules) -> list[Block]:
+        names = ["start", *["opening"] * (self.order - 1), "transition"]
+        is_free: Any = np.broadcast_to(~self._fixed_rows(rules)[:, np.newaxis], self._rows.shape)
+        free: list[Any] = stacking.tensors(is_free, self.order)
+        return [
+            Block(name, tensor, "rows", ("state",) * tensor.ndim, mask)
+            for name, tensor, mask in zip(names, self.tensors, free, strict=True)
+        ]
+
+    def with_blocks(self, values: list[Floats]) -> Self:
+        return type(self)(stacking.stacked(values), self.order)
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        return stacking.tensors(ratio(statistics, self._rows), self.order)
 
     def _fixed_rows(self, rules: Rules) -> NDArray[np.bool_]:
         """A state's transitions are the rows whose context ends in it."""

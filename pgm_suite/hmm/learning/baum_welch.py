@@ -8,10 +8,11 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from pgm_suite.core import em
+from pgm_suite.core.ascent import Ascent
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.progress import Advance
-from pgm_suite.hmm.learning.statistics import Statistics, expected, free_parameters, update
-from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.learning.statistics import expected, free_parameters, update
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 
 Run: TypeAlias = em.Run[Parameters, Statistics]
 Gathering: TypeAlias = Callable[[Parameters, Batch], Statistics]
@@ -61,4 +62,6 @@ class Trainer:
             tol = TOL_PER_STEP * corpus.steps * min(corpus.steps / _SHORT, 1)
             tol *= max(free_parameters(start, rules) / _MANY_PARAMETERS, 1)
         expect, maximise = partial(corpus.gather, expected), partial(update, rules=rules)
-        return em.Run(start, expect, maximise, tol, self.advance)
+        if start.has_exact_update or rules.pseudo_count:  # Those lead away from the maximum.
+            return em.Run(start, expect, maximise, tol, self.advance)
+        return Ascent(start, expect, maximise, tol, self.advance, rules=rules)

@@ -13,9 +13,8 @@ from pgm_suite.core.ragged import offsets_of
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
 from pgm_suite.hmm.learning.baum_welch import Corpus, Gathering, Trainer
-from pgm_suite.hmm.learning.statistics import Statistics
 from pgm_suite.hmm.learning.training import Trained, train
-from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 from pgm_suite.transitions.table import Table
 
 _FEW_LABELS = 32  # Fewer cannot spare half of themselves for a test.

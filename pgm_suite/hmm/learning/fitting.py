@@ -9,6 +9,7 @@ from pgm_suite.errors import InputError
 from pgm_suite.hmm import settings as hmm_settings
 from pgm_suite.hmm.learning import outliers
 from pgm_suite.hmm.learning.baum_welch import Corpus, Trainer
+from pgm_suite.hmm.learning.blanks import blank_transitions
 from pgm_suite.hmm.learning.few_labels import refit_if_outvoted
 from pgm_suite.hmm.learning.given import Given, read_init
 from pgm_suite.hmm.learning.kinds import design, for_fewer_rows
@@ -103,11 +104,11 @@ def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> P
         encoding, guessed = chosen.encoding, chosen.has_guessed_kinds
         values, counts = encoding.encode(steps, layout), list(map(len, choices))
         emissions = chosen.blanks(values, counts, settings.covariance, settings.n_mix)
-    initial = [
-        NamedModel(Parameters(given.initial_table(len(states), order), part), states, encoding)
-        for states, part in zip(choices, emissions, strict=True)
-    ]
     batch = Batch(values, layout.offsets, codes)
+    initial = []
+    for states, emission in zip(choices, emissions, strict=True):
+        transitions = blank_transitions(settings, given, len(states), batch)
+        initial.append(NamedModel(Parameters(transitions, emission), states, encoding))
     return Prepared(batch, initial, given.names, layout, guessed)
 
 

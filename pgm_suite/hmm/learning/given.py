@@ -63,7 +63,7 @@ def read_init(settings: Settings) -> Given:
         return Given()
     if isinstance(init, PlainHMM):
         model = init.model
-        table = model.parameters.transitions
+        table = model.parameters.table
         given = Given(table.start, table, model.parameters.emission, model.encoding, model.states)
         if settings.states is not None and list(settings.states) != model.states.names:
             raise InputError("states= differs from the states of init")

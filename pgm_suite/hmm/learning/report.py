@@ -120,5 +120,5 @@ def _holds_outliers(trained: Trained, corpus: Corpus) -> NDArray[np.bool_]:
     parameters = trained.parameters
     if corpus.labelled_steps or parameters.emission.domain == "symbols":
         return np.zeros(parameters.n_states, bool)
-    stays = parameters.transitions.stays
+    stays = parameters.table.stays
     return np.asarray((trained.occupancy < _RARE * corpus.steps) & (stays < 0.5))

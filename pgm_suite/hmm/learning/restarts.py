@@ -1,9 +1,9 @@
 """Finding the start that Baum-Welch should finish from.
 
-Starts are tried on an excerpt of the data, and at the first order if theirs is costly. The best
-is then challenged: by split-and-merge moves on itself, until none does better; by a second search
-that includes the stretches of the whole data that it explains worst; and, if it explains little,
-by starts that look for long, faint regimes.
+Starts are tried on an excerpt of the data, with a plain table of transitions, and at the first
+order if theirs is costly. The best is then challenged: by split-and-merge moves on itself, until
+none does better; by a second search that includes the stretches of the whole data that it explains
+worst; and, if it explains little, by starts that look for long, faint regimes.
 """
 
 from collections.abc import Iterable
@@ -39,23 +39,24 @@ _LONG_WINDOW = 4096  # Holds several of the longest blocks that slow starts clus
 
 def best_start(initial: Parameters, corpus: Corpus, trainer: Trainer) -> tuple[Run, int]:
     """The most promising run on all the data, and how many starts were tried."""
-    batch, starts = corpus.at_hand, Starts(initial, trainer.given, trainer.rng)
     if "emission" in trainer.given:
         return _with_given_emission(initial, corpus, trainer)
+    plain = replace(initial, transitions=initial.table)
+    batch, starts = corpus.at_hand, Starts(plain, trainer.given, trainer.rng)
     candidates = []
     if batch.labels is not None:
         if np.bincount(batch.labels + 1, minlength=initial.n_states + 1)[1:].all():
             candidates.append(starts.from_states(batch, batch.labels))
             enough = _LABELS_PER_PARAMETER * free_parameters(initial, trainer.rules)
             if corpus.labelled_steps >= enough:
-                return trainer.run(candidates[0], corpus), 1
-    elif not trainer.given and initial.transitions.size > _LARGEST_TABLE:
+                return trainer.run(_shaped(candidates[0], initial), corpus), 1
+    elif not trainer.given and initial.table.size > _LARGEST_TABLE:
         first_order = replace(initial, transitions=Table.uniform(initial.n_states, 1))
         starts = replace(starts, blank=first_order)
 
     trial = _trial(starts.blank, batch, trainer)
     candidates += starts.varied(trial.at_hand, trainer.n_init - len(candidates))
-    if trial.steps == corpus.steps and starts.blank.order == initial.order:
+    if trial.steps == corpus.steps and starts.blank.transitions is initial.transitions:
         search = _Search(starts, trainer)
         best = search.contest(candidates, trial)[0]
         slow = search.slow_regimes(best, trial, batch)
@@ -78,7 +79,8 @@ def best_start(initial: Parameters, corpus: Corpus, trainer: Trainer) -> tuple[R
 
 def _with_given_emission(initial: Parameters, corpus: Corpus, trainer: Trainer) -> tuple[Run, int]:
     """One start is enough, unless some states emit alike and only transitions can part them."""
-    if trainer.n_init > 1 and twins.are_left_open(initial, trainer):
+    is_plain = initial.transitions is initial.table
+    if trainer.n_init > 1 and is_plain and twins.are_left_open(initial, trainer):
         trial = _trial(initial, corpus.at_hand, trainer, window=_LONG_WINDOW // 4)
         starts = list(twins.starts(initial, trial.at_hand, trainer))
         if starts:
@@ -96,7 +98,7 @@ class _Search:
     def contest(self, candidates: list[Parameters], trial: Corpus) -> list[Run]:
         """The best two runs, the better one after its split-and-merge moves."""
         trainer, runs = self.trainer, self._best_two(candidates, trial)
-        if "transition" in trainer.given and self.starts.blank.transitions.has_zeros:
+        if "transition" in trainer.given and self.starts.blank.table.has_zeros:
             cuts = trainer.run(self.starts.from_equal_parts(trial.at_hand), trial)
             runs = _ranked([*runs, cuts], trainer.max_iter, trainer)[:2]
         if self._may_rearrange(trial):
@@ -106,7 +108,7 @@ class _Search:
     def rare_regimes(self, best: Run, batch: Batch) -> list[Run]:
         """One more finalist, if all the data has stretches that the best so far cannot explain."""
         blank = self.starts.blank
-        if not self._may_rearrange(Corpus.of(batch)) or blank.transitions.has_zeros:
+        if not self._may_rearrange(Corpus.of(batch)) or blank.table.has_zeros:
             return []
         start = _promoted(best, blank, self.trainer)
         if not (places := surprises(start, batch)):
@@ -124,7 +126,7 @@ class _Search:
         stateless = replace(blank, emission=blank.emission.updated(sums, trainer.rules))
         if best.history[-1] - stateless.score(trial.at_hand) > _FAINT_GAIN_PER_STEP * trial.steps:
             return []
-        whole = blank.transitions.has_zeros
+        whole = blank.table.has_zeros
         wide = Corpus.of(excerpt(batch, _MOST_STEPS, whole, window=_LONG_WINDOW))
         runs = [trainer.run(start, wide) for start in self.starts.slow(wide.at_hand)]
         holder = trainer.run(_promoted(best, blank, trainer), wide)
@@ -158,7 +160,7 @@ def _trial(
     size = _STEPS_PER_PARAMETER * free_parameters(blank, trainer.rules)
     size = min(max(size, _FEWEST_STEPS), _MOST_STEPS)
     # Where transitions have zeros, the middle of a sequence may be impossible as a beginning.
-    return Corpus.of(excerpt(batch, size, blank.transitions.has_zeros, list(also), window))
+    return Corpus.of(excerpt(batch, size, blank.table.has_zeros, list(also), window))
 
 
 def _best_two(runs: list[Run], trial: Corpus, trainer: Trainer) -> list[Run]:
@@ -188,5 +190,9 @@ def _finished(runs: list[Run], initial: Parameters, corpus: Corpus, trainer: Tra
 def _promoted(run: Run, initial: Parameters, trainer: Trainer) -> Parameters:
     """A result on an excerpt as a start on all the data, where rarer events will turn up."""
     smoothing = replace(trainer.rules, interpolate=True)
-    parameters = update(run.parameters, run.expect(run.parameters), smoothing)
-    return replace(parameters, transitions=parameters.transitions.lifted(initial.order))
+    return _shaped(update(run.parameters, run.expect(run.parameters), smoothing), initial)
+
+
+def _shaped(found: Parameters, initial: Parameters) -> Parameters:
+    """What the search found with a plain table, in the form that is to be learned."""
+    return replace(found, transitions=initial.transitions.started_from(found.table))

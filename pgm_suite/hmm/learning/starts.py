@@ -73,7 +73,7 @@ class Starts:
         lengths = np.diff(batch.offsets)
         positions = np.arange(len(batch.values)) - batch.offsets[:-1].repeat(lengths)
         parts = (positions * self.blank.n_states // lengths.repeat(lengths)).astype(np.int32)
-        states = matched(parts, batch.offsets, self.blank.transitions)
+        states = matched(parts, batch.offsets, self.blank.table)
         if batch.labels is not None:
             states = np.where(batch.labels >= 0, batch.labels, states)
         return self._started(batch, states)
@@ -87,17 +87,17 @@ class Starts:
 
         This is the best path of a chain that stays as long as the given one, and moves anywhere.
         """
-        table = Table.sticky(self.blank.n_states, min(self.blank.transitions.stays.mean(), 0.99))
+        table = Table.sticky(self.blank.n_states, min(self.blank.table.stays.mean(), 0.99))
         emission = self.blank.emission.started(batch.values, states, self.rng)
         return Parameters(table, emission).lattice(batch).best_labels()
 
     def _numbered(self, batch: Batch, states: Codes) -> Codes:
         if not self.given or batch.labels is not None:
             return states
-        return matched(states, batch.offsets, self.blank.transitions)
+        return matched(states, batch.offsets, self.blank.table)
 
     def _started(self, batch: Batch, states: Codes, doubt: float = 0.1) -> Parameters:
-        table = self.blank.transitions
+        table = self.blank.table
         if "transition" not in self.given:
             counts = table.labelled_statistics(states, batch.offsets, batch.inputs)
             table = table.started(counts, doubt)

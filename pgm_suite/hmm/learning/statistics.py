@@ -1,9 +1,8 @@
 """The two halves of learning: statistics that add up over batches, and the update from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,26 +10,10 @@ from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
 from pgm_suite.emissions.base import Values
 from pgm_suite.emissions.categorical import Categorical, Tally
-from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 
 _LARGEST_BLOCK_TABLE = 2**17  # The cells in a block of posteriors, which a table should not dwarf.
 _SHORT_STAY = 8  # Steps. Ties by chance seldom run so long.
-
-
-@dataclass(frozen=True, eq=False)
-class Statistics:
-    """Only those gathered under the same parameters can be added."""
-
-    transitions: Floats
-    emission: Floats
-    log_likelihood: float = 0.0
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.transitions + other.transitions,
-            self.emission + other.emission,
-            self.log_likelihood + other.log_likelihood,
-        )
 
 
 def counted(parameters: Parameters, batch: Batch) -> Statistics:
@@ -78,13 +61,11 @@ def collapse_gain(parameters: Parameters, occupancy: Floats) -> float:
     """
     if not parameters.emission.floored_states().any():
         return 0.0
-    lasts = parameters.transitions.stays > 1 - 1 / _SHORT_STAY
+    lasts = parameters.table.stays > 1 - 1 / _SHORT_STAY
     return parameters.emission.collapse_gain(occupancy, np.where(lasts, _SHORT_STAY, np.inf))
 
 
 def free_parameters(parameters: Parameters, rules: Rules) -> int:
     """How many numbers learning chooses: those neither fixed, zero, nor implied by others."""
-    count = float(parameters.transitions.free_parameters(rules))
-    for name, by_state in parameters.emission.free_parameters().items():
-        count += by_state[~rules.fixed[name]].sum() if name in rules.fixed else by_state.sum()
-    return round(count)
+    emitted = sum(block.size for block in parameters.emission.blocks(rules))
+    return emitted + parameters.transitions.free_parameters(rules)

@@ -69,6 +69,11 @@ def _from_labels(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Train
         rules = replace(rules, floor=0.0)  # Plain frequencies were asked for.
     statistics = corpus.gather(counted, initial)
     parameters = update(initial, statistics, rules)
+    if not parameters.has_exact_update:
+        run = trainer.run(parameters, corpus)
+        run.iterate_to(trainer.max_iter)
+        trained = _outcome(run, 1)
+        return trained._replace(parameters=_smoothed(run, corpus, trainer) or run.parameters)
     if parameters.emission.has_closed_form(values):
         occupancy = parameters.transitions.occupancy(statistics.transitions)
         return Trained(parameters, occupancy, [], True, 0, None)

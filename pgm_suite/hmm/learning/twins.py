@@ -26,7 +26,7 @@ _PROJECTIONS = 16  # As many as there are pairs of bases.
 
 def are_left_open(initial: Parameters, trainer: Trainer) -> bool:
     """Whether `init` says nothing of the transitions, as a uniform table does not."""
-    is_uniform = initial.transitions.is_uniform and "transition" not in trainer.rules.fixed
+    is_uniform = initial.table.is_uniform and "transition" not in trainer.rules.fixed
     return "transition" not in trainer.given or is_uniform
 
 
@@ -40,7 +40,7 @@ def starts(initial: Parameters, batch: Batch, trainer: Trainer) -> Iterator[Para
     if not (shares := _shares(initial, batch.values)).any(axis=1).all():
         return  # A step is impossible, which a run on all the data will report by its place.
     yield initial
-    table, rng = initial.transitions, trainer.rng
+    table, rng = initial.table, trainer.rng
     features = initial.emission.features(batch.values, rng)
     for number, width in enumerate(islice(cycle(_WIDTHS), trainer.n_init - 1)):
         points = features
