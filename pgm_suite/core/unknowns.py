@@ -34,6 +34,11 @@ class Block:
     """For real values, about the standard error that one observation would give."""
     columns: Sequence[int] | None = None
     """The model's columns that it describes, if not all."""
+    basis: Floats | None = None
+    """For coefficients of standardised covariates: users are shown `values @ basis`."""
+
+    def shown(self, values: Floats) -> Floats:
+        return values if self.basis is None else values @ self.basis
 
     @property
     def size(self) -> int:

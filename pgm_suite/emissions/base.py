@@ -34,6 +34,7 @@ class Emission(ABC):
     """The constructor's other arguments, which are attributes too."""
     has_exact_update: bool = True
     """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
+    has_gradient: bool = True
     labelled: Mapping[str, Any] = MappingProxyType({})
     """The parameters that were given as pandas, whose rows a model matches to its states."""
 

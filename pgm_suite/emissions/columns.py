@@ -27,6 +27,7 @@ class Columns(Emission):
     def __init__(self, parts: Sequence[Emission], groups: Sequence[Sequence[int]]) -> None:
         self.parts, self.groups = list(parts), [list(group) for group in groups]
         self.has_exact_update = all(part.has_exact_update for part in parts)
+        self.has_gradient = all(part.has_gradient for part in parts)
         counts = [part.n_states for part in parts]
         if len(set(counts)) != 1:
             raise ModelError(f"every column must have the same number of states, not {counts}")

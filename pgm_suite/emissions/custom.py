@@ -20,6 +20,7 @@ class CustomEmission(Emission):
     """
 
     n_columns = 1
+    has_gradient = False
 
     def __init_subclass__(cls) -> None:
         cls.kind = cls.__name__

@@ -62,6 +62,7 @@ class Trainer:
             tol = TOL_PER_STEP * corpus.steps * min(corpus.steps / _SHORT, 1)
             tol *= max(free_parameters(start, rules) / _MANY_PARAMETERS, 1)
         expect, maximise = partial(corpus.gather, expected), partial(update, rules=rules)
-        if start.has_exact_update or rules.pseudo_count:  # Those lead away from the maximum.
+        # Pseudo-counts lead away from the maximum, so they cannot be climbed to.
+        if start.has_exact_update or rules.pseudo_count or not start.emission.has_gradient:
             return em.Run(start, expect, maximise, tol, self.advance)
         return Ascent(start, expect, maximise, tol, self.advance, rules=rules)
