@@ -79,7 +79,8 @@ class PlainHMM(Stored):
     start: "auto" leans the start on each state's share of all the steps, as far as sequences are
         few. "free" is the maximum likelihood, as in hmmlearn, which one sequence makes certain.
         "auto" is "free" where `smoothing` is given, or `init` has a start. With labels, the start
-        is smoothed as the other tables are.
+        is smoothed as the other tables are. "stationary" is the chain's long-run distribution,
+        as in statsmodels; with `transition_on`, that of the first row's matrix.
     smoothing: "interpolated" smooths what is learned from labels, and leaves unlabelled fits at
         maximum likelihood. "laplace", or any pseudo-count, is added to every count in every fit.
     states, symbols: closed lists of names, in the order that the tables will have.
@@ -102,7 +103,7 @@ class PlainHMM(Stored):
     emission: Kind | list[Kind] | Mapping[Name, Kind] = "auto"
     covariance: str = "auto"
     n_mix: int = 2
-    start: Literal["auto", "free"] = "auto"
+    start: Literal["auto", "free", "stationary"] = "auto"
     smoothing: str | float = "interpolated"
     states: Iterable[Name] | None = None
     symbols: Symbols = None

@@ -26,6 +26,7 @@ Settings: TypeAlias = "PlainHMM"
 
 # Far past any use, and low enough that a slip of the hand is refused and does not run for days.
 _MOST_COMPARED, _MOST_STARTS, _MOST_COMPONENTS = 256, 10_000, 1024
+_STARTS = "auto", "free", "stationary"
 
 
 def check(settings: Settings) -> None:
@@ -33,10 +34,10 @@ def check(settings: Settings) -> None:
     whole("max_iter", settings.max_iter)
     whole("n_init", settings.n_init, most=_MOST_STARTS)
     whole("n_mix", settings.n_mix, most=_MOST_COMPONENTS)
-    if not isinstance(settings.start, str) or settings.start not in ("auto", "free"):
+    if not isinstance(settings.start, str) or settings.start not in _STARTS:
         raise InputError(
-            f"start must be 'auto' or 'free', not {settings.start!r:.60}; to give its "
-            "probabilities, write init={'start': ...}, with fixed='start' to keep them"
+            f"start must be 'auto', 'free' or 'stationary', not {settings.start!r:.60}; to give "
+            "its probabilities, write init={'start': ...}, with fixed='start' to keep them"
         )
     if settings.covariance not in ("auto", *AXES):
         raise InputError(f"covariance must be auto, {', '.join(AXES)}, not {settings.covariance!r}")
@@ -74,6 +75,8 @@ def rules(
     for name in chosen if np.iterable(chosen) else [chosen]:
         if name not in known:
             raise InputError(f"cannot fix {name!r}; the parameters are {', '.join(known)}")
+        if name == "start" and settings.start == "stationary":
+            raise InputError("start='stationary' follows from the transitions, and cannot be fixed")
         if (table := "emission" if name in own else name) not in given:
             raise InputError(f"to fix {name}, give its value: init={{{table!r}: ...}}")
         held = np.ones(len(states), bool)
