@@ -6,10 +6,9 @@ are bound by memory, so what they read at random is single precision; all sums a
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import kernel
@@ -18,9 +17,9 @@ from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.simd import Lanes, padded
 from pgm_suite.crf.features.design import SparseRows
+from pgm_suite.crf.vectors import Singles
 from pgm_suite.errors import TooLargeError
 
-Singles: TypeAlias = NDArray[np.float32]
 _MOST_LISTED_LABELS = 2
 _USES_PER_ROW_AND_SHARD = 36
 _LEAST_SHARD, _MOST_SHARDS = 2**16, 32

@@ -19,7 +19,7 @@ from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import aligned_empty, require_memory
 from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Floats
-from pgm_suite.crf.product import Singles
+from pgm_suite.crf.vectors import Singles
 
 _MEMORY = 8
 _LANES = (0,) * 16

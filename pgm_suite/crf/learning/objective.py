@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Evidence
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps, locate
 from pgm_suite.crf.features.design import Design, SparseRows, previous_labels
 from pgm_suite.crf.lattice import chain_of
-from pgm_suite.crf.learning.gradient import TruePaths, chain_gradient
-from pgm_suite.crf.product import Product, Singles
+from pgm_suite.crf.learning.gradient import Truth, chain_gradient
+from pgm_suite.crf.product import Product
+from pgm_suite.crf.vectors import Singles
 from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import InputError
 
@@ -28,7 +28,7 @@ class TransitionParameters:
 
     def __init__(self, labels: Codes, offsets: Offsets, barriers: Floats, boundaries: bool) -> None:
         count, self.lasts = len(barriers) - 1, last_steps(offsets)
-        self.truth = TruePaths.of(labels, offsets, count)
+        self.truth = Truth.of(labels, offsets, count)
         ends = np.bincount(labels[self.lasts], minlength=count)
         self.observed = _with_ends(self.truth.uses, ends)
         self.barriers, self.learned = barriers, barriers == 0
@@ -99,17 +99,16 @@ class Objective:
             self.product.multiply(start, stop, out)
             _against_truth(out, self.labels[start:stop], self.is_last[start:stop], end)
 
-        evidence = Evidence.computed(fill, self.offsets, steps=len(self.labels))
         table = self.transitions
-        of_chain, log_z = chain_gradient(
-            chain_of(transitions), evidence, table.truth, self.residuals
+        of_chain, _, log_z = chain_gradient(
+            chain_of(transitions), fill, table.truth, self.residuals
         )
         self.product.transposed(self.residuals, gradient)
         lasts = table.lasts if table.learned[:, -1].any() else table.lasts[:0]
         slope = table.slope(of_chain, self.residuals[lasts])
         self.expected = table.observed + slope
         table.part(gradient)[:] = slope * table.learned
-        return float(log_z.sum() - (table.observed * table.part(parameters))[:, :-1].sum())
+        return float(log_z - (table.observed * table.part(parameters))[:, :-1].sum())
 
     def curvature(self) -> Floats:
         """About the Hessian's diagonal at the last loss, taking the tokens as independent."""

@@ -1,21 +1,24 @@
-"""Training a CRF with a dense row of weights per attribute, by AdaGrad with dropout.
+"""Training a CRF a few sentences at a time, by AdaGrad with dropout.
 
 Leaving attributes out at random makes the weak ones learn too, which matters on text with new
 words. The step falls to zero over the run, and wrong states get a margin in their favour.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Chain, Evidence
+from pgm_suite.chain.scores import Chain
 from pgm_suite.core.kernels import kernel
+from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
-from pgm_suite.crf.grouped import DenseWeights, Grouped
-from pgm_suite.crf.learning.gradient import TruePaths, chain_gradient
-from pgm_suite.crf.product import Singles
+from pgm_suite.crf.grouped import DenseWeights, Grouped, GroupedWeights
+from pgm_suite.crf.learning.gradient import Choices, Truth, chain_gradient, rows_of, shift_agreeing
+from pgm_suite.crf.learning.online_vectors import VectorLearner
+from pgm_suite.crf.vectors import Singles
 
 _STEP, _TRANSITION_STEP = 0.3, 0.4
 _MARGIN = 1.0
@@ -28,6 +31,9 @@ _LONGEST_PIECE = 256
 _LAST_SLOT_DROPOUT = 0.3
 _COOLING = 0.75
 """Scales the final weights: no best path changes, and probabilities fit new text better."""
+_INERTIA = 30.0
+"""AdaGrad's sums are not saved. When training goes on, this times a weight's square stands in."""
+_ROWS_AT_ONCE = 4096
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
 
@@ -35,6 +41,7 @@ class Task(NamedTuple):
     design: Grouped
     offsets: Offsets
     states: Codes
+    """Negative where the state is one of several `choices`. Without those, -1 is any state."""
     attribute_count: int
     allowed: NDArray[np.bool_]
     """[1 + previous, next], with the start in row 0."""
@@ -42,6 +49,18 @@ class Task(NamedTuple):
     """0 for the states that may end a sequence, and -inf for the others."""
     sharing: Floats
     """(K, K): the share of one state's gradient that moves another's weight."""
+    choices: Choices | None = None
+    vectors: Singles | None = None
+    """(tokens, width), finite and of any scale."""
+
+
+class Start(NamedTuple):
+    """An earlier result of `train`, and the numbers that its attributes and states now have."""
+
+    weights: GroupedWeights
+    table: Floats
+    attributes: Offsets
+    states: Offsets
 
 
 def train(
@@ -50,18 +69,89 @@ def train(
     dropout: float,
     rng: np.random.Generator,
     report: Callable[[float], None],
-) -> tuple[DenseWeights, Floats]:
-    """The weights (attributes, K) and the chain's table. `report` gets each epoch's error rate.
+    start: Start | None = None,
+    judge: Callable[[GroupedWeights, Floats], Any] | None = None,
+    patience: int = 3,
+) -> tuple[GroupedWeights, Floats]:
+    """The weights and the chain's table. `report` gets each epoch's error rate.
 
     The design's last slot is left out of whole sequences at a time, so that it may be missing.
+    With a `judge`, the result is the epoch that it rates highest, and training stops after
+    `patience` epochs with no gain.
     """
-    learner = _Learner(task, dropout)
-    bounds = _pieces(task)
-    total = int(bounds[-1])
+    if task.choices is None:
+        task = task._replace(choices=np.ones((1, len(task.ending)), bool))
+    learner = _Learner(task, dropout, rng, start)
+    best, best_merit, last_gain = None, None, 0
     for epoch in range(epochs):
-        order = rng.permutation(len(bounds) - 1)
+        report(learner.run_epoch(epoch, epochs))
+        if judge is not None:
+            merit = judge(*learner.model())
+            if best is None or merit > best_merit:
+                last_gain = epoch
+            if best is None or merit >= best_merit:
+                best, best_merit = deepcopy(learner.model()), merit
+            if epoch - last_gain >= patience:
+                break
+    weights, table = best or learner.model()
+    weights.scale(_COOLING)
+    return weights, _COOLING * table
+
+
+class _Batch(NamedTuple):
+    firsts: Offsets
+    """Where each of its sequences starts in the design."""
+    offsets: Offsets
+    slot_counts: Offsets
+
+
+class _Transitions:
+    """The chain's table, learned from exact marginals."""
+
+    def __init__(self, table: Floats, choices: Choices) -> None:
+        self.table, self.squares, self.choices = table, np.ones(table.shape), choices
+
+    def learn(self, scores: Floats, states: Codes, offsets: Offsets, rate: float) -> Singles:
+        """Take a step, and give the residuals from before it."""
+        residuals = np.empty(scores.shape, np.float32)
+        truth = Truth.of(states, offsets, scores.shape[1], self.choices)
+        gradient = chain_gradient(Chain(self.table), rows_of(scores), truth, residuals).table
+        self.squares += gradient**2
+        gradient /= np.sqrt(self.squares)
+        self.table -= rate * gradient
+        return residuals
+
+
+class _Learner:
+    def __init__(
+        self, task: Task, dropout: float, rng: np.random.Generator, start: Start | None
+    ) -> None:
+        assert task.choices is not None
+        self.task, self.choices, self.dropout, self.rng = task, task.choices, dropout, rng
+        count = len(task.ending)
+        self.weights: GroupedWeights = DenseWeights(task.attribute_count, count)
+        self.squares = np.ones(task.attribute_count, np.float32)
+        self.transitions = _Transitions(np.where(task.allowed, 0.0, _FORBIDDEN), task.choices)
+        self.vectors = None if task.vectors is None else VectorLearner(task.vectors, count, rng)
+        self.sharing = task.sharing.astype(np.float32)
+        own, slots, starts, _ = task.design
+        self.widest = len(own) + slots.shape[1] * np.diff(starts).max(initial=0)
+        self.bounds = _pieces(task, task.choices)
+        self.row = np.empty(count, np.float32)
+        if start is not None:
+            self._go_on_from(start)
+
+    def model(self) -> tuple[GroupedWeights, Floats]:
+        self.weights.of_vectors = self.vectors and self.vectors.weights()
+        return self.weights, np.where(self.task.allowed, self.transitions.table, -np.inf)
+
+    def run_epoch(self, epoch: int, epochs: int) -> float:
+        """Returns the expected share of wrong states."""
+        bounds, total = self.bounds, int(self.bounds[-1])
+        order = self.rng.permutation(len(bounds) - 1)
         firsts, offsets = bounds[order], offsets_of(np.diff(bounds)[order])
-        slot_counts = task.design.slots.shape[1] - (rng.random(len(order)) < _LAST_SLOT_DROPOUT)
+        lacks_last_slot = self.rng.random(len(order)) < _LAST_SLOT_DROPOUT
+        slot_counts = self.task.design.slots.shape[1] - lacks_last_slot
         errors, first = 0.0, 0
         while first < len(order):
             seen = epoch * total + offsets[first]
@@ -72,62 +162,55 @@ def train(
                 offsets[first : last + 1] - offsets[first],
                 slot_counts[first:last],
             )
-            remaining = 1 - seen / (epochs * total)
-            errors += learner.learn(batch, remaining, int(rng.integers(2**62)))
+            errors += self._learn(batch, remaining=1 - seen / (epochs * total))
             first = last
-        report(errors / total)
-    learner.weights.rows[:] *= _COOLING
-    return learner.weights, np.where(task.allowed, _COOLING * learner.transitions, -np.inf)
+        return errors / total
 
-
-class _Batch(NamedTuple):
-    firsts: Offsets
-    """Where each of its sequences starts in the design."""
-    offsets: Offsets
-    slot_counts: Offsets
-
-
-class _Learner:
-    def __init__(self, task: Task, dropout: float) -> None:
-        self.task, self.dropout = task, dropout
-        shape = task.attribute_count, len(task.ending)
-        self.weights = DenseWeights(*shape)
-        self.squares = np.ones(shape[0], np.float32)
-        self.transitions = np.where(task.allowed, 0.0, _FORBIDDEN)
-        self.transition_squares = np.ones(task.allowed.shape)
-        self.sharing = task.sharing.astype(np.float32)
-        own, slots, starts, _ = task.design
-        self.widest = len(own) + slots.shape[1] * np.diff(starts).max(initial=0)
-        self.row = np.empty(shape[1], np.float32)
-
-    def learn(self, batch: _Batch, remaining: float, seed: int) -> float:
+    def _learn(self, batch: _Batch, remaining: float) -> float:
         """Take one step, and give the expected number of wrong states before it."""
-        task, steps = self.task, batch.offsets[-1]
-        kept, kept_starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
-        states = np.empty(steps, np.int32)
-        _choose(task.design, task.states, batch, self.dropout, seed, kept, kept_starts, states)
-        sums = self.weights.sums(kept_starts, kept[: kept_starts[-1]])[1:]
+        task, steps, seed = self.task, batch.offsets[-1], int(self.rng.integers(2**62))
+        kept, starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
+        tokens = np.empty(steps, np.int64)
+        _choose(task.design, batch, self.dropout, seed, kept, starts, tokens)
+        kept, states = kept[: starts[-1]], task.states[tokens]
+        sums = self.weights.sums(starts, kept)
         scores = np.multiply(sums, 1 / (1 - self.dropout), dtype=np.float64)
-        scores[np.arange(steps), states] -= _MARGIN
+        if self.vectors:
+            self.vectors.add_scores(tokens, self.dropout, scores)
+        shift_agreeing(states, self.choices, -_MARGIN, 0.0, scores)
         scores[batch.offsets[1:] - 1] += task.ending
 
-        residuals = np.empty(scores.shape, np.float32)
-        truth = TruePaths.of(states, batch.offsets, scores.shape[1])
-        evidence = Evidence.dense(scores, batch.offsets)
-        gradient, _ = chain_gradient(Chain(self.transitions), evidence, truth, residuals)
-        self.transition_squares += gradient**2
-        gradient /= np.sqrt(self.transition_squares)
-        self.transitions -= _TRANSITION_STEP * remaining * gradient
-        rows, squares, rate = self.weights.rows, self.squares, _STEP * remaining
-        return _update(
-            rows, squares, kept, kept_starts, states, residuals, self.sharing, rate, self.row
-        )
+        rate = _TRANSITION_STEP * remaining
+        residuals = self.transitions.learn(scores, states, batch.offsets, rate)
+        sizes, rate = np.empty(len(kept), np.float32), _STEP * remaining
+        errors = _steps(residuals, self.sharing, self.squares, rate, starts, kept, sizes, self.row)
+        self.weights.descend(starts, kept, sizes, residuals)
+        if self.vectors:
+            self.vectors.descend(residuals, remaining)
+        return errors
+
+    def _go_on_from(self, start: Start) -> None:
+        weights, table, attributes, states = start
+        for first, last in spans(len(attributes), _ROWS_AT_ONCE):
+            rows = weights.rows_of(np.arange(first, last)) / _COOLING
+            self.weights.put(attributes[first:last], states, rows)
+            self.squares[attributes[first:last]] += _INERTIA * np.square(rows).sum(axis=1)
+        cells = np.ix_(np.append(0, 1 + states), states)
+        is_kept = self.task.allowed[cells] & (table > -np.inf)
+        moves = self.transitions
+        moves.table[cells] = np.where(is_kept, table / _COOLING, moves.table[cells])
+        moves.squares[cells] += np.where(is_kept, _INERTIA * moves.table[cells] ** 2, 0.0)
+        if weights.of_vectors:
+            assert self.vectors is not None
+            self.vectors.go_on_from(weights.of_vectors, states, 1 / _COOLING, _INERTIA)
 
 
-def _pieces(task: Task) -> Offsets:
+def _pieces(task: Task, choices: Choices) -> Offsets:
     """The bounds of the sequences that have steps, with very long ones cut where they may end."""
-    bounds = np.unique(task.offsets)
-    may_cut = np.flatnonzero(task.ending[task.states] == 0) + 1
+    bounds, may_end = np.unique(task.offsets), task.ending == 0
+    # Indexed by state, and from the end by set. With nothing known, any cut is as good as another.
+    may_end = np.append(may_end, (~(choices @ ~may_end) | choices.all(axis=1))[::-1])
+    may_cut = np.union1d(np.flatnonzero(may_end[task.states]) + 1, bounds)
     wanted = [
         np.arange(bounds[number], bounds[number + 1], _LONGEST_PIECE)[1:]
         for number in np.flatnonzero(np.diff(bounds) > _LONGEST_PIECE)
@@ -140,15 +223,14 @@ def _pieces(task: Task) -> Offsets:
 @kernel
 def _choose(
     design: Grouped,
-    all_states: Codes,
     batch: _Batch,
     dropout: float,
     seed: int,
     kept: Codes,
     kept_starts: Offsets,
-    states: Codes,
+    tokens: Offsets,
 ) -> None:
-    """List each step's true state, and the attributes that dropout spares."""
+    """List each step's token, and the attributes that dropout spares."""
     random, threshold = np.uint64(seed), np.uint64(dropout * 2.0**63) * np.uint64(2)
     own, slots, starts, items = design
     count = kept_starts[0] = 0
@@ -167,40 +249,44 @@ def _choose(
                 random = random * _MULTIPLIER + _INCREMENT
                 kept[np.uint64(count)] = attribute = kept[np.uint64(at)]
                 count += (attribute >= 0) & (random >= threshold)
-            states[step], kept_starts[step + 1] = all_states[token], count
+            tokens[step], kept_starts[step + 1] = token, count
 
 
 @kernel
-def _update(
-    weights: Singles,
-    squares: Singles,
-    kept: Codes,
-    kept_starts: Offsets,
-    states: Codes,
+def _steps(
     residuals: Singles,
     sharing: Singles,
+    squares: Singles,
     rate: float,
-    direction: Singles,
+    starts: Offsets,
+    kept: Codes,
+    sizes: Singles,
+    gradient: Singles,
 ) -> float:
-    errors = 0.0
-    for step in range(len(states)):
-        gradient = residuals[step]
-        errors -= gradient[states[step]]
-        if -gradient[states[step]] < _NEGLIGIBLE_ERROR:
-            continue
+    """Turn each residual into the direction of a step, and write its size for each attribute.
+
+    The attributes of tokens that are already right leave the list. Returns the expected errors.
+    """
+    errors, first, count = 0.0, 0, 0
+    for step in range(len(residuals)):
+        direction, error, last = residuals[step], np.float32(0), starts[step + 1]
         for state in range(len(direction)):
-            direction[state] = 0
-        for source in range(len(direction)):
-            share = gradient[source]
-            if abs(share) > _NEGLIGIBLE_ERROR / 100:
-                for state in range(len(direction)):
-                    direction[state] += share * sharing[source, state]
-        square = np.float32(0)
-        for state in range(len(direction)):
-            square += gradient[state] * direction[state]
-        for at in range(kept_starts[step], kept_starts[step + 1]):
-            squares[kept[at]] += square
-            size, target = np.float32(rate) / np.sqrt(squares[kept[at]]), weights[kept[at]]
+            gradient[state], direction[state] = direction[state], 0
+            error -= min(gradient[state], np.float32(0))
+        errors += error
+        if error >= _NEGLIGIBLE_ERROR:
+            for source in range(len(direction)):
+                share = gradient[source]
+                if abs(share) > _NEGLIGIBLE_ERROR / 100:
+                    for state in range(len(direction)):
+                        direction[state] += share * sharing[source, state]
+            square = np.float32(0)
             for state in range(len(direction)):
-                target[state] -= size * direction[state]
+                square += gradient[state] * direction[state]
+            for at in range(first, last):
+                kept[count] = attribute = kept[at]
+                squares[attribute] += square
+                sizes[count] = np.float32(rate) / np.sqrt(squares[attribute])
+                count += 1
+        first, starts[step + 1] = last, count
     return errors

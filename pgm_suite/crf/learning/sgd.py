@@ -5,16 +5,15 @@ from itertools import count
 
 import numpy as np
 
-from pgm_suite.chain.scores import Evidence
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.crf.edges import EdgeObjective
 from pgm_suite.crf.features.design import Design, SparseRows
 from pgm_suite.crf.lattice import chain_of
-from pgm_suite.crf.learning.gradient import TruePaths, chain_gradient
+from pgm_suite.crf.learning.gradient import Truth, chain_gradient, rows_of
 from pgm_suite.crf.learning.objective import Objective, TransitionParameters
 from pgm_suite.crf.learning.stopping import Fit
-from pgm_suite.crf.product import Singles
+from pgm_suite.crf.vectors import Singles
 from pgm_suite.crf.weights import add_scores
 from pgm_suite.errors import InputError
 
@@ -43,9 +42,8 @@ class SentenceObjective(Objective):
         add_scores(*entries, scores)
         scores[-1] += transitions[:-1, -1]
         offsets, residuals = np.array([0, stop - start]), self.residuals[start:stop]
-        truth = TruePaths.of(labels, offsets, self.label_count)
-        evidence = Evidence.dense(scores, offsets)
-        of_chain, _ = chain_gradient(chain_of(transitions), evidence, truth, residuals)
+        truth = Truth.of(labels, offsets, self.label_count)
+        of_chain = chain_gradient(chain_of(transitions), rows_of(scores), truth, residuals).table
         _step_down(*entries, residuals, rate)
         slope = self.transitions.slope(of_chain, residuals[-1:])
         self.transitions.part(parameters)[:] -= rate * slope * self.transitions.learned
