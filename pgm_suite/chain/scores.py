@@ -184,6 +184,14 @@ class Evidence:
         self.sequences = len(self.offsets) - 1
         self.moves: Moves | None = None
 
+    def logs(self, states: int, start: int, stop: int) -> Floats:
+        """Those steps' scores as a plain array (steps, states)."""
+        rows = self.rows(Best(), states, start, stop)
+        table = rows.values[: rows.blank * rows.stride].reshape(-1, rows.stride)
+        if not len(rows.of_step):
+            return table[:, :states].copy()
+        return table[rows.of_step, :states] + table[rows.of_step, states:]
+
     def with_moves(self, moves: Moves) -> Self:
         """The same steps, with transitions that vary among them."""
         varied = copy.copy(self)
