@@ -1,0 +1,78 @@
+"""An HMM's parameters by name, with their standard errors."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgm_suite.core import information
+from pgm_suite.core.estimation import Rules
+from pgm_suite.core.ragged import Floats
+from pgm_suite.core.unknowns import Axis, Block, Chart
+from pgm_suite.errors import InputError
+from pgm_suite.hmm.learning.statistics import expected
+from pgm_suite.hmm.named import NamedModel
+from pgm_suite.hmm.parameters import Batch
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SCORE_STEP = 1e-4  # For differences of the likelihood itself, which are differenced again.
+
+
+def estimates(model: NamedModel, batch: Batch, rules: Rules, level: float) -> "pd.DataFrame":
+    import pandas as pd
+
+    if not (isinstance(level, float) and 0 < level < 1):
+        raise InputError(f"level must lie between 0 and 1, as 0.95 does, and is {level!r}")
+    fitted = model.parameters
+    blocks = fitted.blocks(rules)
+    chart = Chart(blocks)
+
+    def score_at(vector: Floats) -> float:
+        return fitted.with_blocks(chart.values(vector)).score(batch)
+
+    def gradient_at(vector: Floats) -> Floats:
+        if not fitted.emission.has_gradient:
+            return information.differences(score_at, vector, _SCORE_STEP)
+        values = chart.values(vector)
+        moved = fitted.with_blocks(values)
+        return chart.gradient(values, moved.gradient(expected(moved, batch)))
+
+    found = information.errors(blocks, chart, gradient_at, level)
+    names = [
+        entry_name(block.name, labels)
+        for block in blocks
+        for labels in entry_labels(model, block, np.argwhere(information.estimated_entries(block)))
+    ]
+    return pd.DataFrame(found._asdict(), pd.Index(names, name="parameter"))
+
+
+def entry_name(name: str, labels: Sequence[str]) -> str:
+    return f"{name}[{', '.join(labels)}]" if labels else name
+
+
+def entry_labels(model: NamedModel, block: Block, places: Any) -> list[list[str]]:
+    """The states, columns and so on of these entries. A model's only column goes unnamed."""
+    encoding = model.encoding
+    columns = block.columns or range(len(encoding.fields))
+    has_several = len(encoding.fields) > 1
+
+    def names_along(axis: Axis) -> Sequence[Any]:
+        match axis:
+            case "state":
+                return model.states.names
+            case "column":
+                return [encoding.names[column] for column in columns] if has_several else []
+            case "symbol":
+                return list(encoding.fields[columns[0]].symbols or ())
+        return axis
+
+    axes = list(map(names_along, block.axes))
+    owner = list(names_along("column")) if block.columns and "column" not in block.axes else []
+    states = int(block.axes[:1] == ("state",))
+    labelled = []
+    for place in places:
+        labels = [names[at] for names, at in zip(axes, place, strict=True) if len(names)]
+        labelled.append([str(label) for label in labels[:states] + owner + labels[states:]])
+    return labelled
