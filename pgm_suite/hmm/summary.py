@@ -1,17 +1,28 @@
 """A fitted HMM described for people and for programs."""
 
 from copy import deepcopy
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from pgm_suite.emissions import Gaussian
+from pgm_suite.core.estimation import Rules
+from pgm_suite.core.information import estimated_entries
+from pgm_suite.core.terminal import format_table
+from pgm_suite.core.unknowns import Block
+from pgm_suite.emissions import Gaussian, GaussianMixture
+from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
-from pgm_suite.hmm.learning.report import Report
+from pgm_suite.hmm.estimates import entry_labels, entry_name
+from pgm_suite.hmm.learning.report import MOST_EMPTY_ROWS, Report
+from pgm_suite.hmm.learning.selection import penalised
 from pgm_suite.hmm.named import NamedModel
 
 _SYMBOLS_SHOWN = 4
 _NUMBERS_SHOWN = 8
+_STATES_SHOWN, _CONTEXTS_SHOWN = 16, 64  # A larger matrix is better seen in `plot_transitions`.
+_ENTRIES_SHOWN = 128  # Of one parameter.
 
 
 class Summary:
@@ -29,18 +40,72 @@ class Summary:
         self.log_likelihood = report.log_likelihood
         self.n_parameters = report.n_parameters
         self.repairs, self.selection = list(report.repairs), list(map(dict, report.selection))
+        self.aic = self.bic = None
+        if report.log_likelihood is not None and report.scored_steps is not None:
+            found = penalised(report.log_likelihood, report.n_parameters, report.scored_steps)
+            self.aic, self.bic = found["aic"], found["bic"]
         self.states = [
             {"state": name, "share": shares[code], "dwell": dwell_times[code]}
-            | _emission_of(model, code)
             for code, name in enumerate(model.states)
         ]
+        self.parameters: dict[str, float] = {}
+        """Those that belong to no one state's emission, and are not in the matrix."""
+        for part, group in parts_of(parameters.emission):
+            self._describe(model, part, group)
+        for block in parameters.transitions.blocks(Rules()) if self.order == 1 else []:
+            if block.name not in ("start", "transition"):
+                self._list(model, block)
+        self.transitions = _matrix(model)
+        self.rows_without_data = [_context(model, codes) for codes in report.empty_rows]
+
+    def _describe(self, model: NamedModel, part: Emission, group: list[int]) -> None:
+        encoding = model.encoding
+        prefixes = [f"{encoding.names[n]} " if len(encoding.fields) > 1 else "" for n in group]
+        if (symbols := encoding.fields[group[0]].symbols) is not None:
+            rows = part.expectations()
+            likeliest = np.argsort(-rows, kind="stable")[:, :_SYMBOLS_SHOWN].tolist()
+            self._add(
+                f"{prefixes[0]}likeliest symbols",
+                [
+                    {symbols.names[code]: float(row[code]) for code in codes}
+                    for row, codes in zip(rows, likeliest, strict=True)
+                ],
+            )
+        elif isinstance(part, Gaussian):
+            for title, table in {"mean": part.means, "sd": np.sqrt(part.variances)}.items():
+                for prefix, column in zip(prefixes, table.T.tolist(), strict=True):
+                    self._add(prefix + title, column)
+        elif isinstance(part, GaussianMixture):
+            for title, table in part.parameters.items():
+                self._add(prefixes[0] * (len(group) == 1) + title, table.tolist())
+        else:
+            for block in part.blocks(Rules()):
+                self._tabulate(model, replace(block, columns=group))
+
+    def _tabulate(self, model: NamedModel, block: Block) -> None:
+        if block.axes[:1] != ("state",):
+            return self._list(model, block)
+        values = block.shown(block.values)
+        places = list(np.ndindex(values[:1].shape))
+        columns = values.reshape(len(values), -1).T.tolist()
+        for labels, column in zip(entry_labels(model, block, places), columns, strict=True):
+            self._add(" ".join([*labels[1:], block.name]), column)
+
+    def _add(self, title: str, column: list[Any]) -> None:
+        for state, value in zip(self.states, column, strict=True):
+            state[title] = value
+
+    def _list(self, model: NamedModel, block: Block) -> None:
+        places = np.argwhere(estimated_entries(block))
+        if len(places) <= _ENTRIES_SHOWN:
+            values = block.shown(block.values)
+            for labels, place in zip(entry_labels(model, block, places), places, strict=True):
+                self.parameters[entry_name(block.name, labels)] = float(values[tuple(place)])
 
     def to_dict(self) -> dict[str, Any]:
         return deepcopy(vars(self))
 
     def __str__(self) -> str:
-        from pgm_suite.core.terminal import format_table
-
         count = len(self.states)
         lines = [
             f"HMM of order {self.order} with {count} state{'s' * (count != 1)}, "
@@ -53,38 +118,39 @@ class Summary:
             lines.append(
                 f"Log-likelihood: {self.log_likelihood:,.4f} on {self.steps:,} steps{when}"
             )
+        if self.aic is not None:
+            lines.append(f"AIC: {self.aic:,.2f}  BIC: {self.bic:,.2f}")
         lines += [f"Repaired: {repair}" for repair in self.repairs]
-        for rows in filter(None, [self.states, self.selection]):
-            cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
-            lines += ["", format_table(list(rows[0]), cells)]
-        return "\n".join(lines)
+        lines += _table(self.states)
+        if self.transitions:
+            heading = ["from \\ to", *(str(state["state"]) for state in self.states)]
+            rows = [[name, *(f"{p:.4f}" for p in row)] for name, row in self.transitions.items()]
+            lines += ["", format_table(heading, rows)]
+        if empty := self.rows_without_data:
+            more = " and others" if len(empty) == MOST_EMPTY_ROWS else ""
+            lines.append(f"These rows of transitions rest on no data: {'; '.join(empty)}{more}")
+        listed = [{"parameter": name, "value": value} for name, value in self.parameters.items()]
+        return "\n".join(lines + _table(listed) + _table(self.selection))
 
     __repr__ = __str__
 
 
-def _emission_of(model: NamedModel, state: int) -> dict[str, Any]:
-    encoding, described = model.encoding, {}
-    for part, group in parts_of(model.parameters.emission):
-        names = [encoding.names[column] for column in group]
-        prefixes = [f"{name} " if len(encoding.fields) > 1 else "" for name in names]
-        if (symbols := encoding.fields[group[0]].symbols) is not None:
-            row = part.expectations()[state]
-            likeliest = np.argsort(-row, kind="stable")[:_SYMBOLS_SHOWN].tolist()
-            described[f"{prefixes[0]}likeliest symbols"] = {
-                symbols.names[code]: float(row[code]) for code in likeliest
-            }
-            continue
-        tables = part.parameters
-        if isinstance(part, Gaussian):
-            tables = {"mean": part.means, "sd": np.sqrt(part.variances)}
-        for title, table in tables.items():
-            own = table[state]
-            if part.kind != "mixture" and own.shape == (len(group),):
-                title = {"rates": "rate", "probabilities": "probability"}.get(title, title)
-                described |= {f"{p}{title}": x for p, x in zip(prefixes, own.tolist(), strict=True)}
-            else:
-                described[f"{prefixes[0] if len(group) == 1 else ''}{title}"] = own.tolist()
-    return described
+def _matrix(model: NamedModel) -> dict[str, list[float]]:
+    """A row of transitions for each context, if they are few enough to read."""
+    count, order = len(model.states), model.parameters.order
+    if count > _STATES_SHOWN or count**order > _CONTEXTS_SHOWN:
+        return {}
+    contexts = [_context(model, codes) for codes in product(range(count), repeat=order)]
+    return dict(zip(contexts, model.parameters.table.matrix.tolist(), strict=True))
+
+
+def _context(model: NamedModel, codes: Any) -> str:
+    return ", ".join(str(model.states.names[code]) for code in codes)
+
+
+def _table(rows: list[dict[str, Any]]) -> list[str]:
+    cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
+    return ["", format_table(list(rows[0]), cells)] if rows else []
 
 
 def _cell(column: str, value: Any) -> Any:

@@ -78,6 +78,10 @@ class Transitions(ABC):
     def occupancy(self, statistics: Floats) -> Floats:
         """The number of steps spent in each state."""
 
+    def departures(self, statistics: Floats) -> Floats:
+        """How many steps follow each state, or each context with an axis for each of its states."""
+        return self.occupancy(statistics)
+
     @abstractmethod
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         """The transitions that best explain the statistics."""

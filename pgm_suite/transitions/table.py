@@ -142,6 +142,10 @@ class Table(Transitions):
         steps: Floats = statistics.sum(axis=0)
         return steps
 
+    def departures(self, statistics: Floats) -> Floats:
+        steps: Floats = stacking.tensors(statistics, self.order)[-1].sum(axis=-1)
+        return steps
+
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         """Zeros stay zero, and what the data says nothing about stays as it was."""
         if rules.interpolate:

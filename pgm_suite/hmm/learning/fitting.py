@@ -7,7 +7,7 @@ from pgm_suite.core.progress import progress_bar
 from pgm_suite.core.ragged import last_steps, up_to_last
 from pgm_suite.errors import InputError
 from pgm_suite.hmm import settings as hmm_settings
-from pgm_suite.hmm.learning import outliers
+from pgm_suite.hmm.learning import numbering, outliers
 from pgm_suite.hmm.learning.baum_welch import Corpus, Trainer
 from pgm_suite.hmm.learning.blanks import blank_transitions
 from pgm_suite.hmm.learning.few_labels import refit_if_outvoted
@@ -117,6 +117,8 @@ def fit_one(
 ) -> tuple[NamedModel, Report]:
     """Learn from a corpus that was encoded as `initial` encodes."""
     rules = hmm_settings.rules(settings, initial.parameters.emission, initial.states, given)
+    is_labelled = bool(corpus.labelled_steps)
+    numbering.check_key(settings.sort_by, initial.encoding, is_labelled, settings.fixed)
     rng = generator(settings.random_state)
     with progress_bar(f"Fitting {len(initial.states)} states", None, settings.progress) as advance:
         leans = settings.start == "auto" and rules.interpolate and "start" not in given
@@ -131,7 +133,9 @@ def fit_one(
                 blank = replace(blank, emission=emission)
             if anchored := refit_if_outvoted(trained.parameters, blank, corpus, trainer):
                 trained, notes = anchored, [_OUTVOTED]
-    report = report_on(trained, initial.states, corpus, rules)
+    if settings.sort_by is not None or not (is_labelled or given):
+        trained = numbering.in_order(trained, settings.sort_by, initial.encoding)
+    report = report_on(trained, initial, corpus, rules)
     report = replace(report, repairs=notes + report.repairs)
     return replace(initial, parameters=trained.parameters), report
 

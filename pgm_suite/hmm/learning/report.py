@@ -12,7 +12,10 @@ from pgm_suite.errors import ModelError
 from pgm_suite.hmm.learning.baum_welch import TOL_PER_STEP, Corpus
 from pgm_suite.hmm.learning.statistics import free_parameters
 from pgm_suite.hmm.learning.training import Trained
-from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.hmm.named import NamedModel
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
+
+MOST_EMPTY_ROWS = 32
 
 _UNUSED_BELOW = 1e-3  # Expected steps.
 _RARE = 0.005  # Of the steps: too few for a regime, unless they come together.
@@ -33,6 +36,10 @@ class Report:
     selection: list[dict[str, Any]] = field(default_factory=list)
     log_likelihood: float | None = None
     """Of the parameters if they have converged, and otherwise before the last update."""
+    scored_steps: int | None = None
+    """Those that the likelihood counts, which leaves out missing ones."""
+    empty_rows: list[list[int]] = field(default_factory=list)
+    """Contexts that no step followed, so that their transitions rest on no data."""
 
     @classmethod
     def from_content(cls, content: dict[str, Any], n_states: int) -> Self:
@@ -52,6 +59,8 @@ class Report:
             repairs=list(map(str, stored.repairs)),
             selection=[{key: row[key] for key in stored.selection[0]} for row in stored.selection],
             log_likelihood=None if score is None else float(score),
+            scored_steps=stored.scored_steps and index(stored.scored_steps),
+            empty_rows=[[range(n_states)[code] for code in row] for row in stored.empty_rows],
         )
 
     @property
@@ -79,11 +88,11 @@ class Report:
         return f"{stopped}, still gaining {self.history[-1] - self.history[-2]:.2g} an iteration"
 
 
-def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules) -> Report:
+def report_on(trained: Trained, model: NamedModel, corpus: Corpus, rules: Rules) -> Report:
     floored = trained.parameters.emission.floored_states()
     repairs = []
     for name, steps, is_floored, is_stray in zip(
-        states, trained.occupancy, floored, _holds_outliers(trained, corpus), strict=True
+        model.states, trained.occupancy, floored, _holds_outliers(trained, corpus), strict=True
     ):
         if steps < _UNUSED_BELOW:
             repairs.append(f"state {name!r} is unused: no step of the data falls in it")
@@ -112,7 +121,16 @@ def report_on(trained: Trained, states: Vocabulary, corpus: Corpus, rules: Rules
         shares=(trained.occupancy / np.sum(trained.occupancy)).tolist(),
         repairs=repairs,
         log_likelihood=trained.log_likelihood,
+        scored_steps=None if trained.log_likelihood is None else _scored_steps(model, corpus),
+        empty_rows=np.argwhere(trained.departures < _UNUSED_BELOW)[:MOST_EMPTY_ROWS].tolist(),
     )
+
+
+def _scored_steps(model: NamedModel, corpus: Corpus) -> int:
+    def count(parameters: Parameters, batch: Batch) -> Statistics:
+        return Statistics(np.empty(0), np.array([model.observed_lengths(batch).sum()], float))
+
+    return round(corpus.gather(count, model.parameters).emission[0])
 
 
 def _holds_outliers(trained: Trained, corpus: Corpus) -> NDArray[np.bool_]:

@@ -13,11 +13,14 @@ from pgm_suite.hmm.parameters import Batch
 
 def criteria(model: NamedModel, n_parameters: int, batch: Batch) -> dict[str, float]:
     score, steps = model.parameters.score(batch), model.observed_lengths(batch).sum()
+    found = {"log_likelihood": score, "n_parameters": n_parameters}
+    return found | penalised(score, n_parameters, steps)
+
+
+def penalised(log_likelihood: float, n_parameters: int, steps: int) -> dict[str, float]:
     return {
-        "log_likelihood": score,
-        "n_parameters": n_parameters,
-        "aic": 2 * n_parameters - 2 * score,
-        "bic": n_parameters * math.log(max(steps, 1)) - 2 * score,
+        "aic": 2 * n_parameters - 2 * log_likelihood,
+        "bic": n_parameters * math.log(max(steps, 1)) - 2 * log_likelihood,
     }
 
 

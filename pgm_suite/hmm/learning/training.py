@@ -13,13 +13,15 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.restarts import best_start
 from pgm_suite.hmm.learning.statistics import counted, scored, update
-from pgm_suite.hmm.parameters import Parameters
+from pgm_suite.hmm.parameters import Parameters, Statistics
 
 
 class Trained(NamedTuple):
     parameters: Parameters
     occupancy: Floats
     """The number of steps spent in each state."""
+    departures: Floats
+    """The number of steps that follow each state, or each context."""
     history: list[float]
     """Empty if counting was enough."""
     converged: bool
@@ -43,7 +45,7 @@ def train(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Trained:
         if run.converged:
             score = corpus.gather(scored, smoothed).log_likelihood
             trained = trained._replace(log_likelihood=score)
-    return trained if corpus.labelled_steps or trainer.given else _in_canonical_order(trained)
+    return trained
 
 
 def _smoothed(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
@@ -75,23 +77,19 @@ def _from_labels(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Train
         trained = _outcome(run, 1)
         return trained._replace(parameters=_smoothed(run, corpus, trainer) or run.parameters)
     if parameters.emission.has_closed_form(values):
-        occupancy = parameters.transitions.occupancy(statistics.transitions)
-        return Trained(parameters, occupancy, [], True, 0, None)
+        return Trained(parameters, *_usage(parameters, statistics), [], True, 0, None)
     run = replace(trainer.run(parameters, corpus), maximise=partial(update, rules=rules))
     run.iterate_to(trainer.max_iter)
     return _outcome(run, 1)
 
 
 def _outcome(run: Run, n_starts: int) -> Trained:
-    occupancy = run.parameters.transitions.occupancy(run.statistics.transitions)
-    return Trained(run.parameters, occupancy, run.history, run.converged, n_starts, run.history[-1])
+    usage = _usage(run.parameters, run.statistics)
+    return Trained(run.parameters, *usage, run.history, run.converged, n_starts, run.history[-1])
 
 
-def _in_canonical_order(trained: Trained) -> Trained:
-    parameters = trained.parameters
-    states = np.lexsort(parameters.emission.sort_keys().T[::-1])
-    table = parameters.transitions.reordered(states)
-    return trained._replace(
-        parameters=Parameters(table, parameters.emission.reordered(states)),
-        occupancy=trained.occupancy[states],
-    )
+def _usage(parameters: Parameters, statistics: Statistics) -> tuple[Floats, Floats]:
+    transitions, sums = parameters.transitions, statistics.transitions
+    return transitions.occupancy(sums), transitions.departures(sums)
+
+
