@@ -68,7 +68,9 @@ def errors(
 
     origin = np.zeros(size)
     gradient = gradient_at(origin)
-    changes = np.reshape([gradient - gradient_at(move) for move in _STEP * np.eye(size)], (size,) * 2)
+    changes = np.reshape(
+        [gradient - gradient_at(move) for move in _STEP * np.eye(size)], (size,) * 2
+    )
     information = (changes + changes.T) / (2 * _STEP)
 
     # A bound lies infinitely far off in the chart. On the way there the slope and the curvature

@@ -19,6 +19,7 @@ from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import ConvergenceWarning, NotFittedError
 from pgm_suite.files.stored import Stored
 from pgm_suite.hmm import settings, storage
+from pgm_suite.hmm.estimates import estimates
 from pgm_suite.hmm.learning import fitting
 from pgm_suite.hmm.learning.report import Report
 from pgm_suite.hmm.learning.selection import criteria
@@ -86,6 +87,8 @@ class PlainHMM(Stored):
     states, symbols: closed lists of names, in the order that the tables will have.
     init: a fitted HMM to start from, or a dict with any of start, transition and emission.
     fixed: the names of parameters that keep their initial values, or {name: states}.
+    sort_by: numbers the states from least to greatest "mean", "variance", "share" or "dwell", or
+        by the mean of a named column. By default it is the mean, unless `init` or labels decide.
     n_init: how many starts compete.
     max_iter, tol: Baum-Welch stops after this many updates, or at one that gains less
         log-likelihood than `tol`: by default, 1e-8 a step, and less on short data.
@@ -109,6 +112,7 @@ class PlainHMM(Stored):
     symbols: Symbols = None
     init: Self | Mapping[str, Any] | None = None
     fixed: str | Iterable[str] | Mapping[str, Iterable[Name]] = ()
+    sort_by: Name = None
     n_init: int = 10
     max_iter: int = 1000
     tol: float | None = None
@@ -303,8 +307,19 @@ class PlainHMM(Stored):
     # Describing a model.
 
     def summary(self) -> Summary:
-        """Why the fit stopped, what it repaired, and each state's share, dwell and emission."""
+        """How the fit ended, its AIC and BIC, each state, and the transition matrix."""
         return Summary(self.model, self.report)
+
+    def estimates(
+        self, X: Data, y: Data | None = None, *, lengths: Lengths = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """A row for each parameter that was learned: estimate, standard_error, lower and upper.
+
+        Pass the data and the labels that it was fitted to. A parameter that lies on the boundary
+        of its range, or that the data does not identify, has a `note` and no error.
+        """
+        batch = self.model.batch(X, lengths, y)[0]
+        return estimates(self.model, batch, settings.fitted_rules(self), level)
 
     def plot_states(self, X: Data, *, lengths: Lengths = None) -> Figure:
         """The numeric columns, shaded by the most likely state. A batch is drawn end to end."""

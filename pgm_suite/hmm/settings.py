@@ -93,6 +93,12 @@ def rules(
     return Rules(1.0 if settings.smoothing == "laplace" else float(settings.smoothing), fixed=fixed)
 
 
+def fitted_rules(hmm: Settings) -> Rules:
+    """Those under which a model was fitted, when whatever it fixes had been given."""
+    given = frozenset(["start", "transition", "emission"])
+    return rules(hmm, hmm.model.parameters.emission, hmm.model.states, given)
+
+
 def describing(model: NamedModel) -> dict[str, Any]:
     """The settings with which `fit` learns another model of the same form."""
     parts = model.parts

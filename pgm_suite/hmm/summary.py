@@ -9,7 +9,6 @@ import numpy as np
 
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.information import estimated_entries
-from pgm_suite.core.terminal import format_table
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions import Gaussian, GaussianMixture
 from pgm_suite.emissions.base import Emission
@@ -125,7 +124,7 @@ class Summary:
         if self.transitions:
             heading = ["from \\ to", *(str(state["state"]) for state in self.states)]
             rows = [[name, *(f"{p:.4f}" for p in row)] for name, row in self.transitions.items()]
-            lines += ["", format_table(heading, rows)]
+            lines += _aligned(heading, rows)
         if empty := self.rows_without_data:
             more = " and others" if len(empty) == MOST_EMPTY_ROWS else ""
             lines.append(f"These rows of transitions rest on no data: {'; '.join(empty)}{more}")
@@ -150,7 +149,13 @@ def _context(model: NamedModel, codes: Any) -> str:
 
 def _table(rows: list[dict[str, Any]]) -> list[str]:
     cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
-    return ["", format_table(list(rows[0]), cells)] if rows else []
+    return _aligned(list(rows[0]), cells) if rows else []
+
+
+def _aligned(heading: list[str], cells: list[list[Any]]) -> list[str]:
+    from pgm_suite.core.terminal import format_table
+
+    return ["", format_table(heading, cells)]
 
 
 def _cell(column: str, value: Any) -> Any:

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from pgm_suite.core.ragged import Floats
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.restarts import best_start
@@ -91,5 +89,3 @@ def _outcome(run: Run, n_starts: int) -> Trained:
 def _usage(parameters: Parameters, statistics: Statistics) -> tuple[Floats, Floats]:
     transitions, sums = parameters.transitions, statistics.transitions
     return transitions.occupancy(sums), transitions.departures(sums)
-
-
