@@ -130,7 +130,7 @@ def _scored_steps(model: NamedModel, corpus: Corpus) -> int:
     def count(parameters: Parameters, batch: Batch) -> Statistics:
         return Statistics(np.empty(0), np.array([model.observed_lengths(batch).sum()], float))
 
-    return round(corpus.gather(count, model.parameters).emission[0])
+    return int(corpus.gather(count, model.parameters).emission[0])
 
 
 def _holds_outliers(trained: Trained, corpus: Corpus) -> NDArray[np.bool_]:
