@@ -181,7 +181,7 @@ def test_unlabelled_steps_count_unless_they_lead_away_from_the_labels():
         ({"n_init": 10**9}, TooLargeError),
         ({"n_mix": 10**9}, TooLargeError),
         ({"n_mix": 1000}, InputError),
-        ({"start": "stationary"}, InputError),
+        ({"start": "steady"}, InputError),
         ({"start": np.array([0.5, 0.5])}, InputError),
     ],
 )
