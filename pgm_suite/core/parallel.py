@@ -24,7 +24,7 @@ _chosen_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count() -> int:
-    """What `use_threads` or PGM_SUITE_THREADS asks for, or else every core within our quota."""
+    """What `use_threads` or PGM_SUITE_THREADS asks for, or else every core that we may use."""
     if chosen := _chosen_threads.get():
         return chosen
     if setting := os.environ.get("PGM_SUITE_THREADS"):
@@ -32,6 +32,10 @@ def thread_count() -> int:
             raise InputError(f"PGM_SUITE_THREADS must be a positive integer, not {setting!r}")
         return int(setting)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # joblib and batch schedulers set this in each worker, so that workers share out the cores.
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if share.isdecimal() and int(share):
+        cores = min(cores or 1, int(share))
     return int(min(cores or 1, cgroups.cpu_limit()))
 
 

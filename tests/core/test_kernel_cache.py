@@ -4,11 +4,12 @@ import importlib.util
 import io
 import shutil
 import sys
+from pathlib import Path
 
 import numba
 import pytest
 
-from pgm_suite.core import kernels
+from pgm_suite.core import kernel_cache, kernels
 
 KERNELS = """
 from pgm_suite.core.kernels import kernel
@@ -75,7 +76,10 @@ def test_kernels_are_cached_until_any_module_of_the_package_changes(python, tmp_
     package = tmp_path / "copied"
     for folder in ("core", "chain", "graph/gibbs"):
         (package / folder).mkdir(parents=True)
-    shutil.copy(kernels.__file__, package / "core")
+    for module in (kernels, kernel_cache):
+        source = Path(module.__file__)
+        text = source.read_text("utf-8").replace("pgm_suite.core", "copied.core")
+        (package / "core" / source.name).write_text(text, "utf-8")
     helper = package / "graph/gibbs/far.py"
     helper.write_text("FACTOR = 2")
     script = SCRIPT.replace("pgm_suite", "copied").replace("2 * x", "FACTOR * x")
@@ -101,6 +105,39 @@ def test_kernels_work_where_no_cache_can_be_written(python, tmp_path):
         ["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "module.py")
     )
     assert [python(tmp_path / "module.py", **nowhere) for _ in range(2)] == ["42 0", "42 0"]
+
+
+OTHER_INTERNALS = {
+    "a module has moved": "sys.modules['numba.core.runtime'] = None",
+    "a function takes more": "type(rtsys).initialize = lambda self, context, more: None",
+}
+
+
+@pytest.mark.parametrize("change", OTHER_INTERNALS)
+def test_numbas_own_cache_serves_where_its_internals_differ(python, tmp_path, change):
+    (tmp_path / "module.py").write_text(f"""
+import sys
+from numba.core.runtime import rtsys
+runtime, initialize = sys.modules["numba.core.runtime"], type(rtsys).initialize
+{OTHER_INTERNALS[change]}
+{KERNELS}
+sys.modules["numba.core.runtime"], type(rtsys).initialize = runtime, initialize
+print(double(21), len(double.stats.cache_hits))
+""")
+    runs = [python(tmp_path / "module.py", NUMBA_CACHE_DIR="") for _ in range(2)]
+    assert runs == ["42 0", "42 1"]
+    assert list(tmp_path.rglob("*.nbi"))  # The index that only Numba's cache has.
+
+
+def test_disabling_the_compiler_gives_one_clear_message(python, tmp_path):
+    (tmp_path / "main.py").write_text("""
+from pgm_suite import HMM
+try:
+    HMM(2).fit([0.1, 0.2, 5.3, 5.1])
+except ValueError as error:
+    print(error)
+""")
+    assert python(tmp_path / "main.py", NUMBA_DISABLE_JIT="1").endswith("unset NUMBA_DISABLE_JIT")
 
 
 def test_bounds_checks_reach_into_helpers_and_have_a_cache_of_their_own(python, tmp_path):
@@ -135,7 +172,7 @@ print(caught, len(overrun.stats.cache_hits))
 def test_only_a_terminal_is_told_of_compiling(cache_hits, tmp_path, monkeypatch, is_terminal):
     monkeypatch.setattr(sys, "stderr", shown := io.StringIO())
     shown.isatty = lambda: is_terminal
-    kernels._announce_compiling.cache_clear()
+    kernel_cache._announce_compiling.cache_clear()
     assert (cache_hits(), shown.getvalue()) == (3, "")
     shutil.rmtree(tmp_path / "__pycache__")
     assert (cache_hits(), shown.getvalue().count("compiling")) == (0, is_terminal)

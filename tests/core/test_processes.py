@@ -47,6 +47,17 @@ def test_the_thread_count_can_be_set(monkeypatch):
         thread_count()
 
 
+def test_workers_keep_to_their_share_of_the_cores(monkeypatch):
+    monkeypatch.delenv("PGM_SUITE_THREADS", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    cores = thread_count()
+    for share, expected in [("1", 1), ("1,4", 1), ("9999", cores), ("", cores), ("0", cores)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", share)
+        assert thread_count() == expected
+    monkeypatch.setenv("PGM_SUITE_THREADS", "7")
+    assert thread_count() == 7
+
+
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
 def test_threads_and_forked_workers_get_the_same_answers():
     expected = list(map(smooth_long_sequence, range(4)))
