@@ -105,6 +105,19 @@ def taken(column: Any, rows: NDArray[np.intp] | None) -> Any:
     return column.take(rows) if isinstance(column, Coded) else column[rows]
 
 
+def spread(column: Column, is_present: NDArray[np.bool_]) -> Column:
+    """A longer column, with these values at the marked places and missing ones elsewhere."""
+    if isinstance(column, Coded):
+        codes = np.full(len(is_present), MISSING, np.int32)
+        codes[is_present] = column.codes
+        return replace(column, codes=codes)
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        numbers = np.full(len(is_present), np.nan)
+        numbers[is_present] = column
+        return numbers
+    return spread(Coded.of(as_list(column)), is_present)
+
+
 def end_to_end(lists: Iterable[Sequence[Any]]) -> list[Any]:
     joined: list[Any] = []
     return reduce(iconcat, lists, joined)  # Several times as fast as itertools.chain.

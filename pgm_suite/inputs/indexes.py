@@ -17,7 +17,7 @@ def index_order(index: Any, offsets: Offsets) -> Order:
     Rows that share a date can be told apart only if the dates run one way, as in a log. Dates may
     be the last of several levels, if the others only name the sequence.
     """
-    dates = _as_dates(index.get_level_values(-1) if index.nlevels > 1 else index)
+    dates = as_dates(index.get_level_values(-1) if index.nlevels > 1 else index)
     if dates is None or dates.is_monotonic_increasing:
         return None
     sequences = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
@@ -65,7 +65,7 @@ def matching_rows(index: Any, other: Any, name: str) -> NDArray[np.intp] | None:
     )
 
 
-def _as_dates(index: Any) -> Any:
+def as_dates(index: Any) -> Any:
     """An index of dates, periods or durations, or None. Text counts if it is all clear dates."""
     if hasattr(index, "asi8") or index.dtype.kind in "Mm":
         return index

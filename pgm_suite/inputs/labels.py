@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import Codes
 from pgm_suite.errors import InputError
-from pgm_suite.inputs.batches import flatten_as_given
+from pgm_suite.inputs.batches import Flat, flatten_as_given
 from pgm_suite.inputs.cells import to_codes
-from pgm_suite.inputs.columns import MISSING, Column, is_pandas, taken
+from pgm_suite.inputs.columns import MISSING, Column, is_pandas, spread, taken
 from pgm_suite.inputs.indexes import matching_rows
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.time_order import inverse
@@ -20,6 +20,9 @@ from pgm_suite.inputs.vocabulary import Vocabulary
 def align(y: Any, layout: Layout, name: str = "y") -> Column:
     """A label for each step. If both sides have the same pandas index, in any order, it decides."""
     labels, own = _flat_labels(y, layout, name)
+    if layout.is_real is not None and own.steps != layout.steps:
+        table, kept = layout.without_gaps()
+        return spread(align(Flat(labels, own), table, name), kept)
     rows = _rows_by_index(layout, own, name)
     if rows is not None:
         matched: Column = taken(taken(labels, inverse(own.order)), taken(rows, layout.order))

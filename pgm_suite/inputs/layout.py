@@ -1,7 +1,7 @@
 """Where a batch's steps came from, so that results take the data's form and errors name a place."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -50,6 +50,10 @@ class Layout:
     source: Source | None = None
     as_arrays: bool = False
     """Whether results are arrays although there is an index, as for a dict of Series."""
+    has_finer_times: bool = False
+    """Whether more columns than `times` went to order the rows, as months do after years."""
+    is_real: NDArray[np.bool_] | None = None
+    """If rows were made to fill the gaps of a clock, the others. Results are for those alone."""
 
     @classmethod
     def single(cls, steps: int) -> "Layout":
@@ -78,13 +82,23 @@ class Layout:
         """The layout of one sequence on its own. A long table's rows are then in order of time."""
         start, stop = self.offsets[sequence : sequence + 2].tolist()
         index, order = None, None if self.order is None else self.order[start:stop]
+        is_real = None if self.is_real is None else self.is_real[order]
         if self.is_long_table and order is not None:
             index, order = self.index[order], None
         elif self.index is not None:
             index = self.index[sequence if self.shape == "nested" else slice(start, stop)]
         order = None if order is None else order - start
         alone = np.array([0, stop - start])
-        return Layout(alone, "single", self.as_lists, index, order, as_arrays=self.as_arrays)
+        part = Layout(alone, "single", self.as_lists, index, order, as_arrays=self.as_arrays)
+        return part if is_real is None else replace(part, is_real=is_real)
+
+    def without_gaps(self) -> tuple["Layout", NDArray[np.bool_]]:
+        """The layout of a long table before its gaps were filled, and the steps that it had."""
+        assert self.is_real is not None and self.order is not None
+        kept = self.is_real[self.order]
+        offsets, order = offsets_of(kept)[self.offsets], self.order[kept]
+        index, times = self.index[self.is_real], self.times[self.is_real]
+        return Layout(offsets, self.shape, False, index, order, self.ids, times), kept
 
     # Results, in the form of the data.
 
@@ -106,7 +120,7 @@ class Layout:
         if self.shape != "nested":
             if self.index is not None:
                 frame.index = self.index  # In place: `set_axis` would slow a small call.
-            return frame
+            return self._real(frame)
         parts = split(frame.iloc, self.offsets)
         indexes = self.index or map(range, self.lengths)
         return PerSequence(part.set_axis(index) for part, index in zip(parts, indexes, strict=True))
@@ -164,6 +178,8 @@ class Layout:
         within = "" if self.shape == "single" else f" of sequence {name!r}"
         heading = "" if column is None else f"column {column!r}, "
         row = step if self.order is None else int(self.order[step])
+        if self.is_real is not None and not self.is_real[row]:
+            heading += "the gap before "
         if self.index is not None:
             row = self.row_index[row : row + 1].tolist()[0]
         elif self.shape != "joined":
@@ -191,6 +207,9 @@ class Layout:
         place = None if self.index is None else self.place(step)
         return ImpossibleSequenceError(sequence, position, place)
 
+    def _real(self, by_row: Any) -> Any:
+        return by_row if self.is_real is None else by_row[self.is_real]
+
     def _shaped(self, flat: NDArray[Any], naming: dict[str, Any]) -> Any:
         if self.order is not None:
             by_step, flat = flat, np.empty_like(flat)
@@ -204,6 +223,6 @@ class Layout:
 
         wrap = pd.Series if flat.ndim == 1 else pd.DataFrame
         if self.shape != "nested":
-            return wrap(flat, self.index, copy=False, **naming)
+            return self._real(wrap(flat, self.index, copy=False, **naming))
         parts = zip(split(flat, self.offsets), self.index, strict=True)
         return PerSequence(wrap(part, index, copy=False, **naming) for part, index in parts)

@@ -1,5 +1,6 @@
 """A DataFrame with a row per step, in any order, as sequences."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ def read_frame(frame: Any, by: Any, time: Any, values: Any) -> tuple[Steps, Layo
     clock = _column(frame, clocks[0]) if clocks else None
     shape: BatchShape = "joined" if keys else "single"
     layout = Layout(offsets, shape, index=frame.index, order=order, ids=ids, times=clock)
+    layout = replace(layout, has_finer_times=len(clocks) > 1)
     return take_steps(steps, order), layout
 
 

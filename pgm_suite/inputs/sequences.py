@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pgm_suite.inputs.batches import Flat, Steps, flatten, take_steps
 from pgm_suite.inputs.columns import Coded, Column
 from pgm_suite.inputs.forms import Data, Lengths, Name
 from pgm_suite.inputs.long_table import read_frame
+from pgm_suite.inputs.regular import with_gaps_filled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,14 +49,21 @@ class Sequences(Flat):
         by: Name | list[Name] = None,
         time: Name | list[Name] = None,
         values: Name | list[Name] = None,
+        *,
+        step: "float | str | timedelta | np.timedelta64 | pd.DateOffset | None" = None,
     ) -> Self:
         """Group rows `by` one or more columns and sort each group by `time`.
 
         Without `by` there is one sequence. Without `time`, an index of dates gives the order, and
         otherwise rows keep theirs. `values` is the observed column or columns: by default, all the
         others. `by` and `time` may also name levels of the index.
+
+        `step` is the tick of a regular clock: a number or, for dates, a length such as "15min",
+        "D", "B" or "MS". A tick that has no row then becomes a missing step. Labels and results
+        still go with the frame's own rows, and indexing gives a sequence with its gaps, by time.
         """
-        return cls(Flat(*read_frame(frame, by, time, values)))
+        read = read_frame(frame, by, time, values)
+        return cls(Flat(*(read if step is None else with_gaps_filled(*read, step))))
 
     @property
     def ids(self) -> "pd.Index | None":
@@ -76,6 +85,8 @@ class Sequences(Flat):
         steps = take_steps(self.steps, np.arange(*self.layout.offsets[number : number + 2]))
         part = self.layout.part(number)
         index = part.index if part.order is None else part.index[part.order]
+        if self.layout.is_real is not None:
+            index = self.layout.times[self.layout.order][slice(*self.layout.offsets[number:][:2])]
         if index is None and not isinstance(steps, dict):
             return _values(steps)
         import pandas as pd

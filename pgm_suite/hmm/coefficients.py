@@ -1,0 +1,145 @@
+"""Rates and the coefficients of transitions, to and from the forms in which users write them.
+
+Coefficients are a dict with a K x K matrix for "intercept" and for each numeric covariate, and a
+dict of matrices, by level, for a covariate of categories. An intercept of -inf rules a move out.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from pgm_suite.core import tables
+from pgm_suite.core.estimation import logarithm
+from pgm_suite.core.ragged import Floats
+from pgm_suite.errors import InputError, ModelError
+from pgm_suite.inputs.batches import flatten_as_given
+from pgm_suite.inputs.covariates import Covariates
+from pgm_suite.inputs.labelled_tables import transition_by_name
+from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions.logistic import Logistic
+from pgm_suite.transitions.predictors import INTERCEPT, Predictors
+from pgm_suite.transitions.rates import Rates
+from pgm_suite.transitions.varying import Varying
+
+Coefficients = Mapping[Any, Any]
+_ROUNDING = 1e-3  # Of a row's total rate. Papers print four digits.
+
+
+def listed(names: Any) -> list[Any]:
+    """A setting that names one thing, several or none."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) or not np.iterable(names) else list(names)
+
+
+def given_rates(rates: Any) -> Floats:
+    """A checked copy of Q, with 0 on its diagonal. A given diagonal is 0, or closes the row."""
+    matrix = tables.numbers("rates", rates, (2,))
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ModelError(f"rates must be K x K, not {matrix.shape}")
+    is_move = ~np.eye(len(matrix), dtype=bool)
+    tables.require("rates", matrix, (matrix >= 0) | ~is_move, "a rate cannot be negative")
+    exits = (matrix * is_move).sum(axis=1)
+    closes = (matrix == 0) | (np.abs(matrix + exits) <= _ROUNDING * exits)
+    rule = "the diagonal must be 0, or make its row sum to 0"
+    tables.require("rates", matrix, closes | is_move, rule)
+    return np.asarray(matrix * is_move)
+
+
+def covariates_in(coefficients: Coefficients) -> Covariates:
+    if not isinstance(coefficients, Mapping):
+        raise InputError("coefficients must be a dict with a K x K matrix for each covariate")
+    own = {name: value for name, value in coefficients.items() if name != INTERCEPT}
+    levels = [Vocabulary.given(v, "level") if isinstance(v, Mapping) else None for v in own.values()]
+    return Covariates(list(own), levels)
+
+
+def varying(
+    start: Floats | None,
+    base: Floats,
+    coefficients: Coefficients,
+    predictors: Predictors,
+    states: Vocabulary,
+    exact: list[Any] | None,
+) -> Varying:
+    """In continuous time, unless `exact` is None.
+
+    `base` holds the probabilities or rates where covariates are 0, unless intercepts are given.
+    """
+    shape = (len(states),) * 2
+
+    def matrix(name: Any, value: Any) -> Floats:
+        title = f"coefficients[{name!r}]"
+        if np.shape(ordered := transition_by_name(title, value, states)) != shape:
+            raise ModelError(f"{title} must have shape {shape}, not {np.shape(ordered)}")
+        if name != INTERCEPT:
+            return tables.numbers(title, ordered)
+        is_ruled_out = np.asarray(ordered) == -np.inf
+        return np.where(is_ruled_out, -np.inf, tables.numbers(title, np.where(is_ruled_out, 0, ordered)))
+
+    if base.shape != shape:
+        raise ModelError(f"there are {len(states)} states, and transitions for {len(base)}")
+    raw = np.zeros((*shape, predictors.count))
+    has_intercepts = INTERCEPT in coefficients
+    raw[..., 0] = matrix(INTERCEPT, coefficients[INTERCEPT]) if has_intercepts else logarithm(base)
+    allowed = raw[..., 0] > -np.inf
+    raw[~allowed] = 0.0
+    for name, levels, terms in _terms(predictors.covariates):
+        if name not in coefficients:
+            continue
+        if isinstance(own := coefficients[name], Mapping) != (levels is not None):
+            form = "a K x K matrix" if levels is None else "a dict with a matrix for each level"
+            raise InputError(f"coefficients[{name!r}] must be {form}")
+        if levels is None:
+            raw[..., terms.start] = matrix(name, own)
+            continue
+        by_level = np.zeros((*shape, len(levels)))
+        for level, value in own.items():
+            by_level[..., levels.code(level)] = matrix(name, value)
+        raw[..., 0] += by_level[..., 0]
+        raw[..., terms] = by_level[..., 1:] - by_level[..., :1]
+    standardised = predictors.standardised(raw)
+    if exact is None:
+        return Logistic(start, standardised, allowed, predictors).checked()
+    np.fill_diagonal(allowed, False)
+    is_exact = np.isin(np.arange(len(states)), list(map(states.code, exact)))
+    return Rates(start, standardised, allowed, predictors, is_exact).checked()
+
+
+def coefficients_of(transitions: Varying) -> dict[Any, Any]:
+    raw = np.moveaxis(transitions.coefficients @ transitions.predictors.basis, 2, 0).copy()
+    found: dict[Any, Any] = {INTERCEPT: np.where(transitions.allowed, raw[0], -np.inf)}
+    for name, levels, terms in _terms(transitions.predictors.covariates):
+        if levels is None:
+            found[name] = raw[terms.start]
+        else:
+            found[name] = dict(zip(levels, [np.zeros(raw[0].shape), *raw[terms]], strict=True))
+    return found
+
+
+def terms_at(transitions: Varying, covariates: Any) -> tuple[Floats, bool]:
+    """(terms, rows) from a table or a dict of values, or at the means; and if it is one row."""
+    if covariates is None or not transitions.covariates:
+        return transitions.typical["terms"].T, True
+    if getattr(covariates, "ndim", 0) == 1 and hasattr(covariates, "to_dict"):
+        covariates = covariates.to_dict()
+    is_one = isinstance(covariates, Mapping) and not any(map(np.ndim, covariates.values()))
+    if isinstance(covariates, Mapping):
+        count = max((len(value) for value in covariates.values() if np.ndim(value)), default=1)
+        covariates = repeated(covariates, count)
+    return transitions.predictors.matrix(*flatten_as_given(covariates)).T, is_one
+
+
+def repeated(columns: Mapping[Any, Any], count: int) -> dict[Any, Any]:
+    """A dict of columns, in which a single value holds for every row."""
+    return {name: value if np.ndim(value) else [value] * count for name, value in columns.items()}
+
+
+def _terms(covariates: Covariates) -> Iterator[tuple[Any, Vocabulary | None, slice]]:
+    """Each covariate's name, its levels, and where its terms lie after the intercept."""
+    first = 1
+    for name, levels in zip(covariates.names, covariates.levels, strict=True):
+        width = 1 if levels is None else len(levels) - 1
+        yield name, levels, slice(first, first + width)
+        first += width

@@ -1,0 +1,111 @@
+"""When each step was observed, from a long table's column of times or from a pandas index."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pgm_suite.core.ragged import Floats, first_steps, last_steps
+from pgm_suite.errors import InputError, StepError
+from pgm_suite.inputs.columns import taken
+from pgm_suite.inputs.indexes import as_dates
+from pgm_suite.inputs.layout import Layout
+
+_EVEN = 1.15  # The longest gap over the shortest. Months differ by 11%, and days by 9% in summer.
+
+
+def step_times(layout: Layout) -> NDArray[Any] | None:
+    """Numbers, datetime64 or timedelta64 in order of steps, or None if the data does not say."""
+    if layout.times is not None:
+        return None if layout.has_finer_times else taken(as_times(layout.times), layout.order)
+    if layout.index is None or not layout.steps:
+        return None
+    index = layout.row_index.get_level_values(-1)
+    if index.dtype.kind not in "iuf":
+        dates = as_dates(index)
+        return None if dates is None else taken(as_times(dates), layout.order)
+    are_unnamed_integers = index.dtype.kind != "f" and index.name is None
+    if are_unnamed_integers and (layout.is_long_table or hasattr(index, "step")):
+        return None  # They number the rows.
+    times: NDArray[Any] = taken(as_times(index), layout.order)
+    return None if are_unnamed_integers and (_gaps(times, layout) == 1).all() else times
+
+
+def as_times(values: Any) -> NDArray[Any] | None:
+    """A pandas column or index as such an array, or None if it holds neither numbers nor dates."""
+    if isinstance(values, np.ndarray):
+        return values
+    import pandas as pd
+
+    index = pd.Index(values)
+    if isinstance(index, pd.CategoricalIndex):
+        index = index.astype(index.categories.dtype)
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if index.dtype.kind in "Mm":
+        is_date = index.dtype.kind == "M"
+        return np.asarray((pd.DatetimeIndex if is_date else pd.TimedeltaIndex)(index).values)
+    if index.dtype.kind in "iu" and not index.hasnans:
+        return np.asarray(index, np.int64)  # Counts of nanoseconds do not survive as floats.
+    if index.dtype.kind in "iuf":
+        return np.asarray(index.to_numpy(np.float64, na_value=np.nan))
+    import pyarrow as pa
+
+    from pgm_suite.inputs.dates import parse_times
+
+    codes, distinct = index.factorize(use_na_sentinel=False)
+    try:
+        return parse_times(pa.chunked_array([list(map(str, distinct))], pa.string())).take(codes)
+    except StepError:
+        return None
+
+
+def are_dates(times: NDArray[Any]) -> bool:
+    """Dates and durations are counted in days."""
+    return times.dtype.kind in "Mm"
+
+
+def elapsed_times(times: NDArray[Any], layout: Layout, after: Layout | None = None) -> Floats:
+    """The time since each step's forerunner. A first step has none, unless it continues `after`."""
+    if not (is_known := np.isfinite(times)).all():
+        raise layout.error(int(is_known.argmin()), "the time is missing or infinite")
+    elapsed = _differences(times, np.roll(times, 1))
+    elapsed[firsts := first_steps(layout.offsets)] = 0.0
+    if after is not None and after.steps:
+        earlier = step_times(after)
+        if earlier is None or are_dates(earlier) != are_dates(times):
+            raise InputError("the earlier times and the later must both be numbers, or both dates")
+        elapsed[firsts] = _differences(times[firsts], earlier[last_steps(after.offsets)])
+    if (elapsed < 0).any():
+        raise layout.error(
+            int((elapsed < 0).argmax()),
+            "its time is earlier than that of the step before; Sequences.from_frame(frame, "
+            "by=..., time=...) sorts rows and parts them into sequences",
+        )
+    return elapsed
+
+
+def uneven_gaps(layout: Layout) -> str | None:
+    """The range of the gaps between steps, in words, if they are not all alike."""
+    times = step_times(layout)
+    if times is None or not len(gaps := _gaps(times, layout)):
+        return None
+    least, most = gaps.min(), gaps.max()
+    if not 0 <= _EVEN * least < most:
+        return None
+    if times.dtype.kind == "M" and round(least) == 1:  # Markets close at weekends.
+        days = (times + np.timedelta64(2, "h")).astype("datetime64[D]")
+        between = np.delete(np.busday_count(np.roll(days, 1), days), first_steps(layout.offsets))
+        if (between == 1).all():
+            return None
+    return f"{least:.3g} to {most:.3g}{' days' * are_dates(times)}"
+
+
+def _gaps(times: NDArray[Any], layout: Layout) -> Floats:
+    """Between the neighbours within each sequence."""
+    return np.delete(_differences(times, np.roll(times, 1)), first_steps(layout.offsets))
+
+
+def _differences(later: NDArray[Any], earlier: NDArray[Any]) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray((later - earlier) / (np.timedelta64(1, "D") if are_dates(later) else 1))
