@@ -15,7 +15,7 @@ from hmmlearn.hmm import CategoricalHMM
 from pgmpy.factors.discrete import TabularCPD
 from pgmpy.models import DynamicBayesianNetwork
 
-from benchmarks.timing import Row, run_process, timed, timed_ours
+from benchmarks.timing import Row, timed, timed_ours, timed_process
 from pgm_suite import DecisionNetwork, DynamicNetwork, load
 from pgm_suite.networks.decision.plan import plan_for
 
@@ -146,7 +146,7 @@ def whole_command(command, name, path, root):
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
     (peer_time, peer_memory), (our_time, our_memory) = (
-        sorted(run_process(process) for _ in range(3))[1] for process in (peer, ours)
+        timed_process(process) for process in (peer, ours)
     )
     job = f"decide {command}"
     return Row(job, name, "pyAgrum", peer_time, our_time, None, peer_memory, our_memory)

@@ -1,13 +1,12 @@
-"""Second-order decoding of the typos beside hmmlearn over state pairs; and ten million steps."""
+"""Second-order decoding of the typos beside NumPy, as no peer has it; and ten million steps."""
 
 import os
 import sys
 from pathlib import Path
 
 import numpy as np
-from hmmlearn.hmm import CategoricalHMM
 
-from benchmarks.timing import Row, run_process, timed, timed_ours
+from benchmarks.timing import Row, run_process, timed, timed_ours, timed_process
 from pgm_suite import HMM
 
 DECODE = """
@@ -25,19 +24,17 @@ model.predict(steps[:, None])
 """
 
 
-def over_pairs(hmm):
-    """The same model at first order. A pair's first member is free at the opening step."""
-    count = len(hmm.states_)
-    pairs = count * count
-    # One more row of states stands for the pairs (nothing, state) that open a sequence.
-    moves = np.concatenate([hmm.transition_.reshape(pairs, count), hmm.opening_[0]])
-    table = np.zeros((pairs + count, pairs + count))
-    rows = np.arange(pairs + count)[:, np.newaxis]
-    table[rows, rows % count * count + np.arange(count)] = moves
-    peer = CategoricalHMM(pairs + count, implementation="scaling")
-    peer.startprob_, peer.transmat_ = np.r_[np.zeros(pairs), hmm.start_], table
-    peer.emissionprob_ = np.tile(hmm.emission_, (count + 1, 1))
-    return peer
+def numpy_viterbi(hmm, symbols):
+    """The loop that a user would write, at K³ a step. hmmlearn over pairs of states takes K⁴."""
+    moves, emitted = np.log(hmm.transition_), np.log(hmm.emission_.T)
+    scores = (np.log(hmm.start_) + emitted[symbols[0]])[:, None] + np.log(hmm.opening_[0])
+    history = [scores + emitted[symbols[1]]]
+    for symbol in symbols[2:]:
+        history.append((history[-1][:, :, None] + moves).max(axis=0) + emitted[symbol])
+    path = list(np.unravel_index(history[-1].argmax(), scores.shape))[::-1]
+    for scores in history[-2::-1]:
+        path.append((scores[:, path[-1]] + moves[:, path[-1], path[-2]]).argmax())
+    return path[::-1], history[-1].max()
 
 
 def typos():
@@ -47,17 +44,19 @@ def typos():
         np.searchsorted(letters, part.split()).reshape(-1, 2) for part in text.split("..")
     )
     hmm = HMM(order=2, smoothing="laplace", symbols=range(27)).fit(training[:, 1], training[:, 0])
-    peer, answers = over_pairs(hmm), []
-    peer_time = timed(lambda: answers.append(peer.decode(test[:, 1:])), warm=False)
-    np.testing.assert_allclose(hmm.decode(test[:, 1])[0][1], answers[0][0], rtol=1e-10)
-    ours = timed_ours(lambda: hmm.predict(test[:, 1]))
-    return Row("Second order", "typos20, Viterbi", "hmmlearn", peer_time, *ours)
+    typed = test[:, 1]
+    np.testing.assert_allclose(hmm.decode(typed)[0][1], numpy_viterbi(hmm, typed)[1], rtol=1e-10)
+    peer_time, ours = (
+        timed(lambda: numpy_viterbi(hmm, typed)),
+        timed_ours(lambda: hmm.predict(typed)),
+    )
+    return Row("Second order", "typos20, Viterbi", "a NumPy loop", peer_time, *ours)
 
 
 def whole_process(steps):
     run_process([sys.executable, "-c", DECODE + OURS, 100])
     (ours, our_memory), (theirs, their_memory) = (
-        run_process([sys.executable, "-c", DECODE + script, steps]) for script in (OURS, THEIRS)
+        timed_process([sys.executable, "-c", DECODE + script, steps]) for script in (OURS, THEIRS)
     )
     workload = f"27 states, {steps:,} steps"
     return Row(

@@ -12,12 +12,12 @@ from pgm_suite import use_threads
 
 @dataclass
 class Row:
-    """One comparison. Times are in seconds and memory in bytes."""
+    """One comparison, or one time where there is no peer. In seconds and bytes."""
 
     job: str
     workload: str
     peer: str
-    peer_time: float
+    peer_time: float | None
     our_time: float
     our_one_thread_time: float | None = None
     peer_memory: int | None = None
@@ -29,6 +29,8 @@ class Row:
         return self.peer_time / self.our_time
 
     def __str__(self):
+        if self.peer_time is None:
+            return f"{self.job:<22} {self.workload:<42} {self.our_time:.2f} s {self.note}"
         single = self.our_one_thread_time
         return (
             f"{self.job:<22} {self.workload:<42} {self.peer:<10} {self.peer_time * 1e3:>10.2f} ms"
@@ -55,6 +57,14 @@ def timed_ours(call, seconds=0.25):
     on_all = timed(call, seconds)
     with use_threads(1):
         return on_all, timed(call, seconds, warm=False)
+
+
+def timed_process(arguments):
+    """A warm process's median time and peak memory, of three runs or of one that takes over 2 s."""
+    first = run_process(arguments)
+    if first[0] > 2:
+        return first
+    return statistics.median_low([first, run_process(arguments), run_process(arguments)])
 
 
 def run_process(arguments):

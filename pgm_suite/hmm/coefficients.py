@@ -51,7 +51,9 @@ def covariates_in(coefficients: Coefficients) -> Covariates:
     if not isinstance(coefficients, Mapping):
         raise InputError("coefficients must be a dict with a K x K matrix for each covariate")
     own = {name: value for name, value in coefficients.items() if name != INTERCEPT}
-    levels = [Vocabulary.given(v, "level") if isinstance(v, Mapping) else None for v in own.values()]
+    levels = [
+        Vocabulary.given(v, "level") if isinstance(v, Mapping) else None for v in own.values()
+    ]
     return Covariates(list(own), levels)
 
 
@@ -76,7 +78,9 @@ def varying(
         if name != INTERCEPT:
             return tables.numbers(title, ordered)
         is_ruled_out = np.asarray(ordered) == -np.inf
-        return np.where(is_ruled_out, -np.inf, tables.numbers(title, np.where(is_ruled_out, 0, ordered)))
+        return np.where(
+            is_ruled_out, -np.inf, tables.numbers(title, np.where(is_ruled_out, 0, ordered))
+        )
 
     if base.shape != shape:
         raise ModelError(f"there are {len(states)} states, and transitions for {len(base)}")

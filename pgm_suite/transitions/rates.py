@@ -57,7 +57,9 @@ class Rates(Varying):
 
     def checked(self) -> Self:
         if self.allowed.diagonal().any() or self.allowed[self.exact].any():
-            raise ModelError("an exact state must be absorbing, with only zeros in its row of rates")
+            raise ModelError(
+                "an exact state must be absorbing, with only zeros in its row of rates"
+            )
         return super().checked()
 
     def generators(self, terms: Floats) -> Floats:
@@ -93,7 +95,9 @@ class Rates(Varying):
 
     def intensities(self, terms: Floats) -> Floats:
         if self.predictors.count == 1 < terms.shape[1]:
-            return np.broadcast_to(self.intensities(terms[:, :1]), (*self.allowed.shape, terms.size))
+            return np.broadcast_to(
+                self.intensities(terms[:, :1]), (*self.allowed.shape, terms.size)
+            )
         logs = self.linear(terms)
         rates = np.exp(logs.clip(-_LARGEST_LOG, _LARGEST_LOG, out=logs), out=logs)
         rates[~self.allowed] = 0.0

@@ -163,7 +163,9 @@ class Varying(Transitions):
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
         rows = np.where((earlier := np.roll(states, 1)) < 0, -1, earlier + 1)
         rows[first_steps(offsets)] = 0
-        sums = np.zeros(np.count_nonzero(self.linked) * self.predictors.count * (1 + self.predictors.count))
+        sums = np.zeros(
+            np.count_nonzero(self.linked) * self.predictors.count * (1 + self.predictors.count)
+        )
         for start, stop in spans(len(states), _NUMBERS_AT_ONCE // self.allowed.size + 64):
             edges = np.zeros((stop - start, 1 + self.n_states, self.n_states))
             (known,) = ((rows[start:stop] >= 0) & (states[start:stop] >= 0)).nonzero()
@@ -179,7 +181,9 @@ class Varying(Transitions):
         The curvature weighs a step by the mean of its two pulls. At the optimum that is about the
         usual information, and far from it Newton's step changes the predictor by about 2 at most.
         """
-        sums = np.zeros((np.count_nonzero(self.linked), 1 + self.predictors.count, self.predictors.count))
+        sums = np.zeros(
+            (np.count_nonzero(self.linked), 1 + self.predictors.count, self.predictors.count)
+        )
         for part, own, firsts in self._parts(start, stop, offsets, inputs):
             terms, by_start = own["terms"].T, None
             intensities = self.intensities(terms)
