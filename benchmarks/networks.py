@@ -58,7 +58,7 @@ def measure(only=""):
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: unpacked(name, Path(folder)) for name in NETWORKS + LARGE_NETWORKS}
         jobs = [(job, name) for job in (many_cases, one_query) for name in NETWORKS]
-        jobs += [(gibbs, "alarm"), (gibbs, "hailfinder"), (one_query, "munin1")]
+        jobs += [(gibbs, "child"), (gibbs, "alarm"), (one_query, "munin1")]
         jobs += [(one_target, name) for name in LARGE_NETWORKS]
         jobs += [(small_commands, "asia"), (large_commands, "alarm")]
         for job, name in jobs:
@@ -207,11 +207,12 @@ def one_query(path):
         yield Row("One query", f"{path.stem}, {workload}", "pyAgrum", *times)
 
 
-def gibbs(path, sweeps=2000, runs=6):
+def gibbs(path, sweeps=10_000, runs=4):
     """The time for 1,000 effective samples: as many independent ones would be as accurate.
 
     Both sides make the same number of sweeps, and their errors against the exact marginals say
     what those were worth. Times include set-up, a burn-in of a tenth, and our diagnostics.
+    These networks have no hard ties, on which pyAgrum's chain sticks and no time would be enough.
     """
     net, theirs = both_networks(path)
     leaves = [name for name in net.variables if not theirs.children(name)]
