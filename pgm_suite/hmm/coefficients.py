@@ -5,7 +5,7 @@ dict of matrices, by level, for a covariate of categories. An intercept of -inf 
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,23 +14,19 @@ from pgm_suite.core.estimation import logarithm
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.inputs.batches import flatten_as_given
-from pgm_suite.inputs.covariates import Covariates
+from pgm_suite.inputs.covariates import Covariates, repeated
 from pgm_suite.inputs.labelled_tables import transition_by_name
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions.base import Transitions
 from pgm_suite.transitions.logistic import Logistic
 from pgm_suite.transitions.predictors import INTERCEPT, Predictors
 from pgm_suite.transitions.rates import Rates
+from pgm_suite.transitions.stationary import Stationary
+from pgm_suite.transitions.table import Table
 from pgm_suite.transitions.varying import Varying
 
-Coefficients = Mapping[Any, Any]
+Coefficients: TypeAlias = Mapping[Any, Any]
 _ROUNDING = 1e-3  # Of a row's total rate. Papers print four digits.
-
-
-def listed(names: Any) -> list[Any]:
-    """A setting that names one thing, several or none."""
-    if names is None:
-        return []
-    return [names] if isinstance(names, str) or not np.iterable(names) else list(names)
 
 
 def given_rates(rates: Any) -> Floats:
@@ -45,6 +41,31 @@ def given_rates(rates: Any) -> Floats:
     rule = "the diagonal must be 0, or make its row sum to 0"
     tables.require("rates", matrix, closes | is_move, rule)
     return np.asarray(matrix * is_move)
+
+
+def given_transitions(
+    given: Mapping[str, Any], states: Vocabulary, exact: list[Any]
+) -> Transitions:
+    """From the arguments of `from_params`, in the order of the states."""
+    is_stationary = isinstance(given["start"], str) and given["start"] == "stationary"
+    start = np.full(len(states), 1 / len(states)) if is_stationary else given["start"]
+    rates, coefficients = given["rates"], given["coefficients"] or {}
+    if rates is not None and given["transition"] is not None:
+        raise InputError("with rates, the transition matrix follows from them: give None for it")
+    if exact and rates is None:
+        raise InputError("exact= is for a model in continuous time, so give its rates too")
+    predictors = Predictors.unscaled(covariates_in(coefficients))
+    if rates is not None:
+        base = given_rates(rates)
+    elif given["transition"] is None and INTERCEPT in coefficients:
+        base = np.ones((len(states),) * 2)
+    else:
+        table = Table.given(start, given["transition"], given["opening"])
+        if not coefficients:
+            return Stationary.like(table) if is_stationary else table
+        base = table.tensors[-1]
+    start = None if is_stationary else tables.distributions("start", start, (1,))
+    return varying(start, base, coefficients, predictors, states, None if rates is None else exact)
 
 
 def covariates_in(coefficients: Coefficients) -> Covariates:
@@ -83,7 +104,7 @@ def varying(
         )
 
     if base.shape != shape:
-        raise ModelError(f"there are {len(states)} states, and transitions for {len(base)}")
+        raise ModelError(f"with rates or covariates, transitions must be {shape}, not {base.shape}")
     raw = np.zeros((*shape, predictors.count))
     has_intercepts = INTERCEPT in coefficients
     raw[..., 0] = matrix(INTERCEPT, coefficients[INTERCEPT]) if has_intercepts else logarithm(base)
@@ -122,7 +143,34 @@ def coefficients_of(transitions: Varying) -> dict[Any, Any]:
     return found
 
 
-def terms_at(transitions: Varying, covariates: Any) -> tuple[Floats, bool]:
+def matrices_at(transitions: Transitions, covariates: Any, elapsed: Any) -> Floats:
+    if elapsed is not None and not isinstance(transitions, Rates):
+        raise InputError("elapsed= is for a model in continuous time")
+    if not isinstance(transitions, Varying):
+        return transitions.table.tensors[-1].copy()
+    terms, is_one = _terms_at(transitions, covariates)
+    times = tables.numbers("elapsed", 1.0 if elapsed is None else elapsed, (0, 1))
+    tables.require("elapsed", times.reshape(-1), times.reshape(-1) >= 0, "it cannot be negative")
+    if not is_one and times.ndim and len(times) != terms.shape[1]:
+        raise InputError(f"there are {len(times)} elapsed times, for {terms.shape[1]} rows")
+    count = times.size if is_one else terms.shape[1]
+    intensities = transitions.intensities(np.broadcast_to(terms, (len(terms), count)))
+    found = transitions.matrices(intensities, {"elapsed": np.broadcast_to(times, count)})
+    return _by_row(found, is_one and not times.ndim)
+
+
+def rates_at(transitions: Transitions, covariates: Any) -> Floats:
+    if not isinstance(transitions, Rates):
+        raise ModelError("only a model in continuous time has rates: fit it with continuous=True")
+    terms, is_one = _terms_at(transitions, covariates)
+    return _by_row(transitions.generators(terms), is_one)
+
+
+def _by_row(matrices: Floats, is_one: bool) -> Floats:
+    return (matrices[..., 0] if is_one else np.moveaxis(matrices, 2, 0)).copy()
+
+
+def _terms_at(transitions: Varying, covariates: Any) -> tuple[Floats, bool]:
     """(terms, rows) from a table or a dict of values, or at the means; and if it is one row."""
     if covariates is None or not transitions.covariates:
         return transitions.typical["terms"].T, True
@@ -133,11 +181,6 @@ def terms_at(transitions: Varying, covariates: Any) -> tuple[Floats, bool]:
         count = max((len(value) for value in covariates.values() if np.ndim(value)), default=1)
         covariates = repeated(covariates, count)
     return transitions.predictors.matrix(*flatten_as_given(covariates)).T, is_one
-
-
-def repeated(columns: Mapping[Any, Any], count: int) -> dict[Any, Any]:
-    """A dict of columns, in which a single value holds for every row."""
-    return {name: value if np.ndim(value) else [value] * count for name, value in columns.items()}
 
 
 def _terms(covariates: Covariates) -> Iterator[tuple[Any, Vocabulary | None, slice]]:

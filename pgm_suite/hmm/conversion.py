@@ -31,6 +31,8 @@ def from_tables(tables: Tables) -> NamedModel:
 
 def to_pgmpy(model: NamedModel, hidden: Any, observed: Any) -> Any:
     parameters, encoding = model.parameters, model.encoding
+    if parameters.transitions.varies_by_step:
+        raise ModelError("pgmpy has no place for transitions that depend on covariates or on time")
     width = len(encoding.fields)
     hidden = "State" if hidden is None else hidden
     if observed is None:

@@ -16,14 +16,15 @@ def in_order(given: Mapping[str, Any], states: Any) -> tuple[dict[str, Any], Voc
     if states is None:
         parts = simple_parts(given["emission"]) if "emission" in given else []
         tables = [table for part in parts for table in part.labelled.values()]
-        states = states_of(given.get("transition"), given.get("start"), *tables)
+        moves = given.get("transition") if given.get("rates") is None else given["rates"]
+        states = states_of(moves, given.get("start"), *tables)
     if states is None:
         return ordered, None
     names = Vocabulary.given(states, "state")
     if "start" in given:
         ordered["start"] = by_name("start", given["start"], names)
-    if "transition" in given:
-        ordered["transition"] = transition_by_name("transition", given["transition"], names)
+    for name in {"transition", "rates"} & set(given):
+        ordered[name] = transition_by_name(name, given[name], names)
     if isinstance(opening := given.get("opening"), list | tuple):
         ordered["opening"] = [transition_by_name("opening", table, names) for table in opening]
     return ordered, names

@@ -19,6 +19,7 @@ from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import ConvergenceWarning, NotFittedError
 from pgm_suite.files.stored import Stored
 from pgm_suite.hmm import settings, storage
+from pgm_suite.hmm.coefficients import coefficients_of, matrices_at, rates_at
 from pgm_suite.hmm.estimates import estimates
 from pgm_suite.hmm.learning import fitting
 from pgm_suite.hmm.learning.report import Report
@@ -42,6 +43,8 @@ from pgm_suite.inputs.forms import (
 )
 from pgm_suite.inputs.labels import accuracy, true_labels
 from pgm_suite.inputs.layout import Layout
+from pgm_suite.transitions.rates import Rates
+from pgm_suite.transitions.varying import Varying
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,10 +85,17 @@ class PlainHMM(Stored):
         "auto" is "free" where `smoothing` is given, or `init` has a start. With labels, the start
         is smoothed as the other tables are. "stationary" is the chain's long-run distribution,
         as in statsmodels; with `transition_on`, that of the first row's matrix.
+    transition_on: columns of X, numbers or categories, on which transitions depend: by a
+        multinomial logit or, in continuous time, by proportional rates. They are not emitted, and
+        a row's values drive the move into that row.
+    continuous: whether steps are visits at uneven times, between which states change at `rates_`.
+        Times come from `Sequences.from_frame(time=...)` or the index. Dates count in days.
+    exact: absorbing states, such as death, whose entry is recorded at the moment that it happens.
     smoothing: "interpolated" smooths what is learned from labels, and leaves unlabelled fits at
         maximum likelihood. "laplace", or any pseudo-count, is added to every count in every fit.
     states, symbols: closed lists of names, in the order that the tables will have.
-    init: a fitted HMM to start from, or a dict with any of start, transition and emission.
+    init: a fitted HMM to start from, or a dict with any of start, transition and emission, or
+        rates and coefficients as `from_params` takes them. Zeros stay zero.
     fixed: the names of parameters that keep their initial values, or {name: states}.
     sort_by: numbers the states from least to greatest "mean", "variance", "share" or "dwell", or
         by the mean of a named column. By default it is the mean, unless `init` or labels decide.
@@ -107,6 +117,9 @@ class PlainHMM(Stored):
     covariance: str = "auto"
     n_mix: int = 2
     start: Literal["auto", "free", "stationary"] = "auto"
+    transition_on: Name | Iterable[Name] = ()
+    continuous: bool = False
+    exact: Name | Iterable[Name] = ()
     smoothing: str | float = "interpolated"
     states: Iterable[Name] | None = None
     symbols: Symbols = None
@@ -152,13 +165,16 @@ class PlainHMM(Stored):
     @classmethod
     def from_params(
         cls,
-        start: ArrayLike,
-        transition: ArrayLike,
+        start: ArrayLike | Literal["stationary"],
+        transition: ArrayLike | None,
         emission: ArrayLike | Emission | list[Any] | Mapping[Name, ArrayLike | Emission],
         states: Iterable[Name] | None = None,
         symbols: Symbols = None,
         *,
         opening: list[ArrayLike] | None = None,
+        rates: ArrayLike | None = None,
+        exact: Name | Iterable[Name] = (),
+        coefficients: Mapping[Name, ArrayLike | Mapping[Name, ArrayLike]] | None = None,
     ) -> Self:
         """A model with the given parameters.
 
@@ -166,8 +182,14 @@ class PlainHMM(Stored):
         with the oldest state first, and so on; `opening` then lists the smaller tables of steps 2
         to the order. `emission` is a K x V table, an emission such as `Gaussian(means,
         covariances)`, or a dict of those by column.
+
+        In continuous time, `transition` is None and `rates` is K x K. `coefficients` are as in
+        `transition_coefficients_`. Without an "intercept" among them, `transition` or `rates`
+        holds where the covariates are 0.
         """
-        model = NamedModel.from_tables(start, transition, opening, emission, states, symbols)
+        model = NamedModel.from_tables(
+            start, transition, opening, emission, states, symbols, rates, exact, coefficients
+        )
         return cls._of(model)
 
     @classmethod
@@ -270,11 +292,17 @@ class PlainHMM(Stored):
         return criteria(self.model, self.n_parameters_, self.model.batch(X, lengths)[0])["bic"]
 
     def forecast(
-        self, X: Data, steps: int, *, lengths: Lengths = None
+        self, X: Data, steps: int, *, lengths: Lengths = None, future: Data | None = None
     ) -> Forecast | list[Forecast]:
-        """The states and observations of the `steps` steps after each sequence."""
+        """The states and observations of the `steps` steps after each sequence.
+
+        `future` holds those steps' covariates and times, in the form of X, or a dict of values
+        that do not change. Without times, steps in continuous time are one unit apart.
+        """
         lattice, layout = self.lattice(X, lengths=lengths)
-        ahead = forecasts(self.model, lattice.last_contexts(), layout, whole("steps", steps))
+        ahead = forecasts(
+            self.model, lattice.last_contexts(), layout, whole("steps", steps), future
+        )
         return ahead[0] if layout.shape == "single" else ahead
 
     def sample_paths(
@@ -291,10 +319,15 @@ class PlainHMM(Stored):
         paths = lattice.sample(whole("n", n), self._generator(random_state))
         return layout.sampled(paths, self.model.states)
 
-    def sample(self, n: int | Iterable[int], *, random_state: Seed = None) -> Sample:
-        """A new sequence of `n` steps or, for a list of lengths, a list of them."""
+    def sample(
+        self, n: int | Iterable[int], *, covariates: Data | None = None, random_state: Seed = None
+    ) -> Sample:
+        """A new sequence of `n` steps or, for a list of lengths, a list of them.
+
+        `covariates` holds the steps' covariates and times, as `future` does for `forecast`.
+        """
         sizes = [whole("n", size, least=0) for size in (n if np.iterable(n) else [n])]
-        values, states = self.draw(sizes, random_state)
+        values, states = self.draw(sizes, random_state, covariates)
         drawn = self.model.encoding.decode(values), self.model.states.decode(states)
         if not np.iterable(n):
             return Sample(*drawn)
@@ -320,6 +353,20 @@ class PlainHMM(Stored):
         """
         batch = self.model.batch(X, lengths, y)[0]
         return estimates(self.model, batch, settings.fitted_rules(self), level)
+
+    def transition_at(
+        self, covariates: Data | None = None, elapsed: ArrayLike | None = None
+    ) -> Floats:
+        """The K x K matrix at a dict of the covariates' values, or at their means.
+
+        In continuous time it spans `elapsed`, by default one unit. A table of covariates, or a
+        list of elapsed times, gives a matrix for each: (rows, K, K).
+        """
+        return matrices_at(self.model.parameters.transitions, covariates, elapsed)
+
+    def rates_at(self, covariates: Data | None = None) -> Floats:
+        """The same for the rates of a model in continuous time."""
+        return rates_at(self.model.parameters.transitions, covariates)
 
     def plot_states(self, X: Data, *, lengths: Lengths = None) -> Figure:
         """The numeric columns, shaded by the most likely state. A batch is drawn end to end."""
@@ -379,8 +426,27 @@ class PlainHMM(Stored):
 
     @property
     def transition_(self) -> Floats:
-        """K x K, or K x K x K at order 2 with the oldest state first, and so on."""
-        return _read_only(self.model.parameters.table.tensors[-1])
+        """K x K, or K x K x K at order 2 with the oldest state first, and so on.
+
+        With covariates it holds at their means, and in continuous time it spans one unit.
+        """
+        return _read_only(self.model.parameters.transitions.shown.tensors[-1])
+
+    @property
+    def rates_(self) -> Floats | None:
+        """In continuous time, the K x K generator Q, whose rows sum to 0, at covariates' means."""
+        is_continuous = isinstance(self.model.parameters.transitions, Rates)
+        return _read_only(self.rates_at()) if is_continuous else None
+
+    @property
+    def transition_coefficients_(self) -> dict[Name, Any] | None:
+        """Each move's log odds against staying, or its log rate, as a sum of terms.
+
+        There is a K x K matrix for "intercept", with -inf where a move is ruled out, one for each
+        numeric covariate, and a dict of them by level for a covariate of categories.
+        """
+        transitions = self.model.parameters.transitions
+        return coefficients_of(transitions) if isinstance(transitions, Varying) else None
 
     @property
     def emission_(self) -> Any:
@@ -436,12 +502,16 @@ class PlainHMM(Stored):
         batch, layout = self.model.batch(X, lengths, pinned)
         return self.model.parameters.lattice(batch, layout.impossible), layout
 
-    def draw(self, sizes: list[int], random_state: Seed = None) -> tuple[Values, Codes]:
+    def draw(
+        self, sizes: list[int], random_state: Seed = None, covariates: Data | None = None
+    ) -> tuple[Values, Codes]:
         """Sequences of these lengths and their states, end to end, as codes and floats."""
         parameters, rng = self.model.parameters, self._generator(random_state)
         steps, width = sum(sizes), parameters.emission.n_columns
         require_memory(steps * 24 * (1 + width), f"a sample of {steps:,} steps")
-        states = parameters.transitions.sample(offsets_of(sizes), {}, rng)
+        given, layout = self.model.planned(covariates, np.array(sizes, np.int64), "covariates")
+        inputs = parameters.transitions.read(given, layout, None)
+        states = parameters.transitions.sample(layout.offsets, inputs, rng)
         return parameters.emission.sample(states, rng), states
 
     @property

@@ -1,25 +1,28 @@
 """An HMM's parameters together with the names of its states, columns and symbols."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from pgm_suite.core.ragged import Offsets, offsets_of
+from pgm_suite.core.ragged import Codes, Offsets, offsets_of
 from pgm_suite.emissions import kinds
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import joined, parts_of
 from pgm_suite.errors import InputError, ModelError
+from pgm_suite.hmm.coefficients import given_transitions
 from pgm_suite.hmm.labelled import in_order, labelled_columns, part_in_order, simple_parts
 from pgm_suite.hmm.observations import Encoding
 from pgm_suite.hmm.parameters import Batch, Parameters
-from pgm_suite.inputs.batches import flatten
+from pgm_suite.inputs.arguments import listed
+from pgm_suite.inputs.batches import Steps, flatten
+from pgm_suite.inputs.covariates import given_steps
 from pgm_suite.inputs.labels import to_pins
 from pgm_suite.inputs.layout import Layout
+from pgm_suite.inputs.rows import without
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions import kinds as transition_kinds
-from pgm_suite.transitions.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +40,23 @@ class NamedModel:
 
     @classmethod
     def from_tables(
-        cls, start: Any, transition: Any, opening: Any, emission: Any, states: Any, symbols: Any
+        cls,
+        start: Any,
+        transition: Any,
+        opening: Any,
+        emission: Any,
+        states: Any,
+        symbols: Any,
+        rates: Any = None,
+        exact: Any = None,
+        coefficients: Any = None,
     ) -> Self:
         given = {"start": start, "transition": transition, "opening": opening, "emission": emission}
-        given, names = in_order(given, states)
-        table = Table.given(given["start"], given["transition"], given["opening"])
+        given, names = in_order(given | {"rates": rates, "coefficients": coefficients}, states)
         emission, encoding = given_emission(emission, names, symbols)
-        states = names or Vocabulary(range(table.n_states), "state")
-        return cls(Parameters(table, emission), states, encoding)
+        states = names or Vocabulary(range(emission.n_states), "state")
+        transitions = given_transitions(given, states, listed(exact))
+        return cls(Parameters(transitions, emission), states, encoding)
 
     @property
     def parts(self) -> dict[tuple[Any, ...], Emission]:
@@ -59,7 +71,32 @@ class NamedModel:
         """Users' sequences as checked numbers, and the form that results should take."""
         steps, layout = flatten(X, lengths, self.encoding.has_tuple_symbols)
         labels = None if pinned is None else to_pins(pinned, self.states, layout)
-        return Batch(self.encoding.encode(steps, layout), layout.offsets, labels), layout
+        return self.encode(steps, layout, labels), layout
+
+    def encode(
+        self, steps: Steps, layout: Layout, labels: Codes | None = None, after: Layout | None = None
+    ) -> Batch:
+        """`after` is the data that these steps continue."""
+        emitted = without(self.parameters.transitions.covariates, steps, layout)
+        batch = Batch(self.encoding.encode(emitted, layout), layout.offsets, labels)
+        return self.with_inputs(batch, steps, layout, after)
+
+    def with_inputs(
+        self, batch: Batch, steps: Steps, layout: Layout, after: Layout | None = None
+    ) -> Batch:
+        """With the covariates and times that the transitions depend on."""
+        transitions = self.parameters.transitions
+        if not transitions.varies_by_step:
+            return batch
+        recorded = self.encoding.observed(batch.values)
+        recorded = recorded if batch.labels is None else recorded | (batch.labels >= 0)
+        return replace(batch, inputs=transitions.read(steps, layout, recorded, after))
+
+    def planned(self, given: Any, lengths: Offsets, keyword: str) -> tuple[Steps, Layout]:
+        """The covariates and times of steps that are yet to be drawn or forecast."""
+        if given is None and (names := self.parameters.transitions.covariates):
+            raise InputError(f"the model depends on {list(names)}, so give them as {keyword}=")
+        return given_steps(given, lengths, keyword)
 
     def observed_lengths(self, batch: Batch) -> Offsets:
         """How many steps of each sequence are not missing."""

@@ -32,7 +32,7 @@ def posteriors(model: NamedModel, batch: Batch, layout: Layout) -> Figure:
 
 
 def transitions(model: NamedModel) -> Figure:
-    names, table = model.states.names, model.parameters.table
+    names, table = model.states.names, model.parameters.transitions.shown
     contexts = [", ".join(map(str, row)) for row in product(names, repeat=table.order)]
     return sequences.plot_matrix(table.matrix, contexts, names, row_title="from", column_title="to")
 

@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Floats
+from pgm_suite.errors import InputError
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.inputs.layout import Layout
 
@@ -25,11 +27,18 @@ class Forecast(NamedTuple):
     """(steps, columns): the mean of each number and the probability of each symbol."""
 
 
-def forecasts(model: NamedModel, contexts: Floats, layout: Layout, steps: int) -> list[Forecast]:
+def forecasts(
+    model: NamedModel, contexts: Floats, layout: Layout, steps: int, future: Any = None
+) -> list[Forecast]:
     """For each sequence, from the distribution of its last states."""
     means, count = model.parameters.emission.expectations(), len(contexts) * steps
     require_memory(8 * count * sum(means.shape), f"a forecast of {count:,} steps")
-    states = model.parameters.table.forecast(contexts, layout.lengths, steps)
+    transitions = model.parameters.transitions
+    given, ahead = model.planned(future, np.full(len(contexts), steps), "future")
+    if ahead.ids is not None and layout.ids is not None and not ahead.ids.equals(layout.ids):
+        raise InputError("the sequences of X and of future have different ids")
+    inputs = transitions.read(given, ahead, None, after=layout)
+    states = transitions.forecast(contexts, layout.lengths, steps, inputs)
     results = [Forecast(*pair) for pair in zip(states, states @ means, strict=True)]
     return results if layout.index is None else [_framed(model, result) for result in results]
 

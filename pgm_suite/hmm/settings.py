@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import islice
+from itertools import compress, islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,6 +17,7 @@ from pgm_suite.hmm.learning.kinds import KINDS
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.inputs.arguments import whole
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions.rates import Rates
 
 if TYPE_CHECKING:
     from pgm_suite.hmm.model import PlainHMM
@@ -39,6 +40,8 @@ def check(settings: Settings) -> None:
             f"start must be 'auto', 'free' or 'stationary', not {settings.start!r:.60}; to give "
             "its probabilities, write init={'start': ...}, with fixed='start' to keep them"
         )
+    if not isinstance(settings.continuous, bool | np.bool_):
+        raise InputError(f"continuous must be True or False, not {settings.continuous!r:.60}")
     if settings.covariance not in ("auto", *AXES):
         raise InputError(f"covariance must be auto, {', '.join(AXES)}, not {settings.covariance!r}")
     if settings.tol is not None and not _is_amount(settings.tol):
@@ -69,7 +72,8 @@ def rules(
     own = list(
         dict.fromkeys(name for part, _ in parts_of(emission) for name in part.parameter_names)
     )
-    known = ["start", "transition", "emission", *own]
+    is_continuous = settings.continuous or "rates" in given
+    known = ["start", "rates" if is_continuous else "transition", "emission", *own]
     chosen = [settings.fixed] if isinstance(settings.fixed, str) else settings.fixed or ()
     fixed: dict[str, Any] = {}
     for name in chosen if np.iterable(chosen) else [chosen]:
@@ -77,7 +81,8 @@ def rules(
             raise InputError(f"cannot fix {name!r}; the parameters are {', '.join(known)}")
         if name == "start" and settings.start == "stationary":
             raise InputError("start='stationary' follows from the transitions, and cannot be fixed")
-        if (table := "emission" if name in own else name) not in given:
+        is_of_moves = name == "rates" and is_continuous  # And not a Poisson emission's.
+        if (table := "emission" if name in own and not is_of_moves else name) not in given:
             raise InputError(f"to fix {name}, give its value: init={{{table!r}: ...}}")
         held = np.ones(len(states), bool)
         if isinstance(chosen, Mapping):
@@ -86,7 +91,7 @@ def rules(
             held = np.isin(np.arange(len(states)), [states.code(state) for state in chosen[name]])
         if name == "start" and not held.all():
             raise InputError("start is one distribution, and can only be fixed for all states")
-        for parameter in own if name == "emission" else [name]:
+        for parameter in own if name == "emission" else ["transition" if is_of_moves else name]:
             fixed[parameter] = fixed.get(parameter, False) | held
     if settings.smoothing == "interpolated":
         return Rules(interpolate=True, fixed=fixed)
@@ -96,6 +101,8 @@ def rules(
 def fitted_rules(hmm: Settings) -> Rules:
     """Those under which a model was fitted, when whatever it fixes had been given."""
     given = frozenset(["start", "transition", "emission"])
+    if isinstance(hmm.model.parameters.transitions, Rates):
+        given |= {"rates"}
     return rules(hmm, hmm.model.parameters.emission, hmm.model.states, given)
 
 
@@ -106,11 +113,17 @@ def describing(model: NamedModel) -> dict[str, Any]:
         names: part.kind if part.kind in KINDS else type(part) for names, part in parts.items()
     }
     shapes = next((part.arguments for part in parts.values() if "covariance" in part.arguments), {})
+    transitions = model.parameters.transitions
+    exact = transitions.exact if isinstance(transitions, Rates) else ()
     return {
         "n_states": len(model.states),
         "order": model.parameters.order,
         "emission": kinds if len(kinds) > 1 or model.encoding.columns else kinds.popitem()[1],
         "covariance": shapes.get("covariance", "auto"),
+        "start": "stationary" if transitions.is_stationary else "auto",
+        "transition_on": list(transitions.covariates) or (),
+        "continuous": isinstance(transitions, Rates),
+        "exact": list(compress(model.states, exact)) or (),
         "states": list(model.states),
         "symbols": model.encoding.symbols,
     } | ({"n_mix": shapes["weights"].shape[1]} if "weights" in shapes else {})

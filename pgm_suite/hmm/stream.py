@@ -1,14 +1,15 @@
 """Filtering a sequence as it arrives."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pgm_suite.core.ragged import Floats
-from pgm_suite.emissions.base import Values
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.named import NamedModel
+from pgm_suite.hmm.parameters import Batch
 from pgm_suite.inputs.batches import flatten
 from pgm_suite.inputs.columns import is_pandas
 from pgm_suite.inputs.forms import Data
@@ -26,6 +27,7 @@ class Stream:
     def __init__(self, model: NamedModel, lag: int) -> None:
         self._model = model
         self._filter = model.parameters.transitions.stream(lag)
+        self._latest = Layout.single(0)
 
     @property
     def steps(self) -> int:
@@ -37,23 +39,31 @@ class Stream:
         """Of everything so far. Its change at a step says how surprising that step was."""
         return self._filter.log_likelihood
 
-    def update(self, observation: Any) -> Floats | None:
+    def update(self, observation: Any, time: Any = None) -> Floats | None:
         """Take one step: a value, a row, a dict by column, or None for a gap.
 
-        Gives each state's probability `lag` steps ago, or None until there is such a step.
+        Gives each state's probability `lag` steps ago, or None until there is such a step. A model
+        in continuous time needs the step's `time`, a number or a date.
         """
-        encoding = self._model.encoding
+        model, layout = self._model, _ONE_STEP
+        encoding, covariates = model.encoding, model.parameters.transitions.covariates
         if is_pandas(observation):
             observation = observation.to_dict()
         if isinstance(observation, Mapping) and encoding.columns is not None:
-            unknown = set(observation) - set(encoding.columns)
-            if unknown and not set(observation) >= set(encoding.columns):  # Likely a misspelling.
-                raise InputError(f"the model's columns are {encoding.columns}, not {unknown}")
-            observation = dict.fromkeys(encoding.columns) | dict(observation)
-        is_gap = observation is None
-        due = self._push(
-            encoding.missing(1) if is_gap else encoding.encode([observation], _ONE_STEP)
-        )
+            columns = [*encoding.columns, *covariates]
+            unknown = set(observation) - set(columns)
+            if unknown and not set(observation) >= set(columns):  # Likely a misspelling.
+                raise InputError(f"the model's columns are {columns}, not {unknown}")
+            observation = dict.fromkeys(columns) | dict(observation)
+        if time is not None:
+            layout = replace(layout, times=[time])
+        if observation is None:
+            gap = Batch(encoding.missing(1), layout.offsets)
+            unknown_covariates: Any = {name: [None] for name in covariates}
+            batch = model.with_inputs(gap, unknown_covariates, layout, self._latest)
+        else:
+            batch = model.encode([observation], layout, after=self._latest)
+        due = self._push(batch, layout)
         return due[0] if len(due) else None
 
     def extend(self, observations: Data) -> Floats:
@@ -61,13 +71,17 @@ class Stream:
         steps, layout = flatten(observations, tuples_are_steps=True)
         if layout.shape != "single":
             raise InputError("a stream is one sequence; pass rows as an array or a DataFrame")
-        return self._push(self._model.encoding.encode(steps, layout))
+        return self._push(self._model.encode(steps, layout, after=self._latest), layout)
 
     def flush(self) -> Floats:
         """The rows of the last `lag` steps, given everything so far. The stream can go on."""
         return self._filter.pending()
 
-    def _push(self, values: Values) -> Floats:
-        scores = np.empty((len(values), self._model.parameters.n_states))
-        self._model.parameters.emission.fill(values, scores)
-        return self._filter.push(scores)
+    def _push(self, batch: Batch, layout: Layout) -> Floats:
+        parameters = self._model.parameters
+        scores = np.empty((len(batch.values), parameters.n_states))
+        parameters.emission.fill(batch.values, scores)
+        moves = parameters.transitions.moves(batch.offsets, batch.inputs)
+        due = self._filter.push(scores, moves) if moves else self._filter.push(scores)
+        self._latest = layout if len(scores) else self._latest
+        return due

@@ -29,10 +29,9 @@ class Summary:
 
     def __init__(self, model: NamedModel, report: Report) -> None:
         parameters = model.parameters
-        long_run, dwell = parameters.table.long_run()
-        shares = report.shares or long_run.tolist()
-        # A stay far longer than all the data is one that was never seen to end.
-        dwell_times = np.where(dwell > 1e3 * (report.steps or 1e12), np.inf, dwell).tolist()
+        long_run, dwell = parameters.transitions.long_run_from(report.steps or 1e12)
+        shares, dwell_times = report.shares or long_run.tolist(), dwell.tolist()
+        self.notes = [*parameters.transitions.remarks, *report.notes]
         self.kind, self.order = parameters.emission.kind, parameters.order
         self.stopped, self.converged = report.ending, report.converged
         self.iterations, self.steps = len(report.history), report.steps
@@ -120,6 +119,7 @@ class Summary:
         if self.aic is not None:
             lines.append(f"AIC: {self.aic:,.2f}  BIC: {self.bic:,.2f}")
         lines += [f"Repaired: {repair}" for repair in self.repairs]
+        lines += [f"Note: {note}" for note in self.notes]
         lines += _table(self.states)
         if self.transitions:
             heading = ["from \\ to", *(str(state["state"]) for state in self.states)]
@@ -140,7 +140,7 @@ def _matrix(model: NamedModel) -> dict[str, list[float]]:
     if count > _STATES_SHOWN or count**order > _CONTEXTS_SHOWN:
         return {}
     contexts = [_context(model, codes) for codes in product(range(count), repeat=order)]
-    return dict(zip(contexts, model.parameters.table.matrix.tolist(), strict=True))
+    return dict(zip(contexts, model.parameters.transitions.shown.matrix.tolist(), strict=True))
 
 
 def _context(model: NamedModel, codes: Any) -> str:

@@ -31,3 +31,10 @@ def one_or_many(names: Any, known: Container[Any]) -> list[Any]:
         raise InputError(f"expected a variable or a list of them, not the mapping {names!r:.60}")
     is_one = isinstance(names, str | bytes) or (isinstance(names, tuple) and names in known)
     return [names] if is_one or not isinstance(names, Iterable) else list(names)
+
+
+def listed(names: Any) -> list[Any]:
+    """An argument that names one thing, several or none."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str | bytes) or not np.iterable(names) else list(names)

@@ -1,16 +1,17 @@
 """Columns that a model is given and does not explain, as a matrix with a column for each term."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Floats
+from pgm_suite.core.ragged import Floats, Offsets, offsets_of
 from pgm_suite.errors import InputError
-from pgm_suite.inputs.batches import Steps
+from pgm_suite.inputs.batches import Steps, flatten, take_steps
 from pgm_suite.inputs.cells import check_numbers, learn_names, to_codes, to_numbers
-from pgm_suite.inputs.columns import MISSING, Coded, Column
+from pgm_suite.inputs.columns import MISSING, Coded, Column, is_pandas
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import picked, to_columns
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -79,6 +80,40 @@ class Covariates:
         pairs = zip(content["names"], content["levels"], strict=True)
         levels = [None if own is None else Vocabulary.given(own, "level") for _, own in pairs]
         return cls(Vocabulary(content["names"], "covariate").names, levels)
+
+
+def given_steps(given: Any, lengths: Offsets, keyword: str) -> tuple[Steps, Layout]:
+    """The covariates and times of sequences that are yet to be drawn or forecast.
+
+    They are shaped like X. One sequence serves for all, as does a dict of single values.
+    """
+    wanted = Layout(offsets_of(lengths), "nested")
+    if given is None:
+        return {}, wanted
+    if isinstance(given, Mapping):
+        if not any(map(np.ndim, given.values())):
+            return dict(repeated(given, wanted.steps)), wanted
+        given = repeated(given, int(lengths.max(initial=0)))
+    elif is_pandas(given) and given.ndim == 1 and given.name is not None:
+        given = given.to_frame()
+    elif hasattr(given, "to_series") or (is_pandas(given) and not given.size):
+        given = getattr(given, "index", given).to_series()  # Times alone.
+    steps, layout = flatten(given)
+    if np.array_equal(layout.lengths, lengths):
+        return steps, layout
+    if layout.shape != "single" or (lengths != layout.steps).any():
+        raise InputError(
+            f"{keyword}= must have a row for each step: its sequences have the lengths "
+            f"{layout.lengths.tolist()!r:.60}, and {lengths.tolist()!r:.60} are asked for"
+        )
+    again = np.tile(np.arange(layout.steps), len(lengths))
+    order = again if layout.order is None else layout.order[again]
+    return take_steps(steps, again), replace(layout, offsets=wanted.offsets, order=order)
+
+
+def repeated(columns: Mapping[Any, Any], count: int) -> dict[Any, Any]:
+    """A dict of columns, in which a single value holds for every row."""
+    return {name: value if np.ndim(value) else [value] * count for name, value in columns.items()}
 
 
 def _levels(column: Column, name: Any) -> Vocabulary | None:

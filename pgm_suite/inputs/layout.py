@@ -94,7 +94,8 @@ class Layout:
 
     def without_gaps(self) -> tuple["Layout", NDArray[np.bool_]]:
         """The layout of a long table before its gaps were filled, and the steps that it had."""
-        assert self.is_real is not None and self.order is not None
+        assert self.is_real is not None
+        assert self.order is not None
         kept = self.is_real[self.order]
         offsets, order = offsets_of(kept)[self.offsets], self.order[kept]
         index, times = self.index[self.is_real], self.times[self.is_real]

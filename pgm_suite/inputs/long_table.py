@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import offsets_of
 from pgm_suite.errors import InputError, StepError
+from pgm_suite.inputs.arguments import listed
 from pgm_suite.inputs.batches import Steps, flatten_as_given, take_steps
 from pgm_suite.inputs.columns import is_pandas
 from pgm_suite.inputs.indexes import index_order
@@ -19,9 +20,9 @@ from pgm_suite.inputs.vocabulary import Vocabulary
 def read_frame(frame: Any, by: Any, time: Any, values: Any) -> tuple[Steps, Layout]:
     if not is_pandas(frame) or frame.ndim != 2:
         raise InputError(f"from_frame needs a pandas DataFrame, not a {type(frame).__name__}")
-    keys, clocks = _listed(by), _listed(time)
+    keys, clocks = listed(by), listed(time)
     others = [name for name in frame.columns if name not in keys + clocks]
-    observed = others if values is None else _listed(values)
+    observed = others if values is None else listed(values)
     steps, _ = flatten_as_given({name: _column(frame, name) for name in observed})
 
     sequences, ids = _groups(frame, keys)
@@ -47,12 +48,6 @@ def read_frame(frame: Any, by: Any, time: Any, values: Any) -> tuple[Steps, Layo
     layout = Layout(offsets, shape, index=frame.index, order=order, ids=ids, times=clock)
     layout = replace(layout, has_finer_times=len(clocks) > 1)
     return take_steps(steps, order), layout
-
-
-def _listed(names: Any) -> list[Any]:
-    if names is None:
-        return []
-    return list(names) if isinstance(names, list | tuple) or np.ndim(names) else [names]
 
 
 def _column(frame: Any, name: Any) -> Any:

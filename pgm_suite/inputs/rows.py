@@ -1,6 +1,6 @@
 """From steps that are rows, as tuples, lists, arrays or dicts, to columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -53,6 +53,17 @@ def picked(wanted: list[Any], names: list[Any] | None, columns: list[Kept]) -> l
         if name not in by_name:
             raise InputError(f"X has no column {name!r}; it has {list(by_name)!r:.300}")
     return [by_name[name] for name in wanted]
+
+
+def without(unwanted: Sequence[Any], steps: Steps, layout: Layout) -> Steps:
+    """The other columns, under their names or numbers."""
+    if not unwanted or not layout.steps:
+        return steps
+    names, columns = to_columns(steps, layout)
+    pairs = zip(names or range(len(columns)), columns, strict=True)
+    if not (others := {name: column for name, column in pairs if name not in unwanted}):
+        raise InputError(f"X holds only the covariates {list(unwanted)}, and nothing to observe")
+    return others
 
 
 def _is_gap(row: Any) -> bool:

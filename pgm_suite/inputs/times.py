@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.ragged import Floats, first_steps, last_steps
+from pgm_suite.core.ragged import Floats, first_steps
 from pgm_suite.errors import InputError, StepError
 from pgm_suite.inputs.columns import taken
 from pgm_suite.inputs.indexes import as_dates
@@ -70,12 +70,14 @@ def elapsed_times(times: NDArray[Any], layout: Layout, after: Layout | None = No
     if not (is_known := np.isfinite(times)).all():
         raise layout.error(int(is_known.argmin()), "the time is missing or infinite")
     elapsed = _differences(times, np.roll(times, 1))
-    elapsed[firsts := first_steps(layout.offsets)] = 0.0
+    elapsed[first_steps(layout.offsets)] = 0.0
     if after is not None and after.steps:
         earlier = step_times(after)
         if earlier is None or are_dates(earlier) != are_dates(times):
             raise InputError("the earlier times and the later must both be numbers, or both dates")
-        elapsed[firsts] = _differences(times[firsts], earlier[last_steps(after.offsets)])
+        goes_on = (layout.lengths > 0) & (after.lengths > 0)
+        firsts, lasts = layout.offsets[:-1][goes_on], after.offsets[1:][goes_on] - 1
+        elapsed[firsts] = _differences(times[firsts], earlier[lasts])
     if (elapsed < 0).any():
         raise layout.error(
             int((elapsed < 0).argmax()),

@@ -6,25 +6,28 @@ and fold the answers back. Transitions never change: learning returns new ones.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.chain.forward_backward import Counts, expected_counts
+from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.chain.queries import Impossible, Lattice
 from pgm_suite.chain.sampling import sample_prior
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Codes, Floats, Offsets
-from pgm_suite.core.unknowns import Block
+from pgm_suite.core.unknowns import Block, Mask
+from pgm_suite.inputs.batches import Steps
+from pgm_suite.inputs.layout import Layout
 
 if TYPE_CHECKING:
     from pgm_suite.transitions.table import Table
 
-Inputs: TypeAlias = Mapping[Any, Floats]
+Inputs: TypeAlias = Mapping[Any, NDArray[Any]]
 """Named columns, with a value for each step, that a model is given and does not explain."""
 
 
@@ -35,6 +38,10 @@ class Transitions(ABC):
     order: int
     has_exact_update: bool = True
     """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
+    is_stationary: bool = False
+    varies_by_step: bool = False
+    covariates: Sequence[Any] = ()
+    """The columns of the data that they depend on."""
 
     @property
     @abstractmethod
@@ -42,12 +49,43 @@ class Transitions(ABC):
         """The plain table that is typical of these transitions, and that describes them."""
 
     @property
+    def shown(self) -> "Table":
+        """The table that users see. In continuous time, it is that of one unit of time."""
+        return self.table
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know about that table."""
+        return []
+
+    def long_run_from(self, steps: float) -> tuple[Floats, Floats]:
+        """Each state's share of a long run and its mean stay, as far as so many steps can tell."""
+        shares, dwell = self.table.long_run()
+        # A stay far longer than all the data is one that was never seen to end.
+        return shares, np.where(dwell > 1e3 * steps, np.inf, dwell)
+
+    @property
     def chain(self) -> Chain:
         """The scores that the engine runs on."""
         return self.table.chain
 
+    def read(
+        self, steps: Steps, layout: Layout, recorded: Mask | None, after: Layout | None = None
+    ) -> Inputs:
+        """What transitions that vary by step need from users' data.
+
+        `recorded` marks the steps that have a value or a label, and is None for steps that are
+        to be drawn or forecast. `after` is the data that these steps continue.
+        """
+        return {}
+
+    def moves(self, offsets: Offsets, inputs: Inputs) -> Moves | None:
+        """Each step's own table, which multiplies the chain's."""
+        return None
+
     def lattice(self, evidence: Evidence, inputs: Inputs, impossible: Impossible) -> Lattice:
-        return Lattice.of(self.chain, evidence, impossible)
+        moves = self.moves(evidence.offsets, inputs)
+        return Lattice.of(self.chain, evidence.with_moves(moves) if moves else evidence, impossible)
 
     def expected(
         self, evidence: Evidence, inputs: Inputs, collect: Callable[[int, int, Floats], Any]
@@ -57,7 +95,11 @@ class Transitions(ABC):
 
     def sample(self, offsets: Offsets, inputs: Inputs, rng: np.random.Generator) -> Codes:
         """A new path for each sequence."""
-        return sample_prior(self.chain, offsets, rng)
+        return sample_prior(self.chain, offsets, rng, self.moves(offsets, inputs))
+
+    def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
+        """P(state) at the steps after sequences that end in `contexts`: (sequences, steps, K)."""
+        return self.table.forecast(contexts, lengths, steps, inputs)
 
     def stream(self, lag: int) -> OnlineFilter:
         return OnlineFilter(self.chain, lag)

@@ -20,7 +20,7 @@ _BASE, _DIRECTION, _POWER, _SLOPE, _SPARE_POWER, _SPARE_SLOPE = range(6)
 
 
 def exponentials(amounts: Floats, hops: int) -> Floats:
-    """From rates times elapsed times, with a zero diagonal. No path needs more than `hops` moves."""
+    """From rates times elapsed times, with a zero diagonal. `hops` moves reach any state."""
     return _run(amounts, amounts[:0], hops)
 
 
@@ -57,7 +57,7 @@ def _exponentiate(amounts: Floats, weights: Floats, terms: int, work: Floats, ou
             halvings, scale = halvings + 1, scale / 2
         for i in range(states):
             for j in range(states):
-                at, one = (i * states + j) * width, float(i == j)
+                at, one = (i * states + j) * width, 1.0 * (i == j)
                 simd.store(work, at, (simd.load(work, at, _LANES) + fastest * one) * scale)
                 simd.store(work, _POWER * size + at, simd.splat(one, _LANES))
                 if has_slope:
@@ -66,7 +66,7 @@ def _exponentiate(amounts: Floats, weights: Floats, terms: int, work: Floats, ou
                     simd.store(work, _DIRECTION * size + at, weight * scale)
                     simd.store(work, _SLOPE * size + at, simd.splat(0.0, _LANES))
 
-        # Horner's rule, X = I + B X / term, and then X = X X. The slope follows by the product rule.
+        # Horner's rule, X = I + B X / term, then X = X X. The slope follows by the product rule.
         power, slope = _POWER * size, _SLOPE * size
         spare_power, spare_slope = _SPARE_POWER * size, _SPARE_SLOPE * size
         for term in range(terms, -halvings, -1):
@@ -74,7 +74,7 @@ def _exponentiate(amounts: Floats, weights: Floats, terms: int, work: Floats, ou
             factor = 1 / max(term, 1)
             if has_slope:
                 _multiply_slopes(work, states, left, change, power, slope, factor, spare_slope)
-            _multiply(work, states, left, power, factor, float(term > 0), spare_power)
+            _multiply(work, states, left, power, factor, 1.0 * (term > 0), spare_power)
             power, slope, spare_power, spare_slope = spare_power, spare_slope, power, slope
             if term % 8 == 1 and term <= 1:  # Each squaring doubles the error in a row's sum.
                 _normalise(work, states, power, slope if has_slope else -1)

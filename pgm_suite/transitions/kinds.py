@@ -4,10 +4,14 @@ from typing import Any
 
 from pgm_suite.errors import ModelError
 from pgm_suite.transitions.base import Transitions
+from pgm_suite.transitions.logistic import Logistic
+from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.stationary import Stationary
 from pgm_suite.transitions.table import Table
 
-_KINDS: dict[str, type[Transitions]] = {kind.kind: kind for kind in [Table, Stationary]}
+_KINDS: dict[str, type[Transitions]] = {
+    kind.kind: kind for kind in [Table, Stationary, Logistic, Rates]
+}
 
 
 def to_content(transitions: Transitions) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from pgm_suite.inputs.times import are_dates, elapsed_times, step_times
 from pgm_suite.transitions.base import Inputs
 from pgm_suite.transitions.exponential import exponential_gradient, exponentials
 from pgm_suite.transitions.stationary import reach
+from pgm_suite.transitions.table import Table
 from pgm_suite.transitions.varying import Varying
 
 _LARGEST_LOG = 250.0  # So that no rate is 0, and none overflows when multiplied by a time.
@@ -55,6 +56,23 @@ class Rates(Varying):
     def _hops(self) -> int:
         return reach(self.allowed)[1]
 
+    @property
+    def shown(self) -> Table:
+        return replace(self, interval=1.0).table
+
+    @property
+    def remarks(self) -> list[str]:
+        unit = "day" if self.has_dates else "unit of time"
+        return [
+            f"time is continuous; the dwell, matrix and rates go by the {unit}",
+            *super().remarks,
+        ]
+
+    def long_run_from(self, steps: float) -> tuple[Floats, Floats]:
+        shares, in_steps = super().long_run_from(steps)
+        dwell = ratio(np.ones(self.n_states), self._typical_rates.sum(axis=1))
+        return shares, np.where(np.isinf(in_steps), np.inf, dwell)
+
     def checked(self) -> Self:
         if self.allowed.diagonal().any() or self.allowed[self.exact].any():
             raise ModelError(
@@ -64,7 +82,7 @@ class Rates(Varying):
 
     def generators(self, terms: Floats) -> Floats:
         """Q at each step, with the diagonal that makes its rows sum to 0."""
-        rates, states = self.intensities(terms), np.arange(self.n_states)
+        rates, states = self.intensities(terms).copy(), np.arange(self.n_states)
         rates[states, states] = 0.0 - rates.sum(axis=1)
         return rates
 
@@ -80,18 +98,20 @@ class Rates(Varying):
         inputs = dict(super().read(steps, layout, recorded))
         if recorded is None and step_times(layout) is None:
             return inputs | {"elapsed": np.ones(layout.steps)}
-        times = required_times(layout)
-        if are_dates(times) and self.has_dates is False:
-            raise InputError(
-                "the model was fitted to times that are numbers, and these are dates; "
-                "convert them to numbers in the same unit"
-            )
+        self.check_clock(times := required_times(layout))
         inputs["elapsed"] = elapsed_times(times, layout, after)
         if recorded is not None and self.exact.any():
             is_followed = after is not None or up_to_last(recorded, layout.offsets)[0]
             unrecorded = np.where(is_followed, np.int8(_BARRED), np.int8(_UNTIMED))
             inputs["entry"] = np.where(recorded, np.int8(_TIMED), unrecorded)
         return inputs
+
+    def check_clock(self, times: NDArray[Any]) -> None:
+        if are_dates(times) and self.has_dates is False:
+            raise InputError(
+                "the model was fitted to times that are numbers, and these are dates; "
+                "convert them to numbers in the same unit"
+            )
 
     def intensities(self, terms: Floats) -> Floats:
         if self.predictors.count == 1 < terms.shape[1]:
@@ -179,7 +199,8 @@ def required_times(layout: Layout) -> NDArray[Any]:
     if (times := step_times(layout)) is None:
         raise InputError(
             "a model in continuous time needs the time of each step, as numbers or dates in one "
-            "column: pass Sequences.from_frame(frame, by=..., time=...), or frame.set_index(time)"
+            "column: pass Sequences.from_frame(frame, by=..., time=...) or frame.set_index(time), "
+            "and to a stream, update(observation, time)"
         )
     return times
 

@@ -73,6 +73,7 @@ class Stationary(Transitions):
     kind = "stationary"
     order = 1
     has_exact_update = False
+    is_stationary = True
 
     def __init__(self, matrix: Floats) -> None:
         self.matrix, self.n_states = matrix, len(matrix)
@@ -103,6 +104,9 @@ class Stationary(Transitions):
 
     def occupancy(self, statistics: Floats) -> Floats:
         return self.table.occupancy(statistics)
+
+    def departures(self, statistics: Floats) -> Floats:
+        return self.table.departures(statistics)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         """Baum-Welch's update, with each count scaled by what the start gains from that move."""

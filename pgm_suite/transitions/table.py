@@ -193,8 +193,7 @@ class Table(Transitions):
 
     # Where the chain goes when there is nothing more to observe.
 
-    def forecast(self, contexts: Floats, lengths: Offsets, steps: int) -> Floats:
-        """P(state) at the steps after sequences that end in `contexts`: (sequences, steps, K)."""
+    def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
         remembered = np.minimum(lengths, self.order)
         forecasts = np.empty((len(contexts), steps, self.n_states))
         for length in np.unique(remembered).tolist():

@@ -44,6 +44,7 @@ class Varying(Transitions):
 
     order = 1
     has_exact_update = False
+    varies_by_step = True
 
     # What each kind defines.
 
@@ -96,8 +97,12 @@ class Varying(Transitions):
         return len(self.allowed)
 
     @property
-    def covariates(self) -> list[Any]:
+    def covariates(self) -> list[Any]:  # type: ignore[override]
         return self.predictors.covariates.names
+
+    @property
+    def is_stationary(self) -> bool:  # type: ignore[override]
+        return self.start is None
 
     @property
     def chain(self) -> Chain:
@@ -108,6 +113,11 @@ class Varying(Transitions):
         intensities = self.intensities(self.typical["terms"].T)
         start = Equilibrium(intensities[..., 0]).shares if self.start is None else self.start
         return Table(np.vstack([start, self.matrices(intensities, self.typical)[..., 0]]), 1)
+
+    @property
+    def remarks(self) -> list[str]:
+        names = ", ".join(map(str, self.covariates))
+        return [f"moves depend on {names}; these hold at the covariates' means"] if names else []
 
     def read(
         self, steps: Steps, layout: Layout, recorded: Mask | None, after: Layout | None = None
@@ -208,7 +218,11 @@ class Varying(Transitions):
         return self._split(statistics)[0]
 
     def occupancy(self, statistics: Floats) -> Floats:
-        return self.table.occupancy(self.counts(statistics))
+        return np.asarray(self.counts(statistics).sum(axis=0))
+
+    def departures(self, statistics: Floats) -> Floats:
+        """A row with nothing to learn lacks no data."""
+        return np.where(self.linked.any(axis=1), self.counts(statistics)[1:].sum(axis=1), np.inf)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         """Newton's step for each move's coefficients. Pseudo-counts fall at the typical step."""

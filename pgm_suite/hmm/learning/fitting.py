@@ -16,6 +16,7 @@ from pgm_suite.hmm.learning.kinds import design, for_fewer_rows
 from pgm_suite.hmm.learning.report import Report, report_on
 from pgm_suite.hmm.learning.selection import best_fit
 from pgm_suite.hmm.learning.training import train
+from pgm_suite.hmm.learning.varying import Form, with_states_as_symbols
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.hmm.observations import Encoding
 from pgm_suite.hmm.parameters import Batch, Parameters
@@ -25,14 +26,21 @@ from pgm_suite.inputs.batches import flatten
 from pgm_suite.inputs.cells import learn_names, to_codes
 from pgm_suite.inputs.labels import align
 from pgm_suite.inputs.layout import Layout
+from pgm_suite.inputs.rows import without
+from pgm_suite.inputs.times import uneven_gaps
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions import stacking
+from pgm_suite.transitions.rates import Rates
 
 # So many lists of so few floats each are more likely the rows of a table than a batch.
 _MANY_ROWS, _FEW_COLUMNS = 50, 16
 _OUTVOTED = (
     "the unlabelled steps pulled the states away from their labels, so the emissions were learned "
     "from the labelled steps alone"
+)
+_UNEVEN = (
+    "the times are uneven, with gaps of {}, and this model takes every gap as one step; use "
+    "continuous=True, or Sequences.from_frame(step=...) if rows are missing from a regular clock"
 )
 
 
@@ -70,6 +78,10 @@ def fit(
             prepared.layout,
             refit=lambda tame: learn(chosen, tame)[0].parameters,
         )
+    if not isinstance(model.parameters.transitions, Rates) and (
+        gaps := uneven_gaps(prepared.layout)
+    ):
+        report = replace(report, notes=[*report.notes, _UNEVEN.format(gaps)])
     return model, report
 
 
@@ -81,6 +93,10 @@ def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> P
     steps, layout = flatten(X, lengths, _has_tuple_symbols(settings, given))
     if not layout.steps:
         raise InputError("X is empty: there is nothing to learn from")
+    form, whole = Form.of(settings, given), steps
+    steps = without(form.covariates, steps, layout)
+    if form.exact and given.emission is None and y is None:
+        given = with_states_as_symbols(settings, given, form, steps, layout)
     labels = None if y is None else align(y, layout)
     choices = _state_names(
         settings, given, None if labels is None else learn_names(labels, "state")
@@ -107,8 +123,9 @@ def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> P
     batch = Batch(values, layout.offsets, codes)
     initial = []
     for states, emission in zip(choices, emissions, strict=True):
-        transitions = blank_transitions(settings, given, len(states), batch)
+        transitions = blank_transitions(settings, given, states, batch, whole, layout)
         initial.append(NamedModel(Parameters(transitions, emission), states, encoding))
+    batch = initial[0].with_inputs(batch, whole, layout)
     return Prepared(batch, initial, given.names, layout, guessed)
 
 

@@ -9,14 +9,18 @@ from pgm_suite.core import tables
 from pgm_suite.core.ragged import Floats
 from pgm_suite.emissions.base import Emission
 from pgm_suite.errors import InputError, ModelError
+from pgm_suite.hmm.coefficients import Coefficients, covariates_in, given_rates
 from pgm_suite.hmm.labelled import in_order
 from pgm_suite.hmm.named import given_emission
 from pgm_suite.hmm.observations import Encoding
 from pgm_suite.hmm.settings import Settings
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions.base import Transitions
+from pgm_suite.transitions.predictors import INTERCEPT
+from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.table import Table
 
-_INIT_KEYS = ("start", "opening", "transition", "emission")
+_INIT_KEYS = ("start", "opening", "transition", "emission", "rates", "coefficients")
 
 
 @dataclass
@@ -28,10 +32,16 @@ class Given:
     emission: Emission | None = None
     encoding: Encoding | None = None
     states: Vocabulary | None = None
+    rates: Floats | None = None
+    coefficients: Coefficients | None = None
+    transitions: Transitions | None = None
+    """Those of a fitted model, whose form a fit keeps where its settings are silent."""
 
     @property
     def names(self) -> frozenset[str]:
-        parts = {"start": self.start, "transition": self.table, "emission": self.emission}
+        moves = self.rates if self.rates is not None else self.table or self.coefficients
+        parts = {"start": self.start, "transition": moves, "emission": self.emission}
+        parts["rates"] = self.rates
         return frozenset(name for name, part in parts.items() if part is not None)
 
     @property
@@ -40,7 +50,8 @@ class Given:
             return self.emission.n_states
         if self.table is not None:
             return self.table.n_states
-        return None if self.start is None else len(self.start)
+        sized = [self.rates, self.start, (self.coefficients or {}).get(INTERCEPT)]
+        return next((len(part) for part in sized if part is not None), None)
 
     @property
     def order(self) -> int:
@@ -65,6 +76,9 @@ def read_init(settings: Settings) -> Given:
         model = init.model
         table = model.parameters.table
         given = Given(table.start, table, model.parameters.emission, model.encoding, model.states)
+        given.transitions = transitions = model.parameters.transitions
+        if isinstance(transitions, Rates):
+            given.rates = given_rates(init.rates_)
         if settings.states is not None and list(settings.states) != model.states.names:
             raise InputError("states= differs from the states of init")
     elif isinstance(init, Mapping) and set(init) <= set(_INIT_KEYS):
@@ -77,6 +91,11 @@ def read_init(settings: Settings) -> Given:
             given.table = Table.given(
                 init.get("start", np.full(size, 1 / size)), init["transition"], init.get("opening")
             )
+        if "rates" in init:
+            given.rates = given_rates(init["rates"])
+        if "coefficients" in init:
+            covariates_in(init["coefficients"])  # Refuses what is no dict.
+            given.coefficients = init["coefficients"]
         if "emission" in init:
             given.emission, given.encoding = given_emission(
                 init["emission"], states, settings.symbols

@@ -40,6 +40,7 @@ class Report:
     """Those that the likelihood counts, which leaves out missing ones."""
     empty_rows: list[list[int]] = field(default_factory=list)
     """Contexts that no step followed, so that their transitions rest on no data."""
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def from_content(cls, content: dict[str, Any], n_states: int) -> Self:
@@ -57,6 +58,7 @@ class Report:
             converged=bool(stored.converged),
             shares=list(map(float, stored.shares)),
             repairs=list(map(str, stored.repairs)),
+            notes=list(map(str, stored.notes)),
             selection=[{key: row[key] for key in stored.selection[0]} for row in stored.selection],
             log_likelihood=None if score is None else float(score),
             scored_steps=stored.scored_steps and index(stored.scored_steps),
