@@ -27,6 +27,7 @@ OBSERVED, INTERVENED = 0, 1  # the state;
 ALWAYS_GIVEN, SOMETIMES_GIVEN = 2, 3  # the row of the cases that holds its states;
 MARGINAL, JOINT = 4, 5  # its first row among the answers, or its stride in the joint table;
 NEEDED = 6  # unused: the variable is only kept from being pruned.
+DERIVATIVES = 7  # unused: as NEEDED, and the leaf of every table gets its outward message.
 
 # The kinds of node. Node 0 is the number 1.
 ONE, TABLE, INDICATOR, PRODUCT, ANSWER = range(5)

@@ -13,7 +13,7 @@ from pgm_suite.inputs.columns import MISSING, Column, as_column, is_pandas
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import to_columns
 from pgm_suite.inputs.vocabulary import Vocabulary
-from pgm_suite.networks.names import Names
+from pgm_suite.networks.names import Names, States
 
 Observed: TypeAlias = dict[int, Codes]
 """The states of each variable that has a column, with MISSING at its gaps."""
@@ -67,9 +67,20 @@ def _encode(
     # Any other heading is most likely a misspelling, which would silently lose its evidence.
     variables = names.variable_codes(headings, "among the columns (drop it, or make it the index)")
     return {
-        code: to_codes(column, names.states[code], layout)
+        code: encode_column(column, names.states[code], layout)
         for code, column in zip(variables, columns, strict=True)
     }
+
+
+def encode_column(
+    column: Column, states: States, layout: Layout, unseen: int | None = None
+) -> Codes:
+    """As `to_codes`, which would look up each of a million measurements on its own."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and states.intervals:
+        codes = states.intervals.locate(column)
+        if codes.max(initial=0) < len(states):
+            return codes
+    return to_codes(column, states, layout, unseen=unseen)
 
 
 def _as_table(sequence: Any, names: Names) -> Any:

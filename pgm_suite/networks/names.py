@@ -1,6 +1,8 @@
 """The names of a network's variables and states, and evidence given by those names."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +13,7 @@ from pgm_suite.errors import ImpossibleEvidenceError, InputError, ModelError, Un
 from pgm_suite.inputs.columns import MISSING
 from pgm_suite.inputs.forms import Name
 from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary
+from pgm_suite.networks.intervals import Intervals
 
 Evidence: TypeAlias = Mapping[Name, Name] | None
 """Variables and their states."""
@@ -39,6 +42,20 @@ class States(Vocabulary):
         except InputError as error:
             raise NodeError(f"in {variable!r}, {error}", variable) from None
         self.variable = variable
+
+    @cached_property
+    def intervals(self) -> Intervals | None:
+        """The ranges of numbers that the states stand for, if their names say so."""
+        return Intervals.from_names(self.names)
+
+    def find(self, value: Any, missing: int = UNKNOWN, unknown: int = UNKNOWN) -> int:
+        """As for any names, except that a number also finds the interval that holds it."""
+        code = super().find(value, missing, len(self))
+        if code == len(self) and self.intervals is not None:
+            with suppress(TypeError, ValueError, OverflowError):
+                code = int(self.intervals.locate(np.array([float(value)]))[0])
+                code = missing if code == MISSING else code
+        return unknown if code == len(self) else code
 
     def unknown(self, name: Any, place: str = "") -> UnknownNameError:
         if not self.names:

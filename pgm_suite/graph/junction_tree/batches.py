@@ -45,6 +45,11 @@ _WORK_WORTH_A_THREAD = 100_000  # A shorter case would spend its time waiting fo
 _WORK_IN_A_JOB = 4_000_000
 
 
+def work_to_compile(compiler: Compiler) -> float:
+    """What a tree for a single case costs before any arithmetic."""
+    return _CALL_WORK + _FACTOR_WORK * compiler.n_factors
+
+
 class _Cost(NamedTuple):
     """Of a case that went alone."""
 
@@ -63,7 +68,7 @@ class Batch:
         self._asked, self._conditional = asked, conditional
         variables = len(asked) // 3
         self.asks_of_few = variables <= _FEW_VARIABLES
-        self._overhead = _CALL_WORK + _FACTOR_WORK * compiler.n_factors + _VARIABLE_WORK * variables
+        self._overhead = work_to_compile(compiler) + _VARIABLE_WORK * variables
         self._free_cells = min(max(_FREE_CELLS * variables, _LEAST_FREE), MOST_FREE_CELLS)
         self._costs: list[_Cost] = []
         self._spare: SpareOrder | None = None

@@ -1,5 +1,6 @@
 """Compiling a question about a product of factors into a tree, and running that on cases."""
 
+import copy
 import math
 import threading
 from collections.abc import Mapping, Sequence
@@ -151,6 +152,13 @@ class Compiler:
         )
         self._log_scale = packed.log_scale(self._graph)
         self._workspace = _Workspace(self._graph, max(f.table.size for f in [*factors, *uniform]))
+
+    def with_tables(self, tables: Sequence[Floats]) -> "Compiler":
+        """A compiler for other tables on the same scopes, which keeps this one's usual order."""
+        other = copy.copy(self)
+        other._graph = packed.with_tables(self._graph, tables)
+        other._log_scale = packed.log_scale(other._graph)
+        return other
 
     def compile(
         self,

@@ -83,14 +83,21 @@ def _load(
                 allowed = (state < 0) | (state == element(maps, index + cell))
                 work[np.uint64(start + cell * width + lane)] = one if allowed else zero
             continue
-        factor, shift = graph.factors[node.source], 0
-        for axis in range(factor.first_axis, factor.end_axis):
-            variable = tree.variables[graph.axes[axis].variable]
-            if variable.always_given:
-                shift += graph.axes[axis].stride * cases[variable.given_in, column]
+        shift = given_shift(graph, tree, node, cases, column)
         for cell in range(cells):
             value = element(tables, shift + element(maps, index + cell))
             work[np.uint64(start + cell * width + lane)] = value
+
+
+@inlined
+def given_shift(graph: FactorGraph, tree: TreeArrays, leaf: Any, cases: Codes, case: int) -> int:
+    """How far into its table a leaf is moved by the states that every case gives."""
+    factor, shift = graph.factors[leaf.source], 0
+    for axis in range(factor.first_axis, factor.end_axis):
+        variable = tree.variables[graph.axes[axis].variable]
+        if variable.always_given:
+            shift += graph.axes[axis].stride * cases[variable.given_in, case]
+    return shift
 
 
 @inlined

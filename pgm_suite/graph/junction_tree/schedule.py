@@ -17,6 +17,7 @@ from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.ragged import Offsets
 from pgm_suite.graph.packed import (
     ANSWER,
+    DERIVATIVES,
     INDICATOR,
     JOINT,
     MARGINAL,
@@ -211,7 +212,7 @@ def _add_product(
 
 @inlined
 def _add_outward_messages(tree: TreeArrays, question: Offsets, root: int) -> tuple[int, float]:
-    """Send messages out as far as the smallest node that holds each wanted variable."""
+    """Send messages out as far as the smallest node that holds each wanted variable, or table."""
     for number in range(root):
         node = tree.nodes[number]
         for axis in range(node.first_axis, node.end_axis):
@@ -222,6 +223,9 @@ def _add_outward_messages(tree: TreeArrays, question: Offsets, root: int) -> tup
         smallest = tree.variables[question[at + 1]].smallest
         if question[at] == MARGINAL and smallest != NONE:
             tree.nodes[smallest].outward = 0
+        for number in range(root if question[at] == DERIVATIVES else 0):
+            if tree.nodes[number].kind == TABLE:
+                tree.nodes[number].outward = 0
     for number in range(root + 1):
         node = tree.nodes[number]
         if node.kind == PRODUCT:

@@ -24,7 +24,7 @@ from pgm_suite.graph.junction_tree.compiler import Budget, CompiledTree, Compile
 from pgm_suite.graph.junction_tree.findings import ONE_CASE, Findings
 from pgm_suite.graph.junction_tree.propagation import LOG_MAX, LOG_SUM, SUM
 
-_LOG_FLOOR = math.log(1e-150)
+LOG_FLOOR = math.log(1e-150)
 _UNIFORMS_IN_A_JOB = 2**18
 _NOTHING = np.empty((0, 0))
 
@@ -45,7 +45,7 @@ class JunctionTree:
         children = [factor.scope[-1] if directed else packed.NONE for factor in factors]
         self._compiler = Compiler(cardinalities, factors, children)
         # An undirected model's messages can grow by as much as the number of joint states.
-        self._log_floor = _LOG_FLOOR + (0 if directed else sum(map(math.log, cardinalities)))
+        self._log_floor = LOG_FLOOR + (0 if directed else sum(map(math.log, cardinalities)))
 
     def log_totals(self, findings: Findings) -> Floats:
         """The log of each case's total over the joint states."""
@@ -160,7 +160,7 @@ class JunctionTree:
     ) -> None:
         """Sum for a span of the cases: in plain arithmetic, and in logs where that is not safe."""
         (values, log_z), (start, stop) = answers, span
-        plain_is_safe = self._log_floor < -_LOG_FLOOR
+        plain_is_safe = self._log_floor < -LOG_FLOOR
         if plain_is_safe:
             messages = tree.run(SUM, cases, values, log_z, span, messages)
         if not plain_is_safe or (stop == start + 1 and log_z[start] < self._log_floor):

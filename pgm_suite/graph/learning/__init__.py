@@ -1,0 +1,1 @@
+"""Counting, scoring and searching: the array side of learning a Bayesian network."""

@@ -1,0 +1,1 @@
+"""Learning networks from tables of data."""
