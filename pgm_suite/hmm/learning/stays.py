@@ -1,0 +1,142 @@
+"""Learning a semi-Markov model: where to start, and the two choices that updates cannot make.
+
+The search for starts is the plain model's, whose best path shows how long stays are. Updates then
+keep the horizon and the shifts as they are, so those are revised each time that a run converges.
+"""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from pgm_suite.errors import InputError, TooLargeError
+from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
+from pgm_suite.hmm.learning.statistics import scored
+from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.transitions.durations import Durations, PoissonDurations
+from pgm_suite.transitions.semi_markov import KnownStays, SemiMarkov, stays_in
+
+_LONGEST_UNASKED = 10_000  # A horizon. Beyond it, a fit takes minutes that nobody has asked for.
+_WIDER = 1.3  # Room beyond the longest stay, and the growth of a horizon that proves too short.
+_STAYS_AT_HORIZON = 1e-3  # In all the data. So few leave the log-likelihood within about as much.
+
+
+def best_run(
+    initial: Parameters,
+    corpus: Corpus,
+    trainer: Trainer,
+    fit_plain: Callable[[Parameters], tuple[Parameters, int]],
+) -> tuple[Run, int]:
+    """A finished run, and how many starts were tried."""
+    start, n_starts, blank = initial, 1, _transitions(initial)
+    _refuse_long_labels(blank, corpus.at_hand)
+    if not {"emission", "durations"} <= trainer.given:
+        plain, n_starts = fit_plain(replace(initial, transitions=initial.table))
+        transitions = blank if "transition" in trainer.given else blank.started_from(plain.table)
+        if "durations" not in trainer.given:
+            stays = stays_in(plain.lattice(corpus.at_hand).best_labels(), corpus.at_hand.offsets)
+            is_all = len(corpus.at_hand.values) == corpus.steps
+            transitions = transitions.with_durations(_started(blank, stays, is_all))
+        start = replace(plain, transitions=transitions)
+
+    history: list[float] = []
+    while True:
+        run = trainer.run(start, corpus)
+        run.iterate_to(max(trainer.max_iter - len(history), 1))
+        # A wider horizon makes another model, whose likelihoods do not go on from these.
+        if run.converged and (wider := _widened(run, trainer)):
+            start, history = wider, []
+        elif run.converged and (better := _shifted(run, corpus, trainer)):
+            start, history = better, history + run.history
+        else:
+            run.history[:0] = history
+            return run, n_starts
+
+
+def _transitions(parameters: Parameters) -> SemiMarkov:
+    assert isinstance(parameters.transitions, SemiMarkov)
+    return parameters.transitions
+
+
+def _with(parameters: Parameters, durations: Durations) -> Parameters:
+    return replace(parameters, transitions=_transitions(parameters).with_durations(durations))
+
+
+def _refuse_long_labels(blank: SemiMarkov, batch: Batch) -> None:
+    if batch.labels is not None and (limit := blank.durations.max_duration):
+        stays = stays_in(batch.labels, batch.offsets)
+        if (longest := stays.lengths[blank.is_left[stays.states]].max(initial=0)) > limit:
+            raise InputError(
+                f"y holds a stay of {longest:,} steps, and max_duration is {limit:,}: raise it, or "
+                "leave it out"
+            )
+
+
+def _started(blank: SemiMarkov, stays: KnownStays, is_all_data: bool) -> Durations:
+    """Durations with the moments of these stays."""
+    states, lengths, have_ended = (part[blank.is_left[stays.states]] for part in stays)
+    limit, longest = blank.durations.max_duration, int(lengths.max(initial=1))
+    if limit is None and longest > _LONGEST_UNASKED:
+        raise TooLargeError(
+            f"a stay of {longest:,} steps is past the limit of {_LONGEST_UNASKED:,} for durations, "
+            "as each step costs as much as the longest stay: take longer steps, or accept the cost "
+            f"with max_duration={2 * longest}"
+        )
+    if limit is not None and longest > _WIDER * limit:
+        message = f"max_duration={limit} cuts short stays that seem to last up to {longest:,} steps"
+        warnings.warn(f"{message}; raise it, or leave it out", stacklevel=2)
+    horizon = limit or int(_WIDER * longest) + 4
+
+    def by_state(values: np.ndarray) -> np.ndarray:
+        return np.bincount(states, values, minlength=blank.n_states)
+
+    # A censored stay adds its steps and no ending. The small numbers serve a state with no stays.
+    endings = by_state(have_ended)
+    means = np.clip((by_state(lengths) + 0.2) / (endings + 0.1), 1.1, max(horizon, 1.1))
+    variances = by_state(have_ended * (lengths - means[states]) ** 2) / np.maximum(endings, 1)
+    durations = type(blank.durations).around(means, variances, horizon, limit is not None)
+    if isinstance(durations, PoissonDurations):
+        if is_all_data and longest <= horizon:  # So the path stays possible.
+            shortest = np.where(endings > 1, horizon, 1)
+            np.minimum.at(shortest, states[have_ended], lengths[have_ended])
+            durations = durations.shifted(np.clip(means - variances, 1, shortest).astype(np.int64))
+        while not limit and (endings @ durations.probabilities[:, -1]) > _STAYS_AT_HORIZON / 10:
+            durations = durations.widened(int(_WIDER * durations.horizon))
+    return durations
+
+
+def _widened(run: Run, trainer: Trainer) -> Parameters | None:
+    """If stays reach an open horizon, in the data or by the model's own account."""
+    transitions = _transitions(run.parameters)
+    durations, counts = transitions.durations, transitions.counts(run.statistics.transitions)
+    if durations.max_duration or durations.horizon >= _WIDER * _LONGEST_UNASKED:
+        return None
+    reaching = counts.ended[:, -1] + counts.censored[:, -1]
+    if durations.kind != "table":  # Whose last column may well hold what censoring hides.
+        reaching += counts.ended.sum(axis=1) * durations.probabilities[:, -1]
+    if reaching[transitions.learns_durations(trainer.rules)].sum() < _STAYS_AT_HORIZON:
+        return None
+    return _with(run.parameters, durations.widened(int(_WIDER * durations.horizon) + 4))
+
+
+def _shifted(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
+    """Move each state's shift for as long as the likelihood rises, by strides that double."""
+    transitions, score = _transitions(run.parameters), run.history[-1]
+    best = durations = transitions.durations
+    if not isinstance(best, PoissonDurations):
+        return None
+    for state in np.flatnonzero(transitions.learns_durations(trainer.rules)):
+        strides = [1, -1]
+        while strides:
+            shifts = best.shifts.copy()
+            shifts[state] += (stride := strides.pop())
+            if 1 <= shifts[state] <= best.horizon:
+                other = best.shifted(shifts)
+                found = corpus.gather(scored, _with(run.parameters, other)).log_likelihood
+                if found > score + run.tol:
+                    best, score, strides = other, found, [2 * stride]
+                    continue
+            if abs(stride) > 1:
+                strides = [1, -1]
+    return None if best is durations else _with(run.parameters, best)
