@@ -33,6 +33,8 @@ def to_pgmpy(model: NamedModel, hidden: Any, observed: Any) -> Any:
     parameters, encoding = model.parameters, model.encoding
     if parameters.transitions.varies_by_step:
         raise ModelError("pgmpy has no place for transitions that depend on covariates or on time")
+    if model.durations is not None:
+        raise ModelError("pgmpy's dynamic networks have no durations, and this HMM has")
     width = len(encoding.fields)
     hidden = "State" if hidden is None else hidden
     if observed is None:

@@ -43,6 +43,7 @@ from pgm_suite.inputs.forms import (
 )
 from pgm_suite.inputs.labels import accuracy, true_labels
 from pgm_suite.inputs.layout import Layout
+from pgm_suite.transitions.durations import Durations
 from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.varying import Varying
 
@@ -75,6 +76,10 @@ class PlainHMM(Stored):
     n_states: how many states. Labels, `states` or `init` may say so instead. Given several, such
         as range(2, 6), `fit` tries each and keeps the best.
     order: how many earlier states the next one depends on.
+    durations: "poisson" (with a learned shift), "negative_binomial" or "table" gives the length of
+        a stay in each state its own distribution, `durations_`: a hidden semi-Markov model.
+        `transition_` then says where a state leads when its stay ends.
+    max_duration: the longest stay that is possible. By default there is no limit.
     emission: "categorical", "multinomial", "poisson", "gaussian", "mixture", a subclass of
         CustomEmission, or a dict of those by column. "auto" takes fractions as Gaussian and text
         as categorical, and for whole numbers the kind that fits them best.
@@ -95,7 +100,7 @@ class PlainHMM(Stored):
         maximum likelihood. "laplace", or any pseudo-count, is added to every count in every fit.
     states, symbols: closed lists of names, in the order that the tables will have.
     init: a fitted HMM to start from, or a dict with any of start, transition and emission, or
-        rates and coefficients as `from_params` takes them. Zeros stay zero.
+        durations, rates and coefficients as `from_params` takes them. Zeros stay zero.
     fixed: the names of parameters that keep their initial values, or {name: states}.
     sort_by: numbers the states from least to greatest "mean", "variance", "share" or "dwell", or
         by the mean of a named column. By default it is the mean, unless `init` or labels decide.
@@ -113,6 +118,8 @@ class PlainHMM(Stored):
     n_states: int | Iterable[int] | None = None
     _: KW_ONLY
     order: int = 1
+    durations: Literal["poisson", "negative_binomial", "table"] | None = None
+    max_duration: int | None = None
     emission: Kind | list[Kind] | Mapping[Name, Kind] = "auto"
     covariance: str = "auto"
     n_mix: int = 2
@@ -172,6 +179,7 @@ class PlainHMM(Stored):
         symbols: Symbols = None,
         *,
         opening: list[ArrayLike] | None = None,
+        durations: Durations | ArrayLike | None = None,
         rates: ArrayLike | None = None,
         exact: Name | Iterable[Name] = (),
         coefficients: Mapping[Name, ArrayLike | Mapping[Name, ArrayLike]] | None = None,
@@ -181,7 +189,8 @@ class PlainHMM(Stored):
         `start` holds at the first observation. `transition` is K x K, or K x K x K at order 2
         with the oldest state first, and so on; `opening` then lists the smaller tables of steps 2
         to the order. `emission` is a K x V table, an emission such as `Gaussian(means,
-        covariances)`, or a dict of those by column.
+        covariances)`, or a dict of those by column. `durations` is a K x D table of the chance that
+        a stay lasts 1 to D steps, or such as `PoissonDurations(rates, shifts)`.
 
         In continuous time, `transition` is None and `rates` is K x K. `coefficients` are as in
         `transition_coefficients_`. Without an "intercept" among them, `transition` or `rates`
@@ -190,7 +199,7 @@ class PlainHMM(Stored):
         model = NamedModel.from_tables(
             start, transition, opening, emission, states, symbols, rates, exact, coefficients
         )
-        return cls._of(model)
+        return cls._of(model if durations is None else model.with_durations(durations))
 
     @classmethod
     def from_pgmpy(cls, dbn: DynamicBayesianNetwork, hidden: Name = None) -> Self:
@@ -431,6 +440,11 @@ class PlainHMM(Stored):
         With covariates it holds at their means, and in continuous time it spans one unit.
         """
         return _read_only(self.model.parameters.transitions.shown.tensors[-1])
+
+    @property
+    def durations_(self) -> Durations | None:
+        """As `from_params` takes them, with their `means` and `probabilities`; or None."""
+        return self.model.durations and self.model.durations.replace()
 
     @property
     def rates_(self) -> Floats | None:

@@ -23,6 +23,8 @@ from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import without
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions import kinds as transition_kinds
+from pgm_suite.transitions.durations import Durations, given_durations
+from pgm_suite.transitions.semi_markov import SemiMarkov
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,18 @@ class NamedModel:
         states = names or Vocabulary(range(emission.n_states), "state")
         transitions = given_transitions(given, states, listed(exact))
         return cls(Parameters(transitions, emission), states, encoding)
+
+    def with_durations(self, durations: Any) -> Self:
+        """A semi-Markov model, with these transitions as its jumps."""
+        if self.parameters.transitions.varies_by_step:
+            raise ModelError("durations cannot be combined with rates or coefficients")
+        transitions = SemiMarkov(self.parameters.table, given_durations(durations))
+        return replace(self, parameters=replace(self.parameters, transitions=transitions))
+
+    @property
+    def durations(self) -> Durations | None:
+        transitions = self.parameters.transitions
+        return transitions.durations if isinstance(transitions, SemiMarkov) else None
 
     @property
     def parts(self) -> dict[tuple[Any, ...], Emission]:

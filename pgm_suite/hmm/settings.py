@@ -17,6 +17,7 @@ from pgm_suite.hmm.learning.kinds import KINDS
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.inputs.arguments import whole
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.transitions import durations
 from pgm_suite.transitions.rates import Rates
 
 if TYPE_CHECKING:
@@ -51,6 +52,14 @@ def check(settings: Settings) -> None:
         raise InputError(
             f"smoothing must be 'interpolated', 'laplace' or a pseudo-count, not {smoothing!r}"
         )
+    kind = settings.durations
+    if kind is not None and (not isinstance(kind, str) or kind not in durations.KINDS):
+        raise InputError(
+            f"durations must be None or one of {', '.join(durations.KINDS)}, not {kind!r:.60}; to "
+            "give their values, write init={'durations': ...}"
+        )
+    if settings.max_duration is not None:
+        whole("max_duration", settings.max_duration, most=durations.LONGEST_HORIZON)
 
 
 def state_counts(n_states: Any) -> list[int]:
@@ -74,6 +83,7 @@ def rules(
     )
     is_continuous = settings.continuous or "rates" in given
     known = ["start", "rates" if is_continuous else "transition", "emission", *own]
+    known += ["durations"] if settings.durations or "durations" in given else []
     chosen = [settings.fixed] if isinstance(settings.fixed, str) else settings.fixed or ()
     fixed: dict[str, Any] = {}
     for name in chosen if np.iterable(chosen) else [chosen]:
@@ -100,7 +110,7 @@ def rules(
 
 def fitted_rules(hmm: Settings) -> Rules:
     """Those under which a model was fitted, when whatever it fixes had been given."""
-    given = frozenset(["start", "transition", "emission"])
+    given = frozenset(["start", "transition", "durations", "emission"])
     if isinstance(hmm.model.parameters.transitions, Rates):
         given |= {"rates"}
     return rules(hmm, hmm.model.parameters.emission, hmm.model.states, given)
@@ -124,6 +134,8 @@ def describing(model: NamedModel) -> dict[str, Any]:
         "transition_on": list(transitions.covariates) or (),
         "continuous": isinstance(transitions, Rates),
         "exact": list(compress(model.states, exact)) or (),
+        "durations": model.durations and model.durations.kind,
+        "max_duration": model.durations and model.durations.max_duration,
         "states": list(model.states),
         "symbols": model.encoding.symbols,
     } | ({"n_mix": shapes["weights"].shape[1]} if "weights" in shapes else {})

@@ -10,6 +10,8 @@ from pgm_suite.emissions import kinds
 from pgm_suite.emissions.base import Emission
 from pgm_suite.files.stored import Stored
 from pgm_suite.hmm.settings import Settings
+from pgm_suite.transitions import durations
+from pgm_suite.transitions.durations import Durations
 
 
 def settings_to_content(settings: Settings) -> dict[str, Any]:
@@ -27,6 +29,8 @@ def _packed(value: Any) -> Any:
             return {"$hmm": value._to_content(with_settings=False)}  # type: ignore[call-arg]
         case Emission():
             return {"$emission": kinds.to_content(value)}
+        case Durations():
+            return {"$durations": durations.to_content(value)}
         case type() if issubclass(value, Emission):
             return {"$kind": value.kind}
         case np.random.Generator() | np.random.RandomState() | np.random.SeedSequence():
@@ -48,6 +52,8 @@ def _unpacked(value: Any, hmm_class: Any) -> Any:
             return hmm_class._from_content(content)
         case {"$emission": content}:
             return kinds.from_content(content)
+        case {"$durations": content}:
+            return durations.from_content(content)
         case {"$kind": name}:
             return kinds.class_named(name)
         case dict():

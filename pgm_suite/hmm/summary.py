@@ -17,6 +17,7 @@ from pgm_suite.hmm.estimates import entry_labels, entry_name
 from pgm_suite.hmm.learning.report import MOST_EMPTY_ROWS, Report
 from pgm_suite.hmm.learning.selection import penalised
 from pgm_suite.hmm.named import NamedModel
+from pgm_suite.transitions.durations import PoissonDurations
 
 _SYMBOLS_SHOWN = 4
 _NUMBERS_SHOWN = 8
@@ -46,6 +47,8 @@ class Summary:
             {"state": name, "share": shares[code], "dwell": dwell_times[code]}
             for code, name in enumerate(model.states)
         ]
+        if isinstance(model.durations, PoissonDurations):
+            self._add("shift", model.durations.shifts.tolist())
         self.parameters: dict[str, float] = {}
         """Those that belong to no one state's emission, and are not in the matrix."""
         for part, group in parts_of(parameters.emission):

@@ -36,6 +36,10 @@ class Durations(ABC):
     horizon: int
 
     @property
+    def n_states(self) -> int:
+        return len(getattr(self, self.parameter_names[0]))
+
+    @property
     def probabilities(self) -> Floats:
         """(states, horizon): the chance that a stay lasts 1, 2, ... steps."""
         return np.exp(self.log_probabilities)
@@ -132,7 +136,9 @@ class _ShiftedCounts(Durations):
         shifts = _by_state("shifts", shifts, len(self.rates))
         if horizon is None:  # Leaves less than about 1e-12 beyond it.
             scales = 1 + self.dispersions * self.rates
-            horizon = int((shifts + self.rates + 8 * np.sqrt(self.rates * scales) + 20 * scales).max())
+            horizon = int(
+                (shifts + self.rates + 8 * np.sqrt(self.rates * scales) + 20 * scales).max()
+            )
             horizon = min(horizon, max(LONGEST_HORIZON, int((shifts + self.rates).max())))
         if max_duration is not None:
             max_duration = whole("max_duration", max_duration, most=LONGEST_HORIZON)
@@ -171,8 +177,9 @@ class _ShiftedCounts(Durations):
         """The counts' gradient and information, from each length's slope before normalising."""
         chances, last = np.exp(self._logs), self.horizon - 1
         scores = scores - (chances * scores).sum(axis=1, keepdims=True)
-        beyond = (ratio(chances[:, last:], chances[:, last:].sum(1, keepdims=True)) * scores[:, last:])
-        gradient = (counts[:, :last] * scores[:, :last]).sum(axis=1) + counts[:, last] * beyond.sum(1)
+        lumped = self.log_probabilities[:, last:]
+        shares = np.exp(self._logs[:, last:] - np.where(lumped > -np.inf, lumped, 0.0))
+        gradient = (np.hstack([counts[:, :last], counts[:, last:] * shares]) * scores).sum(axis=1)
         return gradient, counts.sum(axis=1) * (chances * scores**2).sum(axis=1)
 
 
@@ -272,7 +279,10 @@ class NegativeBinomialDurations(_ShiftedCounts):
     def _slopes(self, counts: Floats) -> list[tuple[Floats, Floats]]:
         """In the logarithms of the rate and of the dispersion."""
         dispersions, excess = self.dispersions[:, np.newaxis], self._excess
-        spread, earlier = dispersions * self.rates[:, np.newaxis], dispersions * (excess - 1).clip(0)
+        spread, earlier = (
+            dispersions * self.rates[:, np.newaxis],
+            dispersions * (excess - 1).clip(0),
+        )
         by_dispersion = np.cumsum(earlier / (1 + earlier), axis=1) - excess * spread / (1 + spread)
         return [self._slope(counts, excess / (1 + spread)), self._slope(counts, by_dispersion)]
 

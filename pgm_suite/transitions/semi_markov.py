@@ -40,8 +40,10 @@ class SemiMarkov(Transitions):
         self.is_left: Mask = jumps.stays < 1
         if jumps.order != 1:
             raise ModelError(f"durations need transitions of order 1, not {jumps.order}")
-        if (count := len(getattr(durations, durations.parameter_names[0]))) != self.n_states:
-            raise ModelError(f"the transitions have {self.n_states} states and the durations {count}")
+        if (count := durations.n_states) != self.n_states:
+            raise ModelError(
+                f"the transitions have {self.n_states} states and the durations {count}"
+            )
         if jumps.stays[self.is_left].any():
             raise ModelError(
                 "with durations, transition says where a state leads when its stay ends, so its "
@@ -57,6 +59,16 @@ class SemiMarkov(Transitions):
         leaving = 1 / self.durations.means[:, np.newaxis]
         moves = leaving * self.jumps.matrix + (1 - leaving).clip(0) * np.eye(self.n_states)
         return Table(np.vstack([self.jumps.start, moves]), 1)
+
+    @property
+    def shown(self) -> Table:
+        return self.jumps
+
+    @property
+    def remarks(self) -> list[str]:
+        limit = self.durations.max_duration
+        stays = self.durations.kind.replace("_", " ") + f", of at most {limit} steps" * bool(limit)
+        return [f"Each row says where a state leads when its stay ends. Durations: {stays}."]
 
     @cached_property
     def stays(self) -> Stays:
@@ -91,7 +103,7 @@ class SemiMarkov(Transitions):
     def stream(self, lag: int) -> Any:
         return StayFilter(self.stays, lag)
 
-    def forecast(self, contexts: Floats, lengths: Offsets, steps: int) -> Floats:
+    def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
         """From the distribution of each sequence's last state and the length of its stay so far."""
         ending, going_on = map(np.exp, self.stays.hazards)
         forecasts = np.empty((len(contexts), steps, self.n_states))
@@ -138,9 +150,15 @@ class SemiMarkov(Transitions):
     def occupancy(self, statistics: Floats) -> Floats:
         return self.counts(statistics).occupancy
 
+    def departures(self, statistics: Floats) -> Floats:
+        counts = self.counts(statistics)
+        return np.where(self.is_left, counts.jumps.sum(axis=1), counts.occupancy)
+
     def started_from(self, table: Table) -> Self:
         """Jumps like the table's, with some doubt, wherever these transitions allow them."""
-        guess = np.vstack([self.jumps.start, 0.9 * jumps_of(table).matrix + 0.1 * self.jumps.matrix])
+        guess = np.vstack(
+            [self.jumps.start, 0.9 * jumps_of(table).matrix + 0.1 * self.jumps.matrix]
+        )
         return type(self)(self.jumps.updated(guess, Rules()), self.durations)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:

@@ -145,6 +145,8 @@ def sample_stays(stays: Stays, offsets: Offsets, rng: np.random.Generator) -> Co
     opens[offsets] = True
     for start, stop in spans(total, chunk_size(stays)):
         steps = Steps(np.zeros((stop - start, len(stays.start))), np.empty(0), opens[start:])
-        walk(tables, steps, (0, stop - start), closing_row(Log(), tables), rng, places, paths, start)
+        walk(
+            tables, steps, (0, stop - start), closing_row(Log(), tables), rng, places, paths, start
+        )
     path: Codes = paths[0]
     return path

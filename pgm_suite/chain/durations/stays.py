@@ -54,13 +54,17 @@ class Stays:
     def hazards(self) -> tuple[Floats, Floats]:
         """For a stay of each length so far, the log chances that it ends and that it goes on."""
         reached = np.where(self.lasts > -math.inf, self.lasts, 0.0)
-        return self.ends - reached, np.column_stack([self.lasts[:, 1:] - reached[:, :-1], self.loops])
+        return self.ends - reached, np.column_stack(
+            [self.lasts[:, 1:] - reached[:, :-1], self.loops]
+        )
 
     def expanded(self, longest: int) -> Chain:
         """The plain chain over (state, length so far), for sequences of at most so many steps."""
         ending, going_on = (part[:, :longest] for part in self.hazards)
         states, lengths = ending.shape
-        require_memory(8 * ending.size**2, f"a chain over {lengths:,} lengths of stay in each state")
+        require_memory(
+            8 * ending.size**2, f"a chain over {lengths:,} lengths of stay in each state"
+        )
         table = np.full((1 + ending.size, ending.size), -math.inf)
         table[0, ::lengths] = self.start
         table[1:, ::lengths] = ending.reshape(-1, 1) + self.jumps.repeat(lengths, axis=0)

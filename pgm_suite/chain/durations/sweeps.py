@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.semirings import Semiring, by_ring, inverse, times, to_log, to_probability
+from pgm_suite.chain.semirings import Semiring, by_ring, inverse, times, to_log
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.ragged import Codes, Floats, Offsets
@@ -99,6 +99,7 @@ _add_product = by_ring(
     lambda ring, a, b, so_far: simd.maximum(a + b, so_far),
 )
 _floored = by_ring(lambda ring, a, b, floor: simd.fma(a, b, floor), lambda ring, a, b, floor: a + b)
+_share_of = by_ring(lambda ring, a, total: a / total, lambda ring, a, total: simd.exp(a - total))
 _total = by_ring(lambda ring, vector: simd.total(vector), lambda ring, vector: _log_total(vector))
 
 
@@ -281,8 +282,8 @@ def forward(
         simd.store(gains, step, gain)
         at = step * states
         while at < (step + 1) * states:
-            chance = to_probability(ring, times(ring, simd.element(posterior, at), share))
-            simd.store(posterior, at, simd.minimum(simd.zero_below(chance, NEGLIGIBLE), 1.0))
+            chance = _share_of(ring, simd.element(posterior, at), total)
+            simd.store(posterior, at, simd.zero_below(chance, NEGLIGIBLE))
             at += 1
         if steps.opens[step + 1] and len(sums.censored):
             for at in range(0, cells, WIDTH):
@@ -332,7 +333,9 @@ def walk(
                     total += simd.exp(weights[new] - peak)
                     weights[new] = total
                 chosen = 0
-                while chosen < states - 1 and weights[chosen] <= draws[number, step - first] * total:
+                while (
+                    chosen < states - 1 and weights[chosen] <= draws[number, step - first] * total
+                ):
                     chosen += 1
             length = 0 if opens or chosen != state else min(length + 1, last)
             paths[number, origin + step] = state = chosen

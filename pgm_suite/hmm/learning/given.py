@@ -16,11 +16,12 @@ from pgm_suite.hmm.observations import Encoding
 from pgm_suite.hmm.settings import Settings
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions.base import Transitions
+from pgm_suite.transitions.durations import Durations, given_durations
 from pgm_suite.transitions.predictors import INTERCEPT
 from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.table import Table
 
-_INIT_KEYS = ("start", "opening", "transition", "emission", "rates", "coefficients")
+_INIT_KEYS = ("start", "opening", "transition", "emission", "rates", "coefficients", "durations")
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Given:
     encoding: Encoding | None = None
     states: Vocabulary | None = None
     rates: Floats | None = None
+    durations: Durations | None = None
     coefficients: Coefficients | None = None
     transitions: Transitions | None = None
     """Those of a fitted model, whose form a fit keeps where its settings are silent."""
@@ -41,7 +43,7 @@ class Given:
     def names(self) -> frozenset[str]:
         moves = self.rates if self.rates is not None else self.table or self.coefficients
         parts = {"start": self.start, "transition": moves, "emission": self.emission}
-        parts["rates"] = self.rates
+        parts |= {"rates": self.rates, "durations": self.durations}
         return frozenset(name for name, part in parts.items() if part is not None)
 
     @property
@@ -50,6 +52,8 @@ class Given:
             return self.emission.n_states
         if self.table is not None:
             return self.table.n_states
+        if self.durations is not None:
+            return self.durations.n_states
         sized = [self.rates, self.start, (self.coefficients or {}).get(INTERCEPT)]
         return next((len(part) for part in sized if part is not None), None)
 
@@ -79,6 +83,8 @@ def read_init(settings: Settings) -> Given:
         given.transitions = transitions = model.parameters.transitions
         if isinstance(transitions, Rates):
             given.rates = given_rates(init.rates_)
+        if model.durations is not None:
+            given.table, given.durations = transitions.shown, model.durations
         if settings.states is not None and list(settings.states) != model.states.names:
             raise InputError("states= differs from the states of init")
     elif isinstance(init, Mapping) and set(init) <= set(_INIT_KEYS):
@@ -96,6 +102,8 @@ def read_init(settings: Settings) -> Given:
         if "coefficients" in init:
             covariates_in(init["coefficients"])  # Refuses what is no dict.
             given.coefficients = init["coefficients"]
+        if "durations" in init:
+            given.durations = given_durations(init["durations"])
         if "emission" in init:
             given.emission, given.encoding = given_emission(
                 init["emission"], states, settings.symbols

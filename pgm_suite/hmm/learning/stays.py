@@ -7,6 +7,7 @@ keep the horizon and the shifts as they are, so those are revised each time that
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,10 @@ from pgm_suite.hmm.parameters import Batch, Parameters
 from pgm_suite.transitions.durations import Durations, PoissonDurations
 from pgm_suite.transitions.semi_markov import KnownStays, SemiMarkov, stays_in
 
+if TYPE_CHECKING:
+    from pgm_suite.hmm.learning.training import Trained
+
+_ROUGH_TOL = 0.01  # In nats. The plain model is only a place to start.
 _LONGEST_UNASKED = 10_000  # A horizon. Beyond it, a fit takes minutes that nobody has asked for.
 _WIDER = 1.3  # Room beyond the longest stay, and the growth of a horizon that proves too short.
 _STAYS_AT_HORIZON = 1e-3  # In all the data. So few leave the log-likelihood within about as much.
@@ -26,13 +31,15 @@ def best_run(
     initial: Parameters,
     corpus: Corpus,
     trainer: Trainer,
-    fit_plain: Callable[[Parameters], tuple[Parameters, int]],
+    train: Callable[[Parameters, Corpus, Trainer], "Trained"],
 ) -> tuple[Run, int]:
     """A finished run, and how many starts were tried."""
     start, n_starts, blank = initial, 1, _transitions(initial)
     _refuse_long_labels(blank, corpus.at_hand)
     if not {"emission", "durations"} <= trainer.given:
-        plain, n_starts = fit_plain(replace(initial, transitions=initial.table))
+        rough = replace(trainer, tol=_ROUGH_TOL, leans_start=False)
+        found = train(replace(initial, transitions=initial.table), corpus, rough)
+        plain, n_starts = found.parameters, found.n_starts
         transitions = blank if "transition" in trainer.given else blank.started_from(plain.table)
         if "durations" not in trainer.given:
             stays = stays_in(plain.lattice(corpus.at_hand).best_labels(), corpus.at_hand.offsets)

@@ -8,10 +8,12 @@ from functools import partial
 from typing import NamedTuple
 
 from pgm_suite.core.ragged import Floats
+from pgm_suite.hmm.learning import stays
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.restarts import best_start
 from pgm_suite.hmm.learning.statistics import counted, scored, update
 from pgm_suite.hmm.parameters import Parameters, Statistics
+from pgm_suite.transitions.semi_markov import SemiMarkov
 
 
 class Trained(NamedTuple):
@@ -32,11 +34,13 @@ def train(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Trained:
     """Learn parameters of the same shape as `initial`."""
     if "emission" in trainer.given:
         initial = replace(initial, emission=initial.emission.adapted(corpus.at_hand.values))
-    if corpus.labelled_steps == corpus.steps:
+    if isinstance(initial.transitions, SemiMarkov):
+        run, n_starts = stays.best_run(initial, corpus, trainer, train)
+    elif corpus.labelled_steps == corpus.steps:
         return _from_labels(initial, corpus, trainer)
-
-    run, n_starts = best_start(initial, corpus, trainer)
-    run.iterate_to(trainer.max_iter)
+    else:
+        run, n_starts = best_start(initial, corpus, trainer)
+        run.iterate_to(trainer.max_iter)
     trained = _outcome(run, n_starts)
     if (smoothed := _smoothed(run, corpus, trainer)) is not None:
         trained = trained._replace(parameters=smoothed)
