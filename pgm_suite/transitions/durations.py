@@ -8,7 +8,7 @@ Counts of stays, `ended` and `censored`, have a row for each state and a column 
 """
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -112,10 +112,8 @@ class Durations(ABC):
         self.__dict__.update(vars(type(self)(**arguments)))
 
     def __repr__(self) -> str:
-        shown = [
-            f"{name}={np.array2string(getattr(self, name), precision=4, separator=', ', threshold=60)}"
-            for name in self.parameter_names
-        ]
+        show = partial(np.array2string, precision=4, separator=", ", threshold=60)
+        shown = [f"{name}={show(getattr(self, name))}" for name in self.parameter_names]
         limit = [f"max_duration={self.max_duration}"] * bool(self.max_duration)
         return f"{type(self).__name__}({' '.join(', '.join(shown + limit).split())})"
 
@@ -163,7 +161,7 @@ class _ShiftedCounts(Durations):
 
     @cached_property
     def _logs(self) -> Floats:
-        """Each length's chance is the last one's times a ratio, which is exact at any dispersion."""
+        """Each length's chance is the last one's times a ratio: exact at any dispersion."""
         rates, dispersions = self.rates[:, np.newaxis], self.dispersions[:, np.newaxis]
         counts = np.maximum(self._excess, 1.0)
         ratios = rates * (1 + (counts - 1) * dispersions) / (counts * (1 + dispersions * rates))

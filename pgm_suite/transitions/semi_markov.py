@@ -224,7 +224,7 @@ class KnownStays(NamedTuple):
 
 
 def stays_in(states: Codes, offsets: Offsets) -> KnownStays:
-    """The stays in paths, but for those that follow a step marked -1, whose beginning is unknown."""
+    """The stays in paths, but for those whose beginning is hidden by a step marked -1."""
     is_bound = np.zeros(len(states) + 1, bool)
     is_bound[offsets] = True
     cuts = np.flatnonzero(is_bound | (np.diff(states, prepend=-1, append=-1) != 0))

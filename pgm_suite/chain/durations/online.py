@@ -1,4 +1,4 @@
-"""Filtering and fixed-lag smoothing of a semi-Markov sequence that arrives a few steps at a time."""
+"""Filtering and fixed-lag smoothing of a semi-Markov sequence, as its steps arrive."""
 
 import numpy as np
 

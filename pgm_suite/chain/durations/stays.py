@@ -61,7 +61,7 @@ class Stays:
     def expanded(self, longest: int) -> Chain:
         """The plain chain over (state, length so far), for sequences of at most so many steps."""
         ending, going_on = (part[:, :longest] for part in self.hazards)
-        states, lengths = ending.shape
+        lengths = ending.shape[1]
         require_memory(
             8 * ending.size**2, f"a chain over {lengths:,} lengths of stay in each state"
         )
