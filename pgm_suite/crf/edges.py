@@ -13,30 +13,29 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from pgm_suite.chain.scores import Chain, Evidence
+from pgm_suite.chain.moves import Moves
+from pgm_suite.chain.scores import Chain
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps, offsets_of
 from pgm_suite.crf.features.attributes import as_floats, checked
-from pgm_suite.crf.features.design import GrowingRows, SparseRows, previous_labels
+from pgm_suite.crf.features.design import GrowingRows, SparseRows, table_entries
 from pgm_suite.crf.features.keys import Keys
-from pgm_suite.crf.lattice import edge_chain_of
-from pgm_suite.crf.learning.gradient import score_gradient
+from pgm_suite.crf.lattice import TokenLattice, chain_of
+from pgm_suite.crf.learning.gradient import Truth, chain_gradient, rows_of
 from pgm_suite.crf.product import add_cells, add_weights
 from pgm_suite.crf.weights import checked_numbers
 from pgm_suite.errors import InputError, StepError, TooLargeError
 from pgm_suite.inputs.layout import Layout
 
 BEGIN = "-BEGIN-"
-MOST_LABELS = 40
 FeatureFunction: TypeAlias = Callable[[int, Any, Any, list[Any]], Mapping[Any, float]]
 
 
 class Edges(NamedTuple):
-    """Entry i adds values[i] times a feature's weight to a cell of the (steps, K, K) scores."""
+    """Entry i adds values[i] times a feature's weight to a cell of the (steps, 1 + K, K) scores."""
 
-    offsets: Offsets
     starts: Offsets
-    """Where each sentence's entries start."""
+    """Where each step's entries start."""
     cells: Codes
     features: Codes
     values: Floats | None
@@ -50,10 +49,11 @@ def encode_edges(
     known: Keys,
 ) -> Edges:
     pairs = [(previous, label) for previous in labels for label in labels]
-    if len(labels) > MOST_LABELS or len(words) * len(pairs) >= 2**31:
+    table_size = len(labels) + len(pairs)
+    if len(words) * table_size >= 2**31:
         raise TooLargeError(
-            f"a feature function takes at most {MOST_LABELS} labels, and 2^31 combinations of "
-            "token and pair of labels; give each token's features as a dict instead"
+            "a feature function takes at most 2^31 combinations of token and pair of labels; "
+            "give each token's features as a dict instead"
         )
     require_memory(len(words) * len(pairs) * 64, f"a feature function on {len(words):,} tokens")
     rows, offsets, words = GrowingRows(), layout.offsets, known.composed_words(words)
@@ -70,27 +70,23 @@ def encode_edges(
         if len(results) > 1 and results[0] is results[1]:  # It may be refilling one dict.
             function = copying
             results = [function(0, BEGIN, label, sentence) for label in labels]
-        results += [{}] * (len(pairs) - len(labels))
-        results += [
-            function(t, previous, label, sentence)
-            for t in range(1, stop - start)
-            for previous, label in pairs
-        ]
+        results += [{}] * len(pairs)
+        for t in range(1, stop - start):
+            results += [{}] * len(labels)
+            results += [function(t, previous, label, sentence) for previous, label in pairs]
         if len(sentence) != stop - start:
             cause = "the feature function changed the list of words"
             raise layout.error(start, cause, word="position")
         try:
             rows.extend(_rows(results, known))
         except StepError as error:
-            step = start + error.step // len(pairs)
+            step = start + error.step // table_size
             raise layout.error(step, error.cause, word="position") from None
     starts, features, values = rows.finished()
     kept = features >= 0
     cells = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))[kept]
-    sentence_starts = cells.searchsorted((offsets * len(pairs)).astype(np.int32))
-    return Edges(
-        offsets, sentence_starts, cells, features[kept], None if values is None else values[kept]
-    )
+    step_starts = cells.searchsorted(np.arange(len(words) + 1, dtype=np.int32) * table_size)
+    return Edges(step_starts, cells, features[kept], None if values is None else values[kept])
 
 
 def _rows(results: list[Any], known: Keys) -> SparseRows:
@@ -109,13 +105,16 @@ def _rows(results: list[Any], known: Keys) -> SparseRows:
     return SparseRows(starts, known.number_either_spelling(keys), checked(values, starts, keys))
 
 
-def _scores(edges: Edges, weights: Floats, first: int, last: int, label_count: int) -> Floats:
-    """The scores of sentences first to last, a row of pairs for each step."""
-    start, stop = edges.offsets[first], edges.offsets[last]
-    scores = np.zeros((stop - start, label_count**2))
-    entries = edges.cells, edges.features, edges.values, edges.starts[first], edges.starts[last]
-    add_weights(*entries, weights, start * label_count**2, scores)
-    return scores
+def _moves(edges: Edges, weights: Floats, first_step: int = 0) -> Moves:
+    def fill(start: int, stop: int, out: Floats) -> None:
+        out.fill(0.0)
+        first, last = edges.starts[first_step + start], edges.starts[first_step + stop]
+        first_cell = (first_step + start) * out.shape[1] * out.shape[2]
+        add_weights(
+            edges.cells, edges.features, edges.values, first, last, weights, first_cell, out
+        )
+
+    return Moves.computed(fill)
 
 
 @dataclass(frozen=True)
@@ -130,13 +129,11 @@ class EdgeWeights:
 
     @cached_property
     def chain(self) -> Chain:
-        return edge_chain_of(self.transitions)
+        return chain_of(self.transitions)
 
-    def scores(self, edges: Edges) -> Floats:
-        """(tokens, K, K)"""
-        count = len(self.transitions) - 1
-        scores = _scores(edges, self.values, 0, len(edges.offsets) - 1, count)
-        return scores.reshape(-1, count, count)
+    def lattice(self, edges: Edges, layout: Layout, pins: Codes | None = None) -> TokenLattice:
+        scores, moves = np.zeros((layout.steps, self.chain.states)), _moves(edges, self.values)
+        return TokenLattice(scores, self.transitions, self.chain, layout, pins, moves)
 
     def pruned(self) -> tuple["EdgeWeights", Offsets]:
         kept = np.flatnonzero(self.values)
@@ -153,50 +150,49 @@ class EdgeWeights:
 class EdgeObjective:
     """The negative log-likelihood of labelled sentences, like `objective.Objective`."""
 
-    def __init__(self, edges: Edges, labels: Codes, size: int, barriers: Floats) -> None:
-        self.edges, self.size, self.barriers = edges, size, barriers
-        self.sentence_count = len(edges.offsets) - 1
-        self.label_count = len(self.barriers) - 1
-        self.chain = edge_chain_of(self.barriers)
-        self.truth = previous_labels(labels, edges.offsets, 0) * self.label_count + labels
+    def __init__(self, edges: Edges, truth: Truth, size: int, barriers: Floats) -> None:
+        self.edges, self.truth, self.size, self.barriers = edges, truth, size, barriers
+        self.chain = chain_of(barriers)
+        self.endings = np.zeros((len(truth.states), self.chain.states))
+        self.endings[last_steps(truth.offsets)] = barriers[:-1, -1]
+        self.residuals = np.empty((len(truth.states), self.chain.scores.size))
+        self.observed = np.zeros(size)
+        """The features' totals on the true paths, if those are known."""
+        if truth.choices is None:
+            self.residuals.fill(0.0)
+            entries = table_entries(truth.states, truth.offsets, self.chain.states)
+            self.residuals[np.arange(len(entries)), entries] = 1.0
+            self._pass_back(self.residuals, 0, edges.values, self.observed)
         self.magnitudes: Floats | float = 1.0
         if edges.values is not None:
             self.magnitudes = largest = np.zeros(size)
             np.maximum.at(largest, edges.features, np.abs(edges.values))
 
     def loss(self, parameters: Floats, gradient: Floats) -> float:
-        self.residuals, loss = self._infer(parameters, 0, self.sentence_count)
+        moves, fill = _moves(self.edges, parameters), rows_of(self.endings)
+        loss = chain_gradient(self.chain, fill, self.truth, self.residuals, moves).loss
         gradient.fill(0.0)
-        self._pass_back(self.residuals, 0, self.sentence_count, self.edges.values, gradient)
-        return loss
+        self._pass_back(self.residuals, 0, self.edges.values, gradient)
+        return loss - float((self.observed * parameters).sum())
 
-    def descend(self, parameters: Floats, sentence: int, rate: float) -> None:
-        residuals, _ = self._infer(parameters, sentence, sentence + 1)
-        self._pass_back(-rate * residuals, sentence, sentence + 1, self.edges.values, parameters)
+    def descend(self, parameters: Floats, start: int, stop: int, rate: float) -> None:
+        offsets, residuals = np.array([0, stop - start]), self.residuals[start:stop]
+        truth = Truth.of(self.truth.states[start:stop], offsets, self.chain.states)
+        moves, fill = _moves(self.edges, parameters, start), rows_of(self.endings[start:stop])
+        chain_gradient(self.chain, fill, truth, residuals, moves)
+        self._pass_back(-rate * residuals, start, self.edges.values, parameters)
 
     def curvature(self) -> Floats:
         sizes, values = np.abs(self.residuals), self.edges.values
         squares, curvature = None if values is None else values**2, np.zeros(self.size)
-        self._pass_back(sizes - sizes**2, 0, self.sentence_count, squares, curvature)
+        self._pass_back(sizes - sizes**2, 0, squares, curvature)
         return curvature
 
     def model(self, parameters: Floats) -> EdgeWeights:
         return EdgeWeights(parameters.copy(), self.barriers)
 
-    def _infer(self, parameters: Floats, first: int, last: int) -> tuple[Floats, float]:
-        """The residuals of some sentences, and their loss."""
-        offsets = self.edges.offsets[first : last + 1]
-        scores = _scores(self.edges, parameters, first, last, self.label_count)
-        truth = self.truth[offsets[0] : offsets[-1]]
-        offsets = offsets - offsets[0]
-        if (end := self.barriers[:-1, -1]).any():
-            scores[last_steps(offsets)] += np.tile(end, self.label_count)
-        residuals, log_z = score_gradient(self.chain, Evidence.dense(scores, offsets), truth)
-        return residuals, float(log_z.sum() - scores[np.arange(len(truth)), truth].sum())
-
-    def _pass_back(
-        self, by_cell: Floats, first: int, last: int, values: Floats | None, out: Floats
-    ) -> None:
-        edges = self.edges
-        entries = edges.cells, edges.features, values, edges.starts[first], edges.starts[last]
-        add_cells(*entries, by_cell, edges.offsets[first] * self.label_count**2, out)
+    def _pass_back(self, by_cell: Floats, start: int, values: Floats | None, out: Floats) -> None:
+        """Add the amounts of the steps from `start` on to the features in their cells."""
+        starts, cells, features, _ = self.edges
+        first, last = starts[start], starts[start + len(by_cell)]
+        add_cells(cells, features, values, first, last, by_cell, start * by_cell.shape[1], out)

@@ -1,5 +1,8 @@
 """The conditional random field as a scikit-learn estimator."""
 
+from copy import copy
+from typing import Self
+
 from sklearn.base import BaseEstimator
 
 from pgm_suite.crf.model import PlainCRF
@@ -10,3 +13,11 @@ class CRF(PlainCRF, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
+
+    def __sklearn_clone__(self) -> Self:
+        """`init` keeps its weights, which scikit-learn would drop."""
+        bare = copy(self)
+        bare.init = None
+        twin: Self = BaseEstimator.__sklearn_clone__(bare)
+        twin.init = copy(self.init)
+        return twin

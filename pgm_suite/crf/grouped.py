@@ -115,7 +115,8 @@ class GroupedWeights(ABC):
         assert self.of_vectors
         assert vectors.shape == (len(scores), self.vector_width)
         scores += self.of_vectors.bias
-        add_vector_scores(np.ascontiguousarray(vectors), self.of_vectors.rows, scores)
+        steps = np.arange(len(scores))
+        add_vector_scores(np.ascontiguousarray(vectors), steps, self.of_vectors.rows, scores)
 
 
 class DenseWeights(GroupedWeights):

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgm_suite.core.ragged import offsets_of
 from pgm_suite.crf.features.attributes import encode_tokens, without_mask
-from pgm_suite.crf.features.design import Design, SparseRows
+from pgm_suite.crf.features.design import Design
 from pgm_suite.crf.features.names import Attributes
 from pgm_suite.crf.features.retyping import NUMBER, as_text
 from pgm_suite.crf.features.tables import encode_matrix, encode_table
@@ -30,12 +30,12 @@ def read_features(X: Data, lengths: Lengths, known: Attributes) -> tuple[Design,
             return _streamed(X, known)
     steps, layout = _flattened(_tuples_as_lists(X), lengths)
     try:
-        rows = _rows(steps, known)
+        design = _design(steps, known)
     except StepError as error:
         raise layout.error(error.step, error.cause, word="position") from None
-    if rows.height != layout.steps:
+    if design.rows.height != layout.steps:
         raise InputError("a sentence changed its length while it was being read")
-    return Design(layout.offsets, rows), layout
+    return design, layout
 
 
 def read_words(X: Data, lengths: Lengths) -> tuple[list[Any], Layout]:
@@ -96,30 +96,30 @@ def _streamed(sentences: Iterable[Any], known: Attributes) -> tuple[Design, Layo
         return tokens
 
     try:
-        rows = encode_tokens(chain.from_iterable(map(tokens_of, sentences)), known)
+        design = encode_tokens(chain.from_iterable(map(tokens_of, sentences)), known)
     except StepError as error:
         layout = Layout(offsets_of(lengths), "nested")
         raise layout.error(error.step, error.cause, word="position") from None
-    _check_form(rows, opening, known)
+    _check_form(design, opening, known)
     layout = Layout(offsets_of(lengths), "nested", as_lists=True)
-    return Design(layout.offsets, rows), layout
+    return design, layout
 
 
-def _rows(steps: Steps, known: Attributes) -> SparseRows:
+def _design(steps: Steps, known: Attributes) -> Design:
     if isinstance(steps, list) and _are_vectors(steps):
         steps = _stacked(steps)
     if isinstance(steps, dict):
-        rows = encode_table(steps, known)
+        design = encode_table(steps, known)
     elif isinstance(steps, np.ndarray) and _has_columns(steps, known):
-        rows = encode_matrix(steps, known)
+        design = encode_matrix(steps, known)
     else:
-        rows = encode_tokens(tokens := as_list(steps), known)
-        _check_form(rows, tokens, known, is_by_column=isinstance(steps, np.ndarray))
-        return rows
+        design = encode_tokens(tokens := as_list(steps), known)
+        _check_form(design, tokens, known, is_by_column=isinstance(steps, np.ndarray))
+        return design
     if known.columns is None:  # Or else they have been matched.
         names = [dict.fromkeys(steps)] if isinstance(steps, dict) else [steps[:1].ravel()]
-        _check_form(rows, names, known, is_by_column=True)
-    return rows
+        _check_form(design, names, known, is_by_column=True)
+    return design
 
 
 def _are_vectors(tokens: Any) -> bool:
@@ -150,15 +150,20 @@ def _has_columns(array: np.typing.NDArray[Any], known: Attributes) -> bool:
 
 
 def _check_form(
-    rows: SparseRows, tokens: list[Any], known: Attributes, is_by_column: bool = False
+    design: Design, tokens: list[Any], known: Attributes, is_by_column: bool = False
 ) -> None:
     """Note the form of the training tokens, and later refuse another."""
+    token = next(filter(len, tokens), ())
     if known.growing:
+        if known.earlier is not None and known.earlier.usual_keys:
+            require_usual_keys(token, known.earlier)
         known.usual_keys = learn_usual_keys(tokens)
         return
-    token = next(filter(len, tokens), ())
-    if len(known) and len(rows.items) and rows.items[0] < 0 and rows.items.max() < 0:
-        _require_familiar(token, known, is_by_column)
+    items = design.rows.items
+    if not len(items) or items[0] < 0:
+        items = np.concatenate([items, *(block.attributes for block in design.blocks)])
+        if len(known) and len(items) and items.max() < 0:
+            _require_familiar(token, known, is_by_column)
     if known.usual_keys:
         require_usual_keys(token, known)
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.chain import forward_backward, messages
+from pgm_suite.chain import messages
+from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.queries import Lattice
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.core.ragged import Codes, Floats, Offsets, first_steps, last_steps
+from pgm_suite.core.ragged import Codes, Floats, last_steps
 from pgm_suite.crf.features.design import previous_labels
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.layout import Layout
@@ -42,26 +43,27 @@ def chain_of(transitions: Floats) -> Chain:
     return Chain(np.concatenate([transitions[-1:, :-1], transitions[:-1, :-1]]))
 
 
-def edge_chain_of(transitions: Floats) -> Chain:
-    """The same with a state for each (previous, next) pair. A sentence starts in some (0, next)."""
-    count = len(transitions) - 1
-    table = np.full((1 + count**2, count, count), -np.inf)
-    table[0, 0] = transitions[-1, :-1]
-    latest = np.tile(np.arange(count), count)
-    table[1 + np.arange(count**2), latest] = transitions[latest, :-1]
-    return Chain(table.reshape(len(table), -1))
-
-
 class TokenLattice(Lattice):
-    """`scores` is (steps, K). The engine's states are the labels."""
+    """`scores` is (steps, K). A feature function's scores of pairs of labels are its `moves`."""
 
-    def __init__(self, scores: Floats, transitions: Floats, chain: Chain, layout: Layout) -> None:
-        """It takes over `scores`, and adds the end's to each sentence's last."""
+    def __init__(
+        self,
+        scores: Floats,
+        transitions: Floats,
+        chain: Chain,
+        layout: Layout,
+        pins: Codes | None = None,
+        moves: Moves | None = None,
+    ) -> None:
+        """It takes over `scores`. A step whose pin is not negative has that label."""
+        if pins is not None:
+            column = pins[:, np.newaxis]
+            scores[(column >= 0) & (column != np.arange(chain.states))] = -np.inf
         if (end := transitions[:-1, -1]).any():
             scores[last_steps(layout.offsets)] += end
-        self.scores, self._transitions = scores, transitions
-        self.label_count = len(transitions) - 1
-        evidence = Evidence.dense(scores.reshape(-1, chain.states), layout.offsets)
+        self.scores, self.moves, self.label_count = scores, moves, chain.states
+        evidence = Evidence.dense(scores, layout.offsets)
+        evidence = evidence if moves is None else evidence.with_moves(moves)
         super().__init__(chain, layout.offsets, lambda *_: evidence, None, layout.impossible)
 
     def backward(self) -> Floats:
@@ -74,8 +76,8 @@ class TokenLattice(Lattice):
 
     def log_probabilities(self, labels: Codes) -> Floats:
         """log P(labels | words) for each sentence."""
-        previous = previous_labels(labels, self.offsets, self.label_count)
-        by_step = self._transitions[previous, labels] + self._scores_at(labels)
+        steps, rows = np.arange(len(labels)), 1 + previous_labels(labels, self.offsets, -1)
+        by_step = self._tables()[steps, rows, labels] + self.scores[steps, labels]
         sentences = np.arange(len(self.offsets) - 1)
         scores = np.bincount(sentences.repeat(np.diff(self.offsets)), by_step, len(sentences))
         log_z = np.where(scores == -np.inf, 0.0, self.log_totals())
@@ -83,43 +85,13 @@ class TokenLattice(Lattice):
 
     def potentials(self) -> list[Floats]:
         """log G for each step of a single sentence: (K,) for the first, and then (K, K)."""
-        first = self._transitions[-1, :-1] + self.scores[0].reshape(-1)[: self.label_count]
-        return [first, *(self._transitions[:-1, :-1] + scores for scores in self.scores[1:])]
+        first, *later = self._tables() + self.scores[:, np.newaxis]
+        return [first[0], *(table[1:] for table in later)]
 
-    def _scores_at(self, labels: Codes) -> Floats:
-        return self.scores[np.arange(len(labels)), labels]
-
-
-class EdgeLattice(TokenLattice):
-    """`scores` is (steps, K, K), by previous label and label, and a first step's are in row 0.
-
-    The engine has one table of transitions for all steps, so its states are these pairs.
-    """
-
-    def labels_of(self, states: Codes, offsets: Offsets) -> Codes:
-        return states % self.label_count
-
-    def by_label(self, by_state: Floats) -> Floats:
-        return np.asarray(by_state.reshape(self.scores.shape).sum(axis=1))
-
-    def backward(self) -> Floats:
-        of_first_pairs = super().backward()[:, : self.label_count]
-        return np.asarray(of_first_pairs / of_first_pairs.sum(axis=1, keepdims=True))
-
-    def edge_marginals(self) -> Floats:
-        by_state = self.each_part(forward_backward.smoothed)[0].probabilities
-        by_state[first_steps(self.offsets)] = 0.0
-        return by_state.reshape(self.scores.shape)
-
-    def _scores_at(self, labels: Codes) -> Floats:
-        return self.scores[np.arange(len(labels)), previous_labels(labels, self.offsets, 0), labels]
-
-
-def lattice_of(
-    scores: Floats, transitions: Floats, chain: Chain, layout: Layout, pins: Codes | None = None
-) -> TokenLattice:
-    """The lattice for scores of either shape. A step whose pin is not negative has that label."""
-    if pins is not None:
-        barred = (pins[:, np.newaxis] >= 0) & (pins[:, np.newaxis] != np.arange(scores.shape[-1]))
-        np.copyto(scores, -np.inf, where=barred if scores.ndim == 2 else barred[:, np.newaxis])
-    return (TokenLattice if scores.ndim == 2 else EdgeLattice)(scores, transitions, chain, layout)
+    def _tables(self) -> Floats:
+        """Each step's transitions, (steps, 1 + K, K), with the start in row 0."""
+        shape = len(self.scores), *self.chain.scores.shape
+        if self.moves is None:
+            return np.broadcast_to(self.chain.scores, shape)
+        self.moves.fill(0, len(self.scores), tables := np.empty(shape))
+        return tables + self.chain.scores

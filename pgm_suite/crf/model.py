@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import Floats, split
 from pgm_suite.crf.edges import FeatureFunction
-from pgm_suite.crf.lattice import TokenLattice, barriers, lattice_of
+from pgm_suite.crf.lattice import TokenLattice, barriers
 from pgm_suite.crf.learning.fitting import Iteration, check_settings, optimise, prepare
 from pgm_suite.crf.long_range import TiedSentence, sentence_length
 from pgm_suite.crf.named import NamedWeights
 from pgm_suite.crf.samples import PathSamples
 from pgm_suite.errors import ConvergenceWarning, InputError, NotFittedError
+from pgm_suite.files.formats import PathLike
 from pgm_suite.files.stored import Stored
 from pgm_suite.inputs.arguments import generator, whole
 from pgm_suite.inputs.forms import Data, Labels, Lengths, Name, Pins, Probabilities, Ranked, Seed
@@ -41,7 +42,8 @@ class PlainCRF(Stored):
     `X` is a list of sentences, or one sentence, and results take its shape. A sentence is a list of
     tokens, a DataFrame or an array with a row for each. A token is a dict of features (text is a
     category, and a number is a value), a list of strings or a vector. `Sequences` makes a batch
-    from a long table. `y` holds a label for each token, in the same shape.
+    from a long table. `y` holds a label for each token, in the same shape, or None where it is not
+    known. A dict's value may be a vector of any scale, such as a word's embedding.
 
     >>> X = [[{"word": "Ada", "title": True}, {"word": "left"}], [{"word": "rain"}]]
     >>> crf = CRF().fit(X, [["PER", "O"], ["O"]])
@@ -64,6 +66,8 @@ class PlainCRF(Stored):
         labels: a closed list of labels, in the order that tables will have.
         feature_function: f(t, previous label, label, words) -> {feature: value}. With it, X holds
             words, and the label before the first is "-BEGIN-".
+        init: a fitted CRF to go on from. Its features, labels and forbidden pairs are kept, and
+            the penalties are then on the change from its weights. It is not altered.
         patience: given a development set, stop after this many iterations without gain on it.
             None never stops early.
         progress: whether to show a progress bar on standard error.
@@ -91,6 +95,7 @@ class PlainCRF(Stored):
     forbidden: Pairs = ()
     labels: Iterable[Name] | None = None
     feature_function: FeatureFunction | None = None
+    init: "PlainCRF | None" = None
     patience: int | None = 10
     progress: bool = False
 
@@ -111,12 +116,19 @@ class PlainCRF(Stored):
     ) -> Self:
         """Learn from labelled sentences. With a development set, keep the weights best on it.
 
+        A label of None is unknown: training favours all the paths that agree with the rest.
         `callback` gets each iteration's `number`, `loss`, `dev_accuracy` and `dev_labels`.
         """
         check_settings(self)
         if (X_dev is None) != (y_dev is None):
             raise InputError("a development set needs both X_dev and y_dev")
-        training = prepare(self, X, y, lengths)
+        if not isinstance(self.init, PlainCRF | None):
+            raise InputError(
+                f"init must be a fitted CRF, such as load(path) gives, not {self.init!r:.60}"
+            )
+        if self.init is not None and self.init._fitted is None:
+            raise NotFittedError("init has no weights yet; fit it first, or leave it out")
+        training = prepare(self, X, y, lengths, self.init and self.init._model)
         fit = optimise(self, training, X_dev, y_dev, callback)
         model = training.model(fit.parameters)
         self._fitted = model.pruned() if self.c1 else model
@@ -146,6 +158,15 @@ class PlainCRF(Stored):
         check_settings(crf)
         moves, by_key = {} if transitions is None else transitions, feature_function is not None
         crf._fitted = NamedWeights.from_dicts(weights, moves, labels, by_key)
+        return crf
+
+    @classmethod
+    def from_crfsuite(cls, path: PathLike, *, encoding: str | None = None) -> Self:
+        """The model in a file that CRFsuite wrote, whose names are by default in UTF-8."""
+        from pgm_suite.crf.crfsuite import read_model
+
+        crf = cls()
+        crf._fitted = read_model(path, encoding)
         return crf
 
     @property
@@ -180,8 +201,7 @@ class PlainCRF(Stored):
             barred = weights.transitions + barriers(forbidden, model.labels)
             weights = replace(weights, transitions=barred)
         pins = None if pinned is None else to_pins(pinned, model.labels, layout)
-        scores = weights.scores(encoded)
-        return lattice_of(scores, weights.transitions, weights.chain, layout, pins), layout
+        return weights.lattice(encoded, layout, pins), layout
 
     @overload
     def predict(
@@ -403,11 +423,15 @@ class PlainCRF(Stored):
         )
         return TiedSentence(lattice, layout, self._model.labels, tie, strength)
 
+    @property
+    def _format_version(self) -> int:  # type: ignore[override]
+        return 2 if getattr(self._model.features, "is_literal", False) else 1
+
     def _to_content(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in fields(PlainCRF)}
         settings["forbidden"] = [tuple(pair) for pair in settings["forbidden"] or ()]
         settings["labels"] = None if self.labels is None else self.classes_
-        del settings["feature_function"]
+        del settings["feature_function"], settings["init"]
         results = {name: getattr(self, name) for name in _RESULTS if hasattr(self, name)}
         return {"settings": settings, "results": results, **self._model.to_content()}
 

@@ -19,7 +19,7 @@ from pgm_suite.inputs.cells import learn_names
 from pgm_suite.inputs.columns import Column
 from pgm_suite.inputs.forms import Data, Lengths, Name
 from pgm_suite.inputs.layout import Layout
-from pgm_suite.inputs.vocabulary import Vocabulary, composed
+from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary, composed
 
 MOST_LABELS = 2_000
 
@@ -81,7 +81,7 @@ class NamedWeights:
     def encode(
         self, X: Data, lengths: Lengths, function: FeatureFunction | None
     ) -> tuple[Design | Edges, Layout]:
-        """Sentences in the form that `weights.scores` takes."""
+        """Sentences in the form that `weights.lattice` takes."""
         if isinstance(self.features, Attributes):
             return read_features(X, lengths, self.features)
         if function is None:
@@ -104,11 +104,24 @@ class NamedWeights:
         features = self.features.with_names([names[at] for at in kept.tolist()])
         return NamedWeights(self.labels, features, weights)
 
+    def with_labels(self, labels: Vocabulary) -> "NamedWeights":
+        """The same model, on a list of labels that holds all of its own."""
+        if absent := [name for name in self.labels if labels.find(name) == UNKNOWN]:
+            raise InputError(f"labels must hold all those of init, and lacks {absent[0]!r}")
+        codes = np.array([*map(labels.code, self.labels), len(labels)], np.int32)
+        table = barriers((), labels)
+        table[np.ix_(codes, codes)] = self.weights.transitions
+        if isinstance(self.weights, EdgeWeights):
+            return NamedWeights(labels, self.features, EdgeWeights(self.weights.values, table))
+        pairs = self.weights.pairs._replace(items=codes[self.weights.pairs.items])
+        return NamedWeights(labels, self.features, Weights(pairs, table))
+
     def to_content(self) -> dict[str, Any]:
         content = {"labels": self.labels.names, "form": "function", "features": list(self.features)}
         if isinstance(self.features, Attributes):
             content |= {"form": "attributes", "columns": self.features.columns or []}
             content["usual_keys"] = list(self.features.usual_keys.items())
+            content |= {"is_literal": True} if self.features.is_literal else {}
         return content | self.weights.to_content()
 
     @classmethod
@@ -117,7 +130,7 @@ class NamedWeights:
         if content["form"] == "function":
             model = cls(labels, Keys.of(names), EdgeWeights.from_content(content))
         elif content["form"] == "attributes":
-            features = Attributes.of(names)
+            features = Attributes.of(names, bool(content.get("is_literal")))
             features.columns = list(map(str, content.get("columns", ()))) or None
             features.usual_keys = {str(key): int(n) for key, n in content.get("usual_keys", ())}
             model = cls(labels, features, Weights.from_content(content))
@@ -138,6 +151,13 @@ def label_names(given: Any, seen: Column) -> Vocabulary:
     if len(labels) > MOST_LABELS:
         raise TooLargeError(f"{len(labels):,} labels is more than the limit of {MOST_LABELS:,}")
     return labels
+
+
+def more_labels(earlier: Vocabulary, seen: Column) -> Vocabulary:
+    """An earlier model's labels and any new ones, which are sorted among them if they were."""
+    names = [*earlier, *(name for name in learn_names(seen, "label") if earlier.find(name) < 0)]
+    was_sorted = Vocabulary.learn(earlier.names, "label").names == earlier.names
+    return label_names(None if was_sorted else names, names)
 
 
 def _numbers(weights: Any, what: str, also: float | None = None) -> Floats:

@@ -16,24 +16,29 @@ from pgm_suite.core.memory import aligned_empty, require_memory, scratch
 from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.simd import Lanes, padded
-from pgm_suite.crf.features.design import SparseRows
-from pgm_suite.crf.vectors import Singles
+from pgm_suite.crf.features.design import Block, Design, SparseRows
+from pgm_suite.crf.vectors import Singles, add_vector_sums, zero_weights
+from pgm_suite.crf.weights import add_to_pairs, block_weights
 from pgm_suite.errors import TooLargeError
 
 _MOST_LISTED_LABELS = 2
+_LABELS_PER_ENTRY = 12  # An entry in the list costs about as much as so many labels of a row.
 _USES_PER_ROW_AND_SHARD = 36
+_VECTORS_PER_JOB = 2**13
 _LEAST_SHARD, _MOST_SHARDS = 2**16, 32
 
 
 class Product:
-    def __init__(self, tokens: SparseRows, pairs: SparseRows, label_count: int) -> None:
+    def __init__(self, design: Design, pairs: SparseRows, label_count: int) -> None:
+        tokens, self.blocks, self.pairs = design.rows, design.blocks, pairs
+        self.label_count = label_count
         if tokens.height * label_count >= 2**31:
             raise TooLargeError("a CRF trains on at most 2^31 combinations of token and label")
         self.lanes = lanes_for(label_count)
         width = padded(label_count, len(self.lanes))
 
         counts = np.diff(pairs.starts)
-        is_dense = counts > _MOST_LISTED_LABELS
+        is_dense = counts > max(_MOST_LISTED_LABELS, label_count // _LABELS_PER_ENTRY)
         height = int(is_dense.sum())
         require_memory(
             20 * height * width + 4 * tokens.height * label_count + 16 * len(tokens.items),
@@ -68,6 +73,8 @@ class Product:
     def load(self, weights: Floats) -> None:
         self.weights = weights
         self.table.reshape(-1)[self.table_cells] = weights[self.table_pairs]
+        pairs = self.pairs._replace(values=weights)
+        self.of_blocks = [block_weights(block, pairs, self.label_count) for block in self.blocks]
 
     def multiply(self, start: int, stop: int, out: Floats) -> None:
         """Write the label scores of some tokens under the loaded weights."""
@@ -75,6 +82,8 @@ class Product:
         entries = self.entry_cells, self.entry_pairs, self.entry_values
         bounds = self.entry_starts[start], self.entry_starts[stop]
         add_weights(*entries, *bounds, self.weights, start * out.shape[1], out)
+        for block, weights in zip(self.blocks, self.of_blocks, strict=True):
+            block.within(start, stop).add_scores(weights, out)
 
     def transposed(self, by_token: Singles, by_pair: Floats, squared: bool = False) -> None:
         """For each pair, sum its attribute's value times its label's amount over the tokens."""
@@ -97,6 +106,20 @@ class Product:
         for other in others:
             total += other
         by_pair[self.table_pairs] = total
+        for block in self.blocks:
+            add_block_sums(block, self.pairs, by_token, by_pair, squared)
+
+
+def add_block_sums(
+    block: Block, pairs: SparseRows, by_token: Singles, by_pair: Floats, squared: bool = False
+) -> None:
+    def run(span: tuple[int, int]) -> Floats:
+        sums, own = zero_weights(by_token.shape[1], len(block.attributes)), slice(*span)
+        add_vector_sums(block.vectors[own], block.steps[own], by_token, sums, squared)
+        return sums
+
+    for sums in map_ordered(run, spans(len(block.steps), _VECTORS_PER_JOB)):
+        add_to_pairs(block.attributes, pairs.starts, pairs.items, sums, by_pair)
 
 
 @kernel

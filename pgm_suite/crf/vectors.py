@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import aligned_empty, scratch
-from pgm_suite.core.ragged import Floats
+from pgm_suite.core.ragged import Floats, Offsets
 
 Singles: TypeAlias = NDArray[np.float32]
 Vectors: TypeAlias = NDArray[np.floating[Any]]
@@ -29,18 +29,41 @@ def zero_weights(label_count: int, width: int) -> Floats:
     return weights
 
 
-def add_vector_scores(vectors: Vectors, weights: Floats, out: Floats) -> None:
-    """out += vectors @ weights.T"""
-    _multiply(vectors, weights, scratch("crf tile", (_TILE, weights.shape[1])), out)
+def add_vector_scores(vectors: Vectors, steps: Offsets, weights: Floats, out: Floats) -> None:
+    """out[steps] += vectors @ weights.T"""
+    _multiply(vectors, steps, weights, scratch("crf tile", (_TILE, weights.shape[1])), out)
 
 
-def add_vector_sums(vectors: Vectors, amounts: Singles, out: Floats, squared: bool = False) -> None:
-    """out += amounts.T @ vectors, or the same of the vectors' squares."""
-    _transposed(vectors, amounts, squared, scratch("crf tile", (_TILE, out.shape[1])), out)
+def add_vector_sums(
+    vectors: Vectors, steps: Offsets, amounts: Singles, out: Floats, squared: bool = False
+) -> None:
+    """out += amounts[steps].T @ vectors, or the same of the vectors' squares."""
+    _transposed(vectors, steps, amounts, squared, scratch("crf tile", (_TILE, out.shape[1])), out)
+
+
+def moments(vectors: Vectors) -> tuple[Floats, Floats, Floats]:
+    """Each part's mean, its variance, and its greatest distance from the mean."""
+    mean, variance, farthest = np.zeros((3, vectors.shape[1]))
+    _moments(vectors, mean, variance, farthest)
+    return mean, variance, farthest
 
 
 @kernel
-def _multiply(vectors: Vectors, weights: Floats, tile: Floats, out: Floats) -> None:
+def _moments(vectors: Vectors, mean: Floats, variance: Floats, farthest: Floats) -> None:
+    for vector in vectors:
+        for at in range(len(mean)):
+            mean[at] += vector[at]
+    for at in range(len(mean)):
+        mean[at] /= len(vectors)
+    for vector in vectors:
+        for at in range(len(mean)):
+            distance = abs(vector[at] - mean[at])
+            variance[at] += distance * distance / len(vectors)
+            farthest[at] = simd.maximum(distance, farthest[at])
+
+
+@kernel
+def _multiply(vectors: Vectors, steps: Offsets, weights: Floats, tile: Floats, out: Floats) -> None:
     width = weights.shape[1]
     for first in range(0, len(vectors), _TILE):
         count = _widen(vectors, first, False, tile)
@@ -54,19 +77,20 @@ def _multiply(vectors: Vectors, weights: Floats, tile: Floats, out: Floats) -> N
                 d = simd.fma(simd.load(tile, 3 * width + at, _LANES), weight, d)
             sums = simd.total(a), simd.total(b), simd.total(c), simd.total(d)
             for row in range(count):
-                out[first + row, label] += sums[row]
+                out[steps[first + row], label] += sums[row]
 
 
 @kernel
 def _transposed(
-    vectors: Vectors, amounts: Singles, squared: bool, tile: Floats, out: Floats
+    vectors: Vectors, steps: Offsets, amounts: Singles, squared: bool, tile: Floats, out: Floats
 ) -> None:
     width = out.shape[1]
     for first in range(0, len(vectors), _TILE):
         last = first + _widen(vectors, first, squared, tile) - 1
+        i, j, k = steps[first], steps[min(first + 1, last)], steps[min(first + 2, last)]
         for label in range(len(out)):
-            a, b = amounts[first, label], amounts[min(first + 1, last), label]
-            c, d = amounts[min(first + 2, last), label], amounts[last, label]
+            a, b, c = amounts[i, label], amounts[j, label], amounts[k, label]
+            d = amounts[steps[last], label]
             for at in range(0, width if a or b or c or d else 0, len(_LANES)):
                 total = simd.load(out, label * width + at, _LANES)
                 total = simd.fma(simd.load(tile, at, _LANES), a, total)

@@ -12,8 +12,10 @@ from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
-from pgm_suite.crf.features.design import Design, SparseRows
-from pgm_suite.crf.lattice import chain_of
+from pgm_suite.crf.features.design import Block, Design, SparseRows
+from pgm_suite.crf.lattice import TokenLattice, chain_of
+from pgm_suite.crf.vectors import zero_weights
+from pgm_suite.inputs.layout import Layout
 
 LARGEST_WEIGHT = 1e100
 _TOKENS_PER_JOB = 2**12
@@ -33,15 +35,23 @@ class Weights:
     def chain(self) -> Chain:
         return chain_of(self.transitions)
 
+    def lattice(self, design: Design, layout: Layout, pins: Codes | None = None) -> TokenLattice:
+        return TokenLattice(self.scores(design), self.transitions, self.chain, layout, pins)
+
     def scores(self, design: Design) -> Floats:
         """(tokens, K)"""
         steps, label_count = design.rows.height, len(self.transitions) - 1
         require_memory(steps * label_count * 8, f"the label scores of {steps:,} tokens")
         scores = np.zeros((steps, label_count))
-        map_ordered(
-            lambda span: add_scores(*design.rows, span[0], *self.pairs, scores[slice(*span)]),
-            spans(steps, _TOKENS_PER_JOB),
-        )
+        blocks = [(block, block_weights(block, self.pairs, label_count)) for block in design.blocks]
+
+        def add(span: tuple[int, int]) -> None:
+            out = scores[slice(*span)]
+            add_scores(*design.rows, span[0], *self.pairs, out)
+            for block, weights in blocks:
+                block.within(*span).add_scores(weights, out)
+
+        map_ordered(add, spans(steps, _TOKENS_PER_JOB))
         return scores
 
     def pruned(self, spared: NDArray[np.bool_]) -> tuple["Weights", Offsets]:
@@ -89,6 +99,33 @@ def checked_numbers(content: dict[str, Any]) -> tuple[Floats, Floats]:
     if not (np.abs(finite) <= LARGEST_WEIGHT).all():
         raise ValueError("a weight is NaN or too large")
     return weights, transitions
+
+
+def block_weights(block: Block, pairs: SparseRows, label_count: int) -> Floats:
+    """The weights of a block's attributes, with a row for each label."""
+    weights = zero_weights(label_count, len(block.attributes))
+    _from_pairs(block.attributes, *pairs, weights)
+    return weights
+
+
+@kernel
+def _from_pairs(
+    attributes: Codes, starts: Offsets, labels: Codes, weights: Any, out: Floats
+) -> None:
+    for part, attribute in enumerate(attributes):
+        if attribute >= 0:
+            for pair in range(starts[attribute], starts[attribute + 1]):
+                out[labels[pair], part] += weights[pair]
+
+
+@kernel
+def add_to_pairs(
+    attributes: Codes, starts: Offsets, labels: Codes, amounts: Floats, out: Floats
+) -> None:
+    """The reverse of `block_weights`: add each amount to its pair, if there is one."""
+    for part, attribute in enumerate(attributes):
+        for pair in range(starts[attribute], starts[attribute + 1]):
+            out[pair] += amounts[labels[pair], part]
 
 
 @kernel

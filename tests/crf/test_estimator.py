@@ -61,8 +61,8 @@ def test_limits_and_bad_weights():
         CRF().predict(X)
     with pytest.raises(TooLargeError, match="labels"):
         CRF().fit([[{}] * 3000], [list(range(3000))])
-    with pytest.raises(TooLargeError, match="at most 40 labels"):
-        CRF(feature_function=words_and_pairs).fit([["a"] * 50], [list(range(50))])
+    with pytest.raises(TooLargeError, match="pair of labels"):
+        CRF(feature_function=lambda *_: {}).fit([["a"] * 2000], [list(range(2000))])
     with pytest.raises(ModelError, match="not a finite number"):
         CRF.from_weights({("x", "a"): math.nan})
     with pytest.raises(ModelError, match="neither"):

@@ -165,7 +165,7 @@ def test_negative_large_and_vector_features_are_learned_from(low, high):
         ([[{"x": object()}]], [["a"]], "not text, a number or a vector"),
         (X, Y[:2], "X has 3 sequences and y 2"),
         (X, Y[::-1], "sequence 0 has 3 steps in X and 2 in y"),
-        (X[:1], [["D", None, "V"]], "position 1 of sequence 0: the label is missing"),
+        (X[:1], [[None] * 3], "at least one label"),
     ],
 )
 def test_bad_data_is_refused_with_its_place(sentences, labels, message):

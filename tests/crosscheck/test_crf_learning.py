@@ -94,6 +94,95 @@ def test_sgd_takes_the_steps_of_the_recipe(form):
     assert all(key in weights for key, weight in expected.items() if weight)
 
 
+def partly(y, seed=3):
+    rng = np.random.default_rng(seed)
+    return [[None if rng.random() < 0.4 else label for label in labels] for labels in y]
+
+
+def with_vectors(X, y, scale=1.0):
+    """The same tokens, most with a vector that tells of the label, and then with its parts."""
+    rng = np.random.default_rng(4)
+    whole, parts = [], []
+    for sentence, labels in zip(X, y, strict=True):
+        vectors = [np.float32(rng.normal(size=19) + ord(label) % 3) * scale for label in labels]
+        vectors = [vector[: rng.choice([0, 3, 19, 19, 19])] for vector in vectors]
+        pairs = list(zip(sentence, vectors, strict=True))
+        whole.append([token | {"v": vector} for token, vector in pairs])
+        parts.append([t | {f"v[{n}]": float(x) for n, x in enumerate(v)} for t, v in pairs])
+    return whole, parts
+
+
+@pytest.mark.parametrize("form", ["attributes", "vectors", "function"])
+@pytest.mark.parametrize("is_partial", [False, True])
+def test_the_loss_and_its_gradient_agree_with_enumeration(form, is_partial):
+    X, y = small_data(form)
+    X, plain = with_vectors(X, y) if form == "vectors" else (X, X)
+    y = partly(y) if is_partial else y
+    crf = estimator(form, all_possible_states=True, labels=LABELS)
+    training = prepare(crf, X, y, None)
+    point, gradient = np.random.default_rng(5).normal(size=(2, training.objective.size)) / 2
+    loss = training.objective.loss(point, gradient)
+
+    def by_name(parameters):
+        crf._fitted = training.model(parameters)
+        return by_oracle(form, crf)
+
+    expected, slopes = oracle.loss_and_gradient(*by_name(point), LABELS, plain[:-1], y[:-1])
+    assert loss == pytest.approx(expected, rel=1e-6)
+    ours = by_name(gradient)[1]
+    assert {key: ours.get(key, 0) for key in slopes} == pytest.approx(dict(slopes), abs=1e-5)
+
+
+@pytest.mark.parametrize("form", ["vectors", "function"])
+def test_sgd_takes_vectors_and_unknown_labels(form):
+    X, y = small_data(form)
+    X, plain = with_vectors(X, y, 0.1) if form == "vectors" else (X, X)
+    settings = {"algorithm": "sgd", "c2": 0, "max_iter": 1, "all_possible_states": True}
+    function, weights = by_oracle(form, estimator(form, **settings).fit(X, partly(y)))
+    expected = oracle.sgd(function, LABELS, plain[:-1], partly(y)[:-1], epochs=1)
+    assert weights == pytest.approx({key: expected[key] for key in weights}, abs=1e-4)
+
+
+def test_vectors_are_their_parts_at_any_scale():
+    X, y = small_data("attributes", 60)
+    whole, parts = with_vectors(X, y)
+    crf = CRF(tol=1e-9).fit(whole, y)
+    assert crf.weights_ == pytest.approx(CRF(tol=1e-9).fit(parts, y).weights_, abs=5e-3)
+    np.testing.assert_allclose(crf.log_partition(whole), crf.log_partition(parts), rtol=1e-12)
+    answers = []
+    for scale in (1e-9, 1e-3, 1e12):
+        scaled, _ = with_vectors([[{}] * len(sentence) for sentence in X], y, scale)
+        answers.append(np.concatenate(CRF(tol=1e-9).fit(scaled, y).predict_proba(scaled)))
+    assert np.ptp(answers, axis=0).max() < 0.01 < 0.8 < answers[0].max(axis=1).mean()
+
+
+@pytest.mark.parametrize("form", ["attributes", "function"])
+def test_training_goes_on_to_the_optimum_around_the_earlier_weights(form):
+    first = estimator(form, all_possible_states=True).fit(*small_data(form, labels=["a", "c"]))
+    before = dict(by_oracle(form, first)[1])
+    X, y = small_data(form, labels=["b", "c"])
+    crf = estimator(form, init=first, tol=1e-10, all_possible_states=True).fit(X, y)
+    assert crf.classes_ == LABELS
+    assert by_oracle(form, first)[1] == before
+    function, weights = by_oracle(form, crf)
+    _, gradient = oracle.loss_and_gradient(function, weights, LABELS, X[:-1], y[:-1])
+    for key in {*weights, *before}:
+        change = weights[key] - before.get(key, 0)
+        assert gradient[key] + 2 * crf.c2 * change == pytest.approx(0, abs=2e-3)
+
+
+def test_a_feature_function_takes_many_labels():
+    labels = list(range(60))
+
+    def function(t, previous, label, words):
+        return {"echo": float(label == words[t]), "step": float(previous == label - 1)}
+
+    crf = CRF(feature_function=function, labels=labels).fit([[3, -1, -1, 9]], [[3, 4, None, 9]])
+    assert crf.predict([57, -1, -1]) == [57, 58, 59]
+    log_z, _ = oracle.normalised(oracle.scores(function, crf.weights_, labels, [7, 1]))
+    assert crf.log_partition([7, 1]) == pytest.approx(log_z)
+
+
 def test_sgd_approaches_the_same_penalised_optimum():
     X, y = small_data("attributes")
     best = CRF(c1=0.2, c2=0.5, tol=1e-8).fit(X, y).loss_

@@ -55,10 +55,16 @@ def loss_and_gradient(function, weights, labels, sentences, paths):
     loss, gradient = 0.0, defaultdict(float)
     for words, truth in zip(sentences, paths, strict=True):
         _, distribution = normalised(scores(function, weights, labels, words))
-        loss -= math.log(distribution[tuple(truth)])
+        agreeing = {
+            path: probability
+            for path, probability in distribution.items()
+            if all(known in (None, label) for known, label in zip(truth, path, strict=True))
+        }
+        total = sum(agreeing.values())
+        loss -= math.log(total)
         for path, probability in distribution.items():
             for key, value in counts(function, words, path).items():
-                gradient[key] += value * (probability - (path == tuple(truth)))
+                gradient[key] += value * (probability - agreeing.get(path, 0) / total)
     return loss, gradient
 
 

@@ -5,15 +5,16 @@ a number is the value of the attribute that its key names. A vector's parts are 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import cycle, islice
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.ragged import Floats, locate, offsets_of
-from pgm_suite.crf.features.design import GrowingRows, SparseRows
+from pgm_suite.core.ragged import Floats, Offsets, locate
+from pgm_suite.crf.features.design import Block, Design, GrowingBlocks, GrowingRows, SparseRows
 from pgm_suite.crf.features.names import Attributes
 from pgm_suite.crf.features.plain_tokens import pack_names
 from pgm_suite.crf.features.retyping import NUMBER, Retyper, as_text
@@ -25,33 +26,54 @@ _TOKENS_AT_ONCE = 2**9  # Their names stay in the cache between packing and look
 _DEEPEST = 20
 
 
-def encode_tokens(tokens: Iterable[Any], known: Attributes) -> SparseRows:
+def encode_tokens(tokens: Iterable[Any], known: Attributes) -> Design:
     """A row for each token, which is a dict, a list of strings or a vector."""
-    remaining, rows = iter(tokens), GrowingRows()
+    remaining, rows, blocks = iter(tokens), GrowingRows(), GrowingBlocks()
     while chunk := list(islice(remaining, _TOKENS_AT_ONCE)):
         try:
-            part = _plain(chunk, known) or _anything(chunk, known)
-            if not known.growing and part.items.min(initial=0) == OTHER_TYPE:
-                retyper, suspects = Retyper(known), np.flatnonzero(part.items == OTHER_TYPE)
-                for step in np.unique(part.starts.searchsorted(suspects, "right") - 1).tolist():
-                    chunk[step] = retyper.retyped(chunk[step], step)
-                part = _plain(chunk, known) or _anything(chunk, known)
+            if known.earlier is not None:
+                _encode_retyped(chunk, known.earlier)
+            part = _encode_retyped(chunk, known)
         except StepError as error:
             raise StepError(rows.height + error.step, error.cause) from None
-        rows.extend(part)
-    return rows.finished()
+        blocks.extend(part.blocks, rows.height)
+        rows.extend(part.rows)
+    return Design(rows.finished(), blocks.finished())
 
 
-def encode_vectors(matrix: NDArray[Any], known: Attributes, names: list[str]) -> SparseRows:
-    """A row for each row of a matrix of numbers."""
-    height, width = matrix.shape
-    starts, values = np.arange(height + 1) * width, matrix.astype(np.float64).reshape(-1)
-    items = np.tile(known.number(names), height)
-    return SparseRows(starts, items, checked(values, starts, cycle(names)))
+def _encode_retyped(tokens: list[Any], known: Attributes) -> Design:
+    """Tokens whose values have other types than in training are replaced in the list."""
+    part = _plain(tokens, known) or _anything(tokens, known)
+    starts, items, _ = part.rows
+    if known.growing or items.min(initial=0) != OTHER_TYPE:
+        return part
+    retyper, suspects = Retyper(known), np.flatnonzero(items == OTHER_TYPE)
+    for step in np.unique(starts.searchsorted(suspects, "right") - 1).tolist():
+        tokens[step] = retyper.retyped(tokens[step], step)
+    return _plain(tokens, known) or _anything(tokens, known)
 
 
-def vector_names(size: int, key: str = "") -> list[str]:
-    return [f"{key}[{number}]" for number in range(size)]
+def block_of(
+    key: str, names: Sequence[str], steps: Offsets, matrix: NDArray[Any], known: Attributes
+) -> Block:
+    """Training keeps a key's vectors in single precision. Otherwise no number is rounded."""
+    if (
+        matrix.size
+        and not -LARGEST_VALUE <= float(matrix.min()) <= float(matrix.max()) <= LARGEST_VALUE
+    ):
+        row = int((np.abs(matrix, dtype=float) <= LARGEST_VALUE).all(axis=1).argmin())
+        try:
+            checked(matrix[row].astype(float), np.array([0, len(names)]), names)
+        except StepError as error:
+            raise StepError(int(steps[row]), error.cause) from None
+    is_single = (key and known.growing) or np.can_cast(matrix.dtype, np.float32)
+    vectors = np.require(matrix, np.float32 if is_single else np.float64, ["C", "W", "E"])
+    return Block(key, known.number(names), steps, vectors)
+
+
+@lru_cache(maxsize=16)
+def vector_names(size: int, key: str = "") -> tuple[str, ...]:
+    return tuple(f"{key}[{number}]" for number in range(size))
 
 
 def without_mask(value: Any) -> Any:
@@ -72,7 +94,7 @@ def checked(values: Floats, starts: NDArray[np.int64], names: Iterable[Any]) -> 
     return values
 
 
-def _plain(tokens: list[Any], known: Attributes) -> SparseRows | None:
+def _plain(tokens: list[Any], known: Attributes) -> Design | None:
     """None unless the tokens are plain and sound. `_anything` says what is wrong with others."""
     try:
         packed = pack_names(tokens, sum(map(len, tokens)))
@@ -84,7 +106,7 @@ def _plain(tokens: list[Any], known: Attributes) -> SparseRows | None:
     if not -LARGEST_VALUE <= lowest <= highest <= LARGEST_VALUE:
         return None
     values = None if lowest == highest else packed.values
-    return SparseRows(packed.starts, known.number_packed(packed), values)
+    return Design(SparseRows(packed.starts, known.number_packed(packed), values))
 
 
 def as_floats(numbers: list[Any]) -> Floats:
@@ -94,7 +116,7 @@ def as_floats(numbers: list[Any]) -> Floats:
         return np.array([number if abs(number) < 1e308 else np.inf for number in numbers], float)
 
 
-def _anything(tokens: list[Any], known: Attributes) -> SparseRows:
+def _anything(tokens: list[Any], known: Attributes) -> Design:
     leaves = _Leaves()
     for step, token in enumerate(tokens):
         if isinstance(token, str | bytes) or not isinstance(token, Iterable):
@@ -106,7 +128,7 @@ def _anything(tokens: list[Any], known: Attributes) -> SparseRows:
             )
         leaves.add(token, "", step, 0)
         leaves.starts.append(len(leaves.names))
-    return leaves.rows(known)
+    return leaves.design(known)
 
 
 class _Leaves:
@@ -158,21 +180,16 @@ class _Leaves:
             cause = f"{where} is {value!r:.40}, which is not text, a number or a vector"
             raise StepError(step, cause)
 
-    def rows(self, known: Attributes) -> SparseRows:
+    def design(self, known: Attributes) -> Design:
         for name, step in () if known.growing else self.string_lists.items():
             if name and f"{name}[0]" in known and name not in known.text_keys:
                 cause = f"the feature {name!r:.60} was a vector in training, and holds text here"
                 raise StepError(step, f"{cause}; give numbers")
-        height, names = len(self.starts) - 1, list(self.names)
-        steps = [np.arange(height).repeat(np.diff(self.starts))]
-        places, values = [np.arange(len(names))], [as_floats(self.values)]
-        for (name, size), found in self.vectors.items():
-            steps.append(np.repeat([step for step, _ in found], size))
-            places.append(np.tile(len(names) + np.arange(size), len(found)))
-            values += [vector for _, vector in found]
-            names += vector_names(size, name)
-        order = np.concatenate(steps).argsort(kind="stable")
-        starts = offsets_of(np.bincount(np.concatenate(steps), minlength=height))
-        named, numbers = np.concatenate(places)[order], np.concatenate(values, dtype=float)[order]
-        in_order = map(names.__getitem__, named)
-        return SparseRows(starts, known.number(names)[named], checked(numbers, starts, in_order))
+        starts = np.array(self.starts, np.int64)
+        values = checked(as_floats(self.values), starts, self.names)
+        rows, blocks = SparseRows(starts, known.number(self.names), values), []
+        for (key, size), found in self.vectors.items():
+            steps, vectors = map(np.array, zip(*found, strict=True))
+            if size:
+                blocks.append(block_of(key, vector_names(size, key), steps, vectors, known))
+        return Design(rows, blocks)

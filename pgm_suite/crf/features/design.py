@@ -1,5 +1,7 @@
 """A batch of sentences as numbers: which attributes each token has, and which labels they meet."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.ragged import Codes, Floats, Offsets, first_steps, offsets_of
+from pgm_suite.crf.vectors import Vectors, add_vector_scores
 
 
 class SparseRows(NamedTuple):
@@ -51,16 +54,70 @@ class GrowingRows:
         self._values += np.ones(self._count - len(self._values) // 8).tobytes()
 
 
+class Block(NamedTuple):
+    """The vectors that some tokens have under one key. Each part of them is an attribute."""
+
+    key: str
+    """Empty where the token is the vector."""
+    attributes: Codes
+    steps: Offsets
+    vectors: Vectors
+
+    def within(self, start: int, stop: int) -> "Block":
+        """That of those tokens alone, with its steps counted from `start`."""
+        own = slice(*self.steps.searchsorted((start, stop)))
+        return Block(self.key, self.attributes, self.steps[own] - start, self.vectors[own])
+
+    def add_scores(self, weights: Floats, out: Floats) -> None:
+        add_vector_scores(self.vectors, self.steps, weights, out)
+
+
+class GrowingBlocks:
+    """Blocks that arrive in parts, which are joined where their keys and forms are the same."""
+
+    def __init__(self) -> None:
+        self._parts: defaultdict[tuple[str, bytes, str], tuple[bytearray, bytearray]]
+        self._parts = defaultdict(lambda: (bytearray(), bytearray()))
+
+    def extend(self, blocks: Sequence[Block], first_step: int) -> None:
+        for key, attributes, steps, vectors in blocks:
+            all_steps, all_vectors = self._parts[key, attributes.tobytes(), vectors.dtype.char]
+            all_steps += (steps + first_step).data
+            all_vectors += vectors.data
+
+    def finished(self) -> list[Block]:
+        return [
+            Block(
+                key,
+                np.frombuffer(attributes, np.int32).copy(),
+                np.frombuffer(steps, np.int64),
+                np.frombuffer(vectors, kind).reshape(len(steps) // 8, -1),
+            )
+            for (key, attributes, kind), (steps, vectors) in self._parts.items()
+        ]
+
+
 class Design(NamedTuple):
-    offsets: Offsets
-    """Where each sentence's tokens start."""
+    """The attributes of some tokens: those of vectors in dense blocks, and the rest in rows."""
+
     rows: SparseRows
+    blocks: Sequence[Block] = ()
+
+    def renumbered(self, numbers: Codes) -> "Design":
+        numbers = np.append(numbers, np.int32(-1))
+        blocks = [block._replace(attributes=numbers[block.attributes]) for block in self.blocks]
+        return Design(self.rows._replace(items=numbers[self.rows.items]), blocks)
 
 
 def previous_labels(labels: Codes, offsets: Offsets, at_start: int) -> Codes:
     previous = np.roll(labels, 1)
     previous[first_steps(offsets)] = at_start
     return previous
+
+
+def table_entries(labels: Codes, offsets: Offsets, label_count: int) -> Codes:
+    """The entry that each step of some paths uses, in a flat table with the start row first."""
+    return (1 + previous_labels(labels, offsets, -1)) * label_count + labels
 
 
 def all_pairs(attribute_count: int, label_count: int) -> SparseRows:
@@ -70,12 +127,18 @@ def all_pairs(attribute_count: int, label_count: int) -> SparseRows:
 
 
 def seen_pairs(
-    tokens: SparseRows, labels: Codes, attribute_count: int, label_count: int
+    design: Design, labels: Codes, attribute_count: int, label_count: int, also: SparseRows | None
 ) -> SparseRows:
-    """For each attribute, the labels of the tokens that have it."""
+    """For each attribute, the known labels of the tokens that have it, and those in `also`."""
     width = -(-label_count // 8)
     marks = np.zeros((attribute_count, width), np.uint8)
-    _mark(tokens.starts, tokens.items, labels, marks)
+    _mark(design.rows.starts, design.rows.items, labels, marks)
+    for block in design.blocks:
+        is_seen = np.isin(np.arange(label_count), labels[block.steps])
+        marks[block.attributes] |= np.packbits(is_seen, bitorder="little")
+    if also is not None:
+        owners = np.arange(also.height, dtype=np.int32).repeat(np.diff(also.starts))
+        _mark(np.arange(len(owners) + 1), owners, also.items, marks)
     places = np.flatnonzero(marks)
     bits = np.flatnonzero(np.unpackbits(marks.reshape(-1)[places], bitorder="little").view(bool))
     seen = (places % width * 8)[bits >> 3] + (bits & 7)
@@ -86,5 +149,5 @@ def seen_pairs(
 def _mark(starts: Offsets, attributes: Codes, labels: Codes, marks: NDArray[np.uint8]) -> None:
     for step, label in enumerate(labels):
         for at in range(starts[step], starts[step + 1]):
-            if attributes[at] >= 0:
+            if attributes[at] >= 0 and label >= 0:
                 marks[attributes[at], label >> 3] |= 1 << (label & 7)

@@ -33,6 +33,12 @@ class Keys:
         table.growing = False
         return table
 
+    def reopened(self) -> Self:
+        """A copy that takes new keys."""
+        table = self.of(self)
+        table.growing = True
+        return table
+
     def number(self, names: Sequence[Any]) -> Codes:
         if self.growing:
             found = map(self._codes.setdefault, names, iter(self._codes.__len__, None))

@@ -33,6 +33,10 @@ class Attributes:
         """Those of the table or matrix that the attributes were learned from, if it was one."""
         self.usual_keys: dict[str, int] = {}
         """Or else, if they were dicts, what `learn_usual_keys` found."""
+        self.is_literal = False
+        """Whether names must match as they are written, as they must for CRFsuite."""
+        self.earlier: Attributes | None = None
+        """While this table grows from a fitted model's, that one. New input must suit it."""
         self._count = 0
         self._words, self._bounds = np.empty(0, np.uint64), np.zeros(1, np.int64)
         self._slots = np.full(2, UNKNOWN, np.int32)
@@ -53,32 +57,42 @@ class Attributes:
         return bool(self._find(Texts(*_packed([composed(name)])[:2]))[0] != UNKNOWN)
 
     @classmethod
-    def of(cls, names: Sequence[str]) -> Self:
+    def of(cls, names: Sequence[str], is_literal: bool = False) -> Self:
         """A table of just these, with accents composed wherever that merges no two of them."""
         table = cls()
         table.number(names)
-        if not table._texts.are_composed():
+        if not (is_literal or table._texts.are_composed()):
             taken, table = set(names), cls()
             owners = {composed(name): name for name in names if composed(name) not in taken}
             renamed = {name: spelling for spelling, name in owners.items()}
             table.number([renamed.get(name, name) for name in names])
-        table.growing = False
+        table.growing, table.is_literal = False, is_literal
         return table
 
     def with_names(self, names: Sequence[str]) -> Self:
         """A table of just these, for input of the same form."""
-        table = self.of(names)
+        table = self.of(names, self.is_literal)
         table.columns, table.usual_keys = self.columns, self.usual_keys
         return table
 
-    def finished(self, codes: Codes) -> tuple["Attributes", Codes]:
-        """Stop growing, and merge the names that differ only in how accents are written."""
-        self.growing = False
-        if self._texts.are_composed():
-            return self, codes
-        names = list(map(composed, self))
+    def reopened(self) -> Self:
+        """A copy that takes new names."""
+        table = self.with_names(list(self))
+        table.growing, table.earlier = True, self
+        return table
+
+    def finished(self) -> tuple["Attributes", Codes | None]:
+        """Stop growing, and merge new names into those that differ only in how accents are written.
+
+        If any might have been, each name's new number comes too. The earlier names keep theirs.
+        """
+        kept, self.growing, self.earlier = len(self.earlier or ()), False, None
+        if self.is_literal or self._texts.are_composed():
+            return self, None
+        names = list(self)
+        names[kept:] = map(composed, names[kept:])
         table = self.with_names(list(dict.fromkeys(names)))
-        return table, np.append(table.number(names), np.int32(UNKNOWN))[codes]
+        return table, table.number(names)
 
     @cached_property
     def text_keys(self) -> "Attributes":
@@ -110,6 +124,8 @@ class Attributes:
         if self.growing:
             return self._add(texts)
         codes = self._find(texts)
+        if self.is_literal:
+            return codes
         accented = np.empty(len(codes), np.int64)
         if count := review_unknown(*texts, self._table, self.text_keys._table, codes, accented):
             others = texts.cut(accented[:count], WHOLE)

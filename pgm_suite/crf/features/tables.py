@@ -1,12 +1,13 @@
 """Features that come in columns: a table or a matrix, matched to the columns seen in training."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.crf.features.attributes import encode_tokens, encode_vectors, vector_names
-from pgm_suite.crf.features.design import SparseRows
+from pgm_suite.crf.features.attributes import block_of, checked, encode_tokens, vector_names
+from pgm_suite.crf.features.design import Design, SparseRows
 from pgm_suite.crf.features.names import Attributes
 from pgm_suite.crf.features.retyping import NUMBER
 from pgm_suite.crf.features.texts import OTHER_TYPE
@@ -15,30 +16,34 @@ from pgm_suite.inputs.columns import Coded, Column, as_list
 from pgm_suite.inputs.vocabulary import UNKNOWN, composed, is_missing
 
 
-def encode_table(table: dict[Any, Column], known: Attributes) -> SparseRows:
+def encode_table(table: dict[Any, Column], known: Attributes) -> Design:
     """Columns are matched by name, or by position if the model was trained on a matrix."""
     columns = {composed(str(name)): column for name, column in table.items()}
-    if known.growing:
+    if known.growing and known.columns is None:
         known.columns = list(columns)
+    elif known.growing and known.columns and set(known.columns) <= set(columns):
+        known.columns = list(dict.fromkeys([*known.columns, *columns]))
     wanted = known.columns or list(columns)
     if missing := [name for name in wanted if name not in columns]:
-        if wanted != vector_names(len(wanted)):
+        if tuple(wanted) != vector_names(len(wanted)):
             raise InputError(
                 f"X has no column {missing[0]!r}; the model was trained on {wanted!r:.300}"
             )
         numbered = [f"[{name}]" for name in columns]
         names = numbered if set(numbered) == set(wanted) else _by_position(len(columns), known)
         columns = dict(zip(names, columns.values(), strict=True))
-    return _side_by_side([_column(name, columns[name], known) for name in wanted])
+    return Design(_side_by_side([_column(name, columns[name], known) for name in wanted]))
 
 
-def encode_matrix(matrix: NDArray[Any], known: Attributes) -> SparseRows:
+def encode_matrix(matrix: NDArray[Any], known: Attributes) -> Design:
     """Columns are matched by position."""
     names = _by_position(matrix.shape[1], known)
     if known.growing:
         known.columns = names
-    if matrix.dtype.kind in "fiub" and OTHER_TYPE not in known.number(names):
-        return encode_vectors(matrix, known, names)
+    if matrix.dtype.kind in "fiub" and _are_numbers(names, known):
+        starts = np.zeros(len(matrix) + 1, np.int64)
+        block = block_of("", names, np.arange(len(matrix)), matrix, known)
+        return Design(SparseRows(starts, np.empty(0, np.int32)), [block])
     return encode_table(dict(zip(names, matrix.T, strict=True)), known)
 
 
@@ -47,14 +52,20 @@ def _by_position(width: int, known: Attributes) -> list[str]:
         raise InputError(
             f"X has {width:,} columns, and the model was trained on {len(known.columns):,}"
         )
-    return known.columns or vector_names(width)
+    return known.columns or list(vector_names(width))
+
+
+def _are_numbers(names: list[str], known: Attributes) -> bool:
+    """Whether none of these columns was text in training."""
+    return OTHER_TYPE not in (known if known.earlier is None else known.earlier).number(names)
 
 
 def _column(name: str, column: Column, known: Attributes) -> SparseRows:
     """One column, as the dicts {name: value} would be. It has an item for each row."""
     is_numeric = isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "fiub"
-    if is_numeric and OTHER_TYPE not in known.number([name]):
-        return encode_vectors(np.asarray(column)[:, np.newaxis], known, [name])
+    if is_numeric and _are_numbers([name], known):
+        starts, items = np.arange(len(column) + 1), known.number([name]).repeat(len(column))
+        return SparseRows(starts, items, checked(np.array(column, float), starts, repeat(name)))
     if not isinstance(column, Coded):
         column = Coded(np.arange(len(column)), as_list(column))
     values = [None if _is_gap(value) else value for value in column.names]
@@ -63,10 +74,11 @@ def _column(name: str, column: Column, known: Attributes) -> SparseRows:
     if known.growing:
         _require_one_type(name, values)
     try:
-        starts, items, sizes = encode_tokens([*({name: value} for value in values), {}], known)
+        design = encode_tokens([*({name: value} for value in values), {}], known)
     except StepError as error:
         raise StepError(int(np.argmax(column.codes == error.step)), error.cause) from None
-    if np.diff(starts).max() > 1:
+    starts, items, sizes = design.rows
+    if design.blocks or np.diff(starts).max() > 1:
         raise InputError(f"each cell of column {name!r} must be a single value")
     places = np.where(np.diff(starts), starts[:-1], -1)[column.codes]
     items = np.append(items, np.int32(UNKNOWN))[places]

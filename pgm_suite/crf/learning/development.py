@@ -6,7 +6,7 @@ import numpy as np
 
 from pgm_suite.core.ragged import Codes
 from pgm_suite.crf.edges import EdgeWeights, FeatureFunction
-from pgm_suite.crf.lattice import TokenLattice, lattice_of
+from pgm_suite.crf.lattice import TokenLattice
 from pgm_suite.crf.named import NamedWeights
 from pgm_suite.crf.weights import Weights
 from pgm_suite.inputs.columns import MISSING
@@ -33,8 +33,7 @@ class DevelopmentSet:
         self.truth = true_labels(y, model.labels, self.layout)
 
     def lattice(self, weights: Weights | EdgeWeights) -> TokenLattice:
-        scores = weights.scores(self.encoded)
-        return lattice_of(scores, weights.transitions, weights.chain, self.layout)
+        return weights.lattice(self.encoded, self.layout)
 
     def merit(self, lattice: TokenLattice, predicted: Codes) -> Merit:
         count, is_labelled = lattice.label_count, self.truth != MISSING

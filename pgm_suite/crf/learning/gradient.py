@@ -14,11 +14,13 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.forward_backward import expected_counts, smoothed
+from pgm_suite.chain.forward_backward import Counts, expected_counts
+from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.crf.features.design import table_entries
 from pgm_suite.crf.vectors import Singles
 
 Fill: TypeAlias = Callable[[int, int, Floats], object]
@@ -59,18 +61,35 @@ def rows_of(scores: Floats) -> Fill:
     return lambda start, stop, out: np.copyto(out, scores[start:stop])
 
 
-def chain_gradient(chain: Chain, fill: Fill, truth: Truth, residuals: Singles) -> Gradient:
-    """Write the residuals, and give the rest of the gradient."""
+def chain_gradient(
+    chain: Chain, fill: Fill, truth: Truth, residuals: Singles | Floats, moves: Moves | None = None
+) -> Gradient:
+    """Write the residuals, and give the rest of the gradient.
+
+    With `moves`, a step has a residual for each entry of its table instead of each state.
+    """
     states, offsets, choices, uses = truth
 
-    def less_truth(start: int, stop: int, posterior: Floats) -> None:
-        _less_truth(posterior, states[start:stop], residuals[start:stop])
+    def sweep(fill: Fill, collect: Fill) -> Counts:
+        evidence = Evidence.computed(fill, offsets, len(states))
+        if moves is None:
+            return expected_counts(chain, evidence, collect)
+
+        def flattened(start: int, stop: int, edges: Floats) -> None:
+            collect(start, stop, edges.reshape(len(edges), -1))
+
+        return expected_counts(chain, evidence.with_moves(moves), lambda *_: None, flattened)
 
     if choices is None:
-        free = expected_counts(chain, Evidence.computed(fill, offsets, len(states)), less_truth)
+        columns = states if moves is None else table_entries(states, offsets, chain.states)
+
+        def less_truth(start: int, stop: int, posterior: Floats) -> None:
+            _less_truth(posterior, columns[start:stop], residuals[start:stop])
+
+        free = sweep(fill, less_truth)
         return Gradient(free.transitions - uses, uses, float(free.log_z.sum()))
 
-    shares = scratch("crf true shares", (len(states), chain.states), np.float32)
+    shares = scratch("crf true shares", residuals.shape, residuals.dtype)
 
     def fill_agreeing(start: int, stop: int, out: Floats) -> None:
         fill(start, stop, out)
@@ -82,17 +101,9 @@ def chain_gradient(chain: Chain, fill: Fill, truth: Truth, residuals: Singles) -
     def less_shares(start: int, stop: int, posterior: Floats) -> None:
         np.subtract(posterior, shares[start:stop], out=residuals[start:stop])
 
-    given = expected_counts(chain, Evidence.computed(fill_agreeing, offsets, len(states)), keep)
-    free = expected_counts(chain, Evidence.computed(fill, offsets, len(states)), less_shares)
+    given, free = sweep(fill_agreeing, keep), sweep(fill, less_shares)
     loss = float((free.log_z - given.log_z).sum())
     return Gradient(free.transitions - given.transitions, given.transitions, loss)
-
-
-def score_gradient(chain: Chain, evidence: Evidence, states: Codes) -> tuple[Floats, Floats]:
-    """Just the residuals and log Z, for a chain whose table is not learned."""
-    posterior, log_z = smoothed(chain, evidence)
-    _less_truth(posterior, states, posterior)
-    return posterior, log_z
 
 
 @kernel

@@ -56,6 +56,30 @@ def minimise(objective: Smooth, c1: float, c2: float) -> Iterator[tuple[Floats, 
         iteration += 1
 
 
+def minimise_change(
+    objective: Smooth, origin: Floats | float, units: Floats | float, c1: float, c2: float
+) -> Iterator[tuple[Floats, float]]:
+    """The same from `origin`, with the penalty on (parameters - origin) / units."""
+    if np.ndim(origin) == np.ndim(units) == 0:
+        return minimise(objective, c1, c2)
+    iterates = minimise(_Change(objective, origin, units), c1, c2)
+    return ((origin + units * change, value) for change, value in iterates)
+
+
+class _Change:
+    def __init__(self, objective: Smooth, origin: Floats | float, units: Floats | float) -> None:
+        self.objective, self.origin, self.units = objective, origin, units
+        self.size, self.magnitudes = objective.size, objective.magnitudes * units
+
+    def loss(self, parameters: Floats, gradient: Floats) -> float:
+        loss = self.objective.loss(self.origin + self.units * parameters, gradient)
+        gradient *= self.units
+        return loss
+
+    def curvature(self) -> Floats:
+        return self.objective.curvature() * self.units**2
+
+
 class _Search:
     def __init__(self, objective: Smooth, c1: float, c2: float) -> None:
         self.objective, self.c1, self.c2 = objective, float(c1), float(c2)

@@ -1,6 +1,6 @@
 """The negative log-likelihood of labelled sentences, with its gradient and its curvature.
 
-    loss = sum over sentences of log Z(x) - score(x, y)
+    loss = sum over sentences of log Z(x) - log Z(x, y)
     d loss / d w[a, k] = sum over tokens t of x[t, a] * residual[t, k]
 
 The parameters are the pairs' weights and then the table of transitions.
@@ -13,32 +13,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.core.kernels import kernel
-from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps, locate
-from pgm_suite.crf.features.design import Design, SparseRows, previous_labels
+from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps
+from pgm_suite.crf.features.design import Design, SparseRows
 from pgm_suite.crf.lattice import chain_of
 from pgm_suite.crf.learning.gradient import Truth, chain_gradient
 from pgm_suite.crf.product import Product
 from pgm_suite.crf.vectors import Singles
 from pgm_suite.crf.weights import Weights
-from pgm_suite.errors import InputError
 
 
 class TransitionParameters:
-    """The table at the end of the parameters: which entries are allowed, learned and observed."""
+    """The table at the end of the parameters: which of its entries are allowed, and learned."""
 
-    def __init__(self, labels: Codes, offsets: Offsets, barriers: Floats, boundaries: bool) -> None:
-        count, self.lasts = len(barriers) - 1, last_steps(offsets)
-        self.truth = Truth.of(labels, offsets, count)
-        ends = np.bincount(labels[self.lasts], minlength=count)
-        self.observed = _with_ends(self.truth.uses, ends)
+    def __init__(self, barriers: Floats, boundaries: bool) -> None:
         self.barriers, self.learned = barriers, barriers == 0
-        if self.observed[~self.learned].any():
-            raise self._forbidden(labels, offsets)
         if not boundaries:
             self.learned[-1] = self.learned[:, -1] = False
 
     def part(self, parameters: Floats) -> Floats:
-        return parameters[-self.observed.size :].reshape(self.observed.shape)
+        return parameters[-self.barriers.size :].reshape(self.barriers.shape)
 
     def scores(self, parameters: Floats) -> Floats:
         return self.part(parameters) + self.barriers
@@ -46,17 +39,6 @@ class TransitionParameters:
     def slope(self, of_chain: Floats, last_residuals: Singles) -> Floats:
         """The table's gradient, from the chain's and the residuals at the sentences' ends."""
         return _with_ends(of_chain, last_residuals.sum(0, np.float64))
-
-    def _forbidden(self, labels: Codes, offsets: Offsets) -> InputError:
-        previous = previous_labels(labels, offsets, len(self.barriers) - 1)
-        steps, word = np.flatnonzero(self.barriers[previous, labels]), "into"
-        if not len(steps):
-            steps, word = self.lasts[self.barriers[labels[self.lasts], -1] != 0], "after"
-        sequence, position = locate(offsets, steps[0])
-        return InputError(
-            f"the labels of sequence {sequence} use a forbidden transition "
-            f"{word} position {position}"
-        )
 
 
 def _with_ends(of_chain: Floats, ends: NDArray[Any]) -> Floats:
@@ -68,26 +50,49 @@ def _with_ends(of_chain: Floats, ends: NDArray[Any]) -> Floats:
 
 class Objective:
     def __init__(
-        self, design: Design, pairs: SparseRows, transitions: TransitionParameters
+        self, design: Design, truth: Truth, pairs: SparseRows, transitions: TransitionParameters
     ) -> None:
-        self.offsets = design.offsets
-        self.labels = labels = transitions.truth.states
+        self.truth, self.labels, self.lasts = truth, truth.states, last_steps(truth.offsets)
         self.pairs, self.transitions = pairs, transitions
-        self.size = len(pairs.items) + transitions.observed.size
-        self.label_count = len(transitions.observed) - 1
-        self.product = Product(design.rows, pairs, self.label_count)
+        self.size = len(pairs.items) + transitions.barriers.size
+        self.label_count = len(transitions.barriers) - 1
+        self.product = Product(design, pairs, self.label_count)
+        steps = len(self.labels)
         spare_rows = len(self.product.lanes)  # Vectors are read whole, even from the last token.
-        self.residuals = np.zeros((len(labels) + spare_rows, self.label_count), np.float32)
-        self.is_last = np.zeros(len(labels), bool)
-        self.is_last[transitions.lasts] = True
-        self.attributes_per_token = max(len(design.rows.items) / len(labels), 1.0)
+        self.residuals = np.zeros((steps + spare_rows, self.label_count), np.float32)
+        self.is_last = np.zeros(steps, bool)
+        self.is_last[self.lasts] = True
+        endings = self.labels[self.lasts]
+        self.endings = np.bincount(endings[endings >= 0], minlength=self.label_count)
+        entries = len(design.rows.items) + sum(block.vectors.size for block in design.blocks)
+        self.attributes_per_token = max(entries / steps, 1.0)
         self.magnitudes: Floats | float = 1.0
         _, items, values = design.rows
-        if values is not None and self.product.entry_values is not None:
+        if design.blocks or self.product.entry_values is not None:
             largest = np.zeros(pairs.height + 1)  # The last is for items of -1.
-            np.maximum.at(largest, items, np.abs(values))
-            self.magnitudes = np.ones(self.size)
-            self.magnitudes[: len(pairs.items)] = largest[:-1].repeat(np.diff(pairs.starts))
+            np.maximum.at(largest, items, 1.0 if values is None else np.abs(values))
+            for _, attributes, _, vectors in design.blocks:
+                sizes = np.maximum(vectors.max(axis=0), -vectors.min(axis=0))
+                np.maximum.at(largest, attributes, sizes)
+            self.magnitudes = self.by_parameter(largest[:-1])
+
+    def by_parameter(self, by_attribute: Floats) -> Floats:
+        """Each attribute's number for its pairs, and 1 for the transitions."""
+        of_pairs = by_attribute.repeat(np.diff(self.pairs.starts))
+        return np.append(of_pairs, np.ones(self.transitions.barriers.size))
+
+    def parameters(self, weights: Weights) -> Floats:
+        """The reverse of `model`, for weights whose pairs are all among these."""
+
+        def keys(pairs: SparseRows) -> Offsets:
+            attributes = np.arange(pairs.height).repeat(np.diff(pairs.starts))
+            return attributes * self.label_count + pairs.items
+
+        parameters = np.zeros(self.size)
+        np.add.at(parameters, keys(self.pairs).searchsorted(keys(weights.pairs)), weights.pairs[2])
+        is_allowed = self.transitions.barriers == 0
+        self.transitions.part(parameters)[is_allowed] = weights.transitions[is_allowed]
+        return parameters
 
     def loss(self, parameters: Floats, gradient: Floats) -> float:
         """The loss, with its gradient written to `gradient`."""
@@ -99,16 +104,19 @@ class Objective:
             self.product.multiply(start, stop, out)
             _against_truth(out, self.labels[start:stop], self.is_last[start:stop], end)
 
-        table = self.transitions
-        of_chain, _, log_z = chain_gradient(
-            chain_of(transitions), fill, table.truth, self.residuals
-        )
+        table, chain = self.transitions, chain_of(transitions)
+        of_chain, uses, loss = chain_gradient(chain, fill, self.truth, self.residuals)
         self.product.transposed(self.residuals, gradient)
-        lasts = table.lasts if table.learned[:, -1].any() else table.lasts[:0]
-        slope = table.slope(of_chain, self.residuals[lasts])
-        self.expected = table.observed + slope
+        lasts = self.lasts if table.learned[:, -1].any() else self.lasts[:0]
+        slope, observed = (
+            table.slope(of_chain, self.residuals[lasts]),
+            _with_ends(uses, self.endings),
+        )
+        self.expected = observed + slope
         table.part(gradient)[:] = slope * table.learned
-        return float(log_z - (table.observed * table.part(parameters))[:, :-1].sum())
+        if self.truth.choices is None:
+            loss -= (observed * table.part(parameters))[:, :-1].sum()
+        return float(loss)
 
     def curvature(self) -> Floats:
         """About the Hessian's diagonal at the last loss, taking the tokens as independent."""
@@ -132,12 +140,12 @@ class Objective:
 
 @kernel
 def _against_truth(scores: Floats, labels: Codes, is_last: NDArray[np.bool_], end: Floats) -> None:
-    """Measure scores from the true label's, so that log Z is the loss and nothing cancels."""
+    """Measure scores from a known label's, so that log Z is the loss and nothing cancels."""
     for step in range(len(scores)):
         if is_last[step]:
             for label in range(scores.shape[1]):
                 scores[step, label] += end[label]
-        truth = scores[step, labels[step]]
+        truth = scores[step, labels[step]] if labels[step] >= 0 else 0.0
         for label in range(scores.shape[1]):
             scores[step, label] -= truth
 

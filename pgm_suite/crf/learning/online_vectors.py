@@ -8,28 +8,21 @@ import numpy as np
 
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
-from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.crf.grouped import VectorWeights
-from pgm_suite.crf.vectors import Singles, add_vector_scores, add_vector_sums, zero_weights
+from pgm_suite.crf.vectors import Singles, add_vector_scores, add_vector_sums, moments, zero_weights
 
 _STEP = 1.0
 """Divided by the root of the width, as the steps of all the parts add up in a score."""
 _MOST_DEVIATIONS = 20  # A part that is seldom other than its mean must not be blown up.
 _MASKS = 2**12
-_TOKENS_AT_ONCE = 2**9
 
 
 class VectorLearner:
     def __init__(self, vectors: Singles, state_count: int, rng: np.random.Generator) -> None:
         self.vectors, self.width, self.rng = vectors, vectors.shape[1], rng
-        self.centre = vectors.mean(axis=0, dtype=np.float64)
-        squares, farthest = np.zeros((2, self.width))
-        for start, stop in spans(len(vectors), _TOKENS_AT_ONCE):
-            part = np.square(vectors[start:stop] - self.centre)
-            squares += part.sum(axis=0)
-            np.maximum(farthest, part.max(axis=0), out=farthest)
-        spread = np.sqrt(np.maximum(squares / len(vectors), farthest / _MOST_DEVIATIONS**2))
+        self.centre, variance, farthest = moments(vectors)
+        spread = np.maximum(np.sqrt(variance), farthest / _MOST_DEVIATIONS)
         # A part that never varies is 0 once it is centred, whatever its unit.
         self.unit = np.where(spread > 0, spread, 1.0)
         self.rows, self.bias = zero_weights(state_count, self.width), np.zeros(state_count)
@@ -55,13 +48,13 @@ class VectorLearner:
         _standardise(
             self.vectors, tokens, self.centre, factors, self.draws, masks, dropout, self.batch
         )
-        add_vector_scores(self.batch, self.rows, scores)
+        add_vector_scores(self.batch, np.arange(len(tokens)), self.rows, scores)
         scores += self.bias
 
     def descend(self, directions: Singles, remaining: float) -> None:
         """Take a step for the tokens that were last scored."""
         gradient = np.zeros_like(self.rows)
-        add_vector_sums(self.batch, directions, gradient)
+        add_vector_sums(self.batch, np.arange(len(directions)), directions, gradient)
         self.squares += gradient**2
         gradient /= np.sqrt(self.squares)
         self.rows -= _STEP * remaining / np.sqrt(self.width) * gradient

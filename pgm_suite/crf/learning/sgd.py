@@ -1,7 +1,7 @@
 """Stochastic gradient descent as the course does it: from zero, a step per sentence, in order."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from pgm_suite.crf.lattice import chain_of
 from pgm_suite.crf.learning.gradient import Truth, chain_gradient, rows_of
 from pgm_suite.crf.learning.objective import Objective, TransitionParameters
 from pgm_suite.crf.learning.stopping import Fit
+from pgm_suite.crf.product import add_block_sums
 from pgm_suite.crf.vectors import Singles
-from pgm_suite.crf.weights import add_scores
+from pgm_suite.crf.weights import add_scores, block_weights
 from pgm_suite.errors import InputError
 
 _NOISE = 10
@@ -26,45 +27,55 @@ class SentenceObjective(Objective):
     """An objective that keeps its design, to take the sentences one at a time."""
 
     def __init__(
-        self, design: Design, pairs: SparseRows, transitions: TransitionParameters
+        self, design: Design, truth: Truth, pairs: SparseRows, transitions: TransitionParameters
     ) -> None:
-        super().__init__(design, pairs, transitions)
-        self.design, self.sentence_count = design, len(design.offsets) - 1
+        super().__init__(design, truth, pairs, transitions)
+        self.design = design
 
-    def descend(self, parameters: Floats, sentence: int, rate: float) -> None:
-        """Take a step down the gradient of one sentence's loss."""
-        start, stop = self.design.offsets[sentence : sentence + 2].tolist()
-        if start == stop:
-            return
-        transitions, labels = self.transitions.scores(parameters), self.labels[start:stop]
-        entries = *self.design.rows, start, *self.pairs[:2], parameters
+    def descend(self, parameters: Floats, start: int, stop: int, rate: float) -> None:
+        """Take a step down the gradient of the loss of the sentence that has these tokens."""
+        transitions, pairs = self.transitions.scores(parameters), self.pairs
         scores = np.zeros((stop - start, self.label_count))
+        entries = *self.design.rows, start, pairs.starts, pairs.items, parameters
         add_scores(*entries, scores)
+        blocks = [block.within(start, stop) for block in self.design.blocks]
+        for block in blocks:
+            weights = block_weights(block, pairs._replace(values=parameters), self.label_count)
+            block.add_scores(weights, scores)
         scores[-1] += transitions[:-1, -1]
         offsets, residuals = np.array([0, stop - start]), self.residuals[start:stop]
-        truth = Truth.of(labels, offsets, self.label_count)
+        truth = Truth.of(self.labels[start:stop], offsets, self.label_count)
         of_chain = chain_gradient(chain_of(transitions), rows_of(scores), truth, residuals).table
         _step_down(*entries, residuals, rate)
+        for block in blocks:
+            add_block_sums(block, pairs, -rate * residuals, parameters)
         slope = self.transitions.slope(of_chain, residuals[-1:])
         self.transitions.part(parameters)[:] -= rate * slope * self.transitions.learned
 
 
 def descend(
-    objective: SentenceObjective | EdgeObjective, c1: float, c2: float, first_rate: float
+    objective: SentenceObjective | EdgeObjective,
+    origin: Floats | float,
+    c1: float,
+    c2: float,
+    first_rate: float,
 ) -> Iterator[tuple[Floats, float]]:
-    """Yield the start and then each epoch's parameters and value. Epoch k steps first_rate / k.
+    """Yield the origin and then each epoch's parameters and value. Epoch k steps first_rate / k.
 
-    The penalty is one more term of the sum, and gets its own step at the end of each epoch.
+    The penalty on the change is one more term of the sum, with its own step after each epoch.
     """
-    parameters, unused = np.zeros((2, objective.size))
+    change, unused = np.zeros((2, objective.size))
+    bounds = np.unique(objective.truth.offsets).tolist()
     for epoch in count(1):
-        penalty = c1 * np.abs(parameters).sum() + c2 * np.square(parameters).sum()
+        penalty = c1 * np.abs(change).sum() + c2 * np.square(change).sum()
+        parameters = origin + change
         yield parameters, objective.loss(parameters, unused) + float(penalty)
         rate = first_rate / epoch
-        for sentence in range(objective.sentence_count):
-            objective.descend(parameters, sentence, rate)
-        parameters -= parameters.clip(-rate * c1, rate * c1)
-        parameters /= 1 + 2 * rate * c2
+        for start, stop in pairwise(bounds):
+            objective.descend(parameters, start, stop, rate)
+        change = parameters - origin
+        change -= change.clip(-rate * c1, rate * c1)
+        change /= 1 + 2 * rate * c2
 
 
 def require_descent(objective: SentenceObjective | EdgeObjective, fit: Fit) -> None:
