@@ -10,9 +10,10 @@ from pgm_suite.files.stored import load_stored
 
 
 def load(path: PathLike, *, encoding: str | None = None, recall: bool | None = None) -> Any:
-    """Open a saved model, or a network or influence diagram in BIF, XMLBIF, XDSL or Hugin NET.
+    """Open a saved model, a model file of CRFsuite's, or a network or influence diagram.
 
-    `encoding` is that of a network file which is not UTF-8, and does not name its own.
+    Networks and diagrams may be in BIF, XMLBIF, XDSL or Hugin NET.
+    `encoding` is that of another program's file which is not UTF-8, and does not name its own.
     `recall` says whether a diagram's decisions remember all that earlier ones saw and chose. By
     default they do, unless the diagram came from a Hugin file.
     """
@@ -23,6 +24,9 @@ def load(path: PathLike, *, encoding: str | None = None, recall: bool | None = N
         return model.with_recall(recall)
     if is_archive(path):
         return load_stored(path)
+    with open(path, "rb") as file:
+        if file.read(4) == b"lCRF":
+            return pgm_suite.CRF.from_crfsuite(path, encoding=encoding)
 
     from pgm_suite.networks.files.reader import load_network_file
 

@@ -73,7 +73,7 @@ def test_damage_is_refused_or_lies_where_nothing_can_show_it(tmp_path):
     path, (X, y) = tmp_path / "model", sentences(9, 0)
     trained(path, X, y)
     whole, rng = path.read_bytes(), np.random.default_rng(0)
-    for size in [12, 47, 48, 60, *rng.integers(12, len(whole), 20), len(whole) - 1]:
+    for size in [4, 12, 47, 48, 60, *rng.integers(12, len(whole), 20), len(whole) - 1]:
         path.write_bytes(whole[:size])
         with pytest.raises(FormatError, match="damaged"):
             load(path)

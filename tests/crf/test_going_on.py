@@ -10,11 +10,11 @@ from pgm_suite.errors import InputError, NotFittedError
 
 
 def tokens(text):
-    return [{"word": word, "size": len(word)} for word in text.split()]
+    return [{"word": word, "bias": 1.0} for word in text.split()]
 
 
 X, Y = [tokens("the cat naps"), tokens("a dog runs")], [["D", "N", "V"]] * 2
-MORE = [tokens("the red fox naps")], [["D", "A", "N", "V"]]
+MORE = [tokens("the red fox naps"), tokens("a cat runs")], [["D", "A", "N", "V"], Y[0]]
 
 
 @pytest.mark.parametrize(

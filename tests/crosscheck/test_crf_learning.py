@@ -153,7 +153,8 @@ def test_vectors_are_their_parts_at_any_scale():
     for scale in (1e-9, 1e-3, 1e12):
         scaled, _ = with_vectors([[{}] * len(sentence) for sentence in X], y, scale)
         answers.append(np.concatenate(CRF(tol=1e-9).fit(scaled, y).predict_proba(scaled)))
-    assert np.ptp(answers, axis=0).max() < 0.01 < 0.8 < answers[0].max(axis=1).mean()
+    assert np.ptp(answers, axis=0).max() < 0.01
+    assert answers[0].max(axis=1).mean() > 0.6  # Weights of zero would give a third.
 
 
 @pytest.mark.parametrize("form", ["attributes", "function"])

@@ -64,7 +64,7 @@ def test_the_feature_functions():
     }
 
 
-@pytest.mark.parametrize(("name", "runs", "expected"), [("binary", 3, 56.6), ("ner", 1, 71.0)])
+@pytest.mark.parametrize(("name", "runs", "expected"), [("binary", 5, 56.6), ("ner", 1, 71.0)])
 def test_the_recipes_scores(course, name, runs, expected):
     """Steps this long are chaotic: with the binary features, the last bit of the step size moves
     F1 by about 0.16 either way. So that figure is a mean over such last bits."""
