@@ -33,8 +33,9 @@ def posteriors(model: NamedModel, batch: Batch, layout: Layout) -> Figure:
 
 def transitions(model: NamedModel) -> Figure:
     names, table = model.states.names, model.parameters.transitions.shown
+    matrix = table.matrix  # First, since it refuses what is too large.
     contexts = [", ".join(map(str, row)) for row in product(names, repeat=table.order)]
-    return sequences.plot_matrix(table.matrix, contexts, names, row_title="from", column_title="to")
+    return sequences.plot_matrix(matrix, contexts, names, row_title="from", column_title="to")
 
 
 def convergence(report: Report) -> Figure:

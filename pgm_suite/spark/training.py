@@ -89,7 +89,7 @@ def _prepare(
     offsets = offsets_of(np.append(lengths, extra))
     # A place in the sample would mean nothing to the user, so errors give only their cause.
     layout = Layout(offsets, "joined", source=lambda step, cause, column, kind: kind(cause))
-    return fitting.prepare(hmm, Flat(X, layout), y if y.names else None)
+    return fitting.prepare(hmm, Flat(X, layout), y if y.names else None, is_sample=True)
 
 
 def _for_all_steps(prepared: fitting.Prepared, steps: int) -> NamedModel:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pgm_suite.errors import ModelError
 from pgm_suite.transitions.base import Transitions
+from pgm_suite.transitions.interpolated import Interpolated
 from pgm_suite.transitions.logistic import Logistic
 from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.semi_markov import SemiMarkov
@@ -11,7 +12,7 @@ from pgm_suite.transitions.stationary import Stationary
 from pgm_suite.transitions.table import Table
 
 _KINDS: dict[str, type[Transitions]] = {
-    kind.kind: kind for kind in [Table, Stationary, Logistic, Rates, SemiMarkov]
+    kind.kind: kind for kind in [Table, Interpolated, Stationary, Logistic, Rates, SemiMarkov]
 }
 
 

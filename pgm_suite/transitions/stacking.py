@@ -19,15 +19,20 @@ HIGHEST_ORDER = 30
 _WORKING_COPIES = 12  # Of the table, between the engine's packed forms, counts and updates.
 
 
-def table_shape(n_states: int, order: int) -> tuple[int, int]:
-    """The shape of a stacked table. Refuses one that could not be worked with."""
+def check_order(order: int) -> None:
     if order > HIGHEST_ORDER:
         raise TooLargeError(f"order {order} is past the limit of {HIGHEST_ORDER}, set by memory")
+
+
+def table_shape(n_states: int, order: int) -> tuple[int, int]:
+    """The shape of a stacked table. Refuses one that could not be worked with."""
+    check_order(order)
     rows = context_count(n_states, order)
     require_memory(
         _WORKING_COPIES * 8 * rows * n_states,
         f"a chain of order {order} over {n_states:,} states",
-        "use a lower order or fewer states",
+        "use a lower order or fewer states"
+        + ", or label every step and leave smoothing, start and init as they are" * (order > 1),
     )
     return rows, n_states
 

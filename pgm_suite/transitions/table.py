@@ -115,25 +115,25 @@ class Table(Transitions):
     def is_uniform(self) -> bool:
         return not np.ptp(self.matrix)
 
-    def with_start(self, start: Floats) -> Self:
-        return type(self)(np.vstack([start, self._rows[1:]]), self.order)
+    def with_start(self, start: Floats) -> "Table":
+        return Table(np.vstack([start, self._rows[1:]]), self.order)
 
-    def lifted(self, order: int) -> Self:
+    def lifted(self, order: int) -> "Table":
         """These first-order tables as ones of a higher order, which ignore the older states."""
         if order == self.order:
             return self
         rows, n_states = stacking.table_shape(self.n_states, order)
         later = np.tile(self._rows[1:], ((rows - 1) // n_states, 1))
-        return type(self)(np.vstack([self.start, later]), order)
+        return Table(np.vstack([self.start, later]), order)
 
-    def reordered(self, states: NDArray[np.intp]) -> Self:
+    def reordered(self, states: NDArray[np.intp]) -> "Table":
         parts = [part[np.ix_(*[states] * part.ndim)] for part in self.tensors]
-        return type(self)(stacking.stacked(parts), self.order)
+        return Table(stacking.stacked(parts), self.order)
 
     # Learning.
 
-    def started_from(self, table: "Table") -> Self:
-        return type(self)(table.lifted(self.order)._rows, self.order)
+    def started_from(self, table: "Table") -> "Table":
+        return Table(table.lifted(self.order)._rows, self.order)
 
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
         return stacking.count_transitions(states, offsets, self.n_states, self.order)
@@ -146,7 +146,7 @@ class Table(Transitions):
         steps: Floats = stacking.tensors(statistics, self.order)[-1].sum(axis=-1)
         return steps
 
-    def updated(self, statistics: Floats, rules: Rules) -> Self:
+    def updated(self, statistics: Floats, rules: Rules) -> "Table":
         """Zeros stay zero, and what the data says nothing about stays as it was."""
         if rules.interpolate:
             weights = stacking.interpolated(statistics, self.order)
@@ -156,19 +156,19 @@ class Table(Transitions):
         if rules.fixed:
             held = self._fixed_rows(rules)
             rows[held] = self._rows[held]
-        return type(self)(rows, self.order)
+        return Table(rows, self.order)
 
-    def with_smoothed_opening(self, statistics: Floats, rules: Rules) -> Self:
+    def with_smoothed_opening(self, statistics: Floats, rules: Rules) -> "Table":
         """The start and the opening tables, which see one step of each sequence, interpolated."""
         rows = self.updated(statistics, replace(rules, interpolate=True))._rows
         rows[-len(self.matrix) :] = self.matrix
-        return type(self)(rows, self.order)
+        return Table(rows, self.order)
 
-    def started(self, statistics: Floats, doubt: float) -> Self:
+    def started(self, statistics: Floats, doubt: float) -> "Table":
         """A place to start learning. `doubt` is the chance of a move to anywhere."""
         rows = (1 - doubt) * stacking.interpolated(statistics, self.order) + doubt / self.n_states
         rows[0] = self.start
-        return type(self)(rows, self.order)
+        return Table(rows, self.order)
 
     def blocks(self, rules: Rules) -> list[Block]:
         names = ["start", *["opening"] * (self.order - 1), "transition"]
@@ -179,8 +179,8 @@ class Table(Transitions):
             for name, tensor, mask in zip(names, self.tensors, free, strict=True)
         ]
 
-    def with_blocks(self, values: list[Floats]) -> Self:
-        return type(self)(stacking.stacked(values), self.order)
+    def with_blocks(self, values: list[Floats]) -> "Table":
+        return Table(stacking.stacked(values), self.order)
 
     def gradient(self, statistics: Floats) -> list[Floats]:
         return stacking.tensors(ratio(statistics, self._rows), self.order)
@@ -207,10 +207,10 @@ class Table(Transitions):
     def long_run(self) -> tuple[Floats, Floats]:
         """Each state's share of a long run of the chain, and the mean length of a stay in it."""
         count, contexts, total = self.n_states, np.ones((1, 1)), np.zeros(len(self.matrix))
-        horizon = max(min(_HORIZON, _MOST_WORK // self.size), 2 * self.order + 2)
-        for step in range(horizon):
+        steps = horizon(self.size, self.order)
+        for step in range(steps):
             contexts = self._advanced(contexts, step)
-            if step >= horizon // 2:
+            if step >= steps // 2:
                 total += contexts[0]
         shares = (total / total.sum()).reshape(-1, count)
         leaving = (self.matrix.reshape(-1, count, count) * (1 - np.eye(count))).sum(axis=2)
@@ -227,3 +227,8 @@ class Table(Transitions):
         by_oldest = self.matrix.reshape(n_states, -1, n_states)
         moved: Floats = np.einsum("nom,omk->nmk", contexts.reshape(count, n_states, -1), by_oldest)
         return moved.reshape(count, -1)
+
+
+def horizon(work: int, order: int) -> int:
+    """How many steps stand for the long run, if each is so much work."""
+    return max(min(_HORIZON, _MOST_WORK // work), 2 * order + 2)

@@ -12,16 +12,27 @@ from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions.base import Transitions
 from pgm_suite.transitions.durations import KINDS, TableDurations
+from pgm_suite.transitions.interpolated import Interpolated
 from pgm_suite.transitions.semi_markov import SemiMarkov, jumps_of
 from pgm_suite.transitions.stationary import Stationary
 from pgm_suite.transitions.table import Table
 
 
 def blank_transitions(
-    settings: Settings, given: Given, states: Vocabulary, batch: Batch, steps: Steps, layout: Layout
+    settings: Settings,
+    given: Given,
+    states: Vocabulary,
+    batch: Batch,
+    steps: Steps,
+    layout: Layout,
+    is_sample: bool,
 ) -> Transitions:
     """Of the form to learn, and holding whatever `init` gave."""
     form = Form.of(settings, given)
+    if not is_sample and batch.labels is not None and _only_counts(settings, form, given):
+        sparse = Interpolated.if_sparse(batch.labels, batch.offsets, len(states), settings.order)
+        if sparse is not None:
+            return sparse
     table = given.initial_table(len(states), max(settings.order, given.order))
     if settings.durations is not None or given.durations is not None:
         return _semi_markov(settings, form, given, table)
@@ -30,6 +41,13 @@ def blank_transitions(
     if form.covariates or form.is_continuous:
         return blank_varying(form, given, table, states, steps, layout)
     return Stationary.like(table) if form.is_stationary else table
+
+
+def _only_counts(settings: Settings, form: Form, given: Given) -> bool:
+    """Whether labels alone would decide the transitions, by interpolation."""
+    has_durations = settings.durations or settings.max_duration or given.durations
+    is_plain = not (has_durations or form.covariates or form.is_continuous or form.is_stationary)
+    return is_plain and settings.smoothing == "interpolated" and given.names <= {"emission"}
 
 
 def _semi_markov(settings: Settings, form: Form, given: Given, table: Table) -> SemiMarkov:

@@ -85,7 +85,10 @@ def fit(
     return model, report
 
 
-def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> Prepared:
+def prepare(
+    settings: Settings, X: Any, y: Any = None, lengths: Any = None, is_sample: bool = False
+) -> Prepared:
+    """`is_sample` says that the model will learn from more data than this."""
     hmm_settings.check(settings)
     given = read_init(settings)
     if y is None and lengths is None and given.emission is None:
@@ -107,8 +110,8 @@ def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> P
         raise InputError(
             f"there are more states ({len(choices[-1]):,}) than rows ({layout.steps:,}) to fit"
         )
-    order = max(settings.order, given.order)
-    stacking.table_shape(len(choices[-1]), order)
+    if not is_labelled:
+        stacking.table_shape(len(choices[-1]), max(settings.order, given.order))
 
     if given.emission is not None and given.encoding is not None:
         encoding, emissions, guessed = given.encoding, [given.emission], False
@@ -123,7 +126,7 @@ def prepare(settings: Settings, X: Any, y: Any = None, lengths: Any = None) -> P
     batch = Batch(values, layout.offsets, codes)
     initial = []
     for states, emission in zip(choices, emissions, strict=True):
-        transitions = blank_transitions(settings, given, states, batch, whole, layout)
+        transitions = blank_transitions(settings, given, states, batch, whole, layout, is_sample)
         initial.append(NamedModel(Parameters(transitions, emission), states, encoding))
     batch = initial[0].with_inputs(batch, whole, layout)
     return Prepared(batch, initial, given.names, layout, guessed)

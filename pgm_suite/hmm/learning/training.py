@@ -13,7 +13,9 @@ from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.restarts import best_start
 from pgm_suite.hmm.learning.statistics import counted, scored, update
 from pgm_suite.hmm.parameters import Parameters, Statistics
+from pgm_suite.transitions.interpolated import Interpolated
 from pgm_suite.transitions.semi_markov import SemiMarkov
+from pgm_suite.transitions.table import Table
 
 
 class Trained(NamedTuple):
@@ -32,6 +34,8 @@ class Trained(NamedTuple):
 
 def train(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Trained:
     """Learn parameters of the same shape as `initial`."""
+    if isinstance(initial.transitions, Interpolated):
+        return _beside_counted(initial.transitions, initial, corpus, trainer)
     if "emission" in trainer.given:
         initial = replace(initial, emission=initial.emission.adapted(corpus.at_hand.values))
     if isinstance(initial.transitions, SemiMarkov):
@@ -48,6 +52,21 @@ def train(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Trained:
             score = corpus.gather(scored, smoothed).log_likelihood
             trained = trained._replace(log_likelihood=score)
     return trained
+
+
+def _beside_counted(
+    transitions: Interpolated, initial: Parameters, corpus: Corpus, trainer: Trainer
+) -> Trained:
+    """Given every label, the emissions are the same at any order, so they are learned at 1."""
+    plain = replace(initial, transitions=Table.uniform(initial.n_states, 1))
+    trained = train(plain, corpus, trainer)
+    if trained.history:
+        moves = corpus.gather(counted, plain).transitions
+        first_order = float((moves * trained.parameters.chain.scores).sum())
+        gain = transitions.log_chance_of_labels() - first_order
+        history = [score + gain for score in trained.history]
+        trained = trained._replace(history=history, log_likelihood=history[-1])
+    return trained._replace(parameters=replace(trained.parameters, transitions=transitions))
 
 
 def _smoothed(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:

@@ -1,0 +1,249 @@
+"""The k best paths, by a Viterbi search that drops only what provably cannot win.
+
+Whatever follows, a path in context c scores at most gains[c], and at least losses[c], more than it
+would from the root. So a path is dropped once its best prospect is below the worst of k others.
+Where observations say anything, that leaves a few hundred contexts of any number.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pgm_suite.chain.backoff.contexts import BackOffChain, Runs, run_at
+from pgm_suite.core.kernels import inlined, kernel
+from pgm_suite.core.memory import require_memory
+from pgm_suite.core.ragged import Codes, Floats, Offsets
+
+_TIE = 1e-11  # Scores are kept near 0, where rounding is a thousand times smaller than this.
+_BYTES_PER_PATH = 64  # In `Paths`, `Arrivals` and two steps of `History`.
+_LIVE, _LINKS, _STEP = range(3)
+
+
+class Prospects(NamedTuple):
+    last_states: Codes
+    log_weights: Floats
+    gains: Floats
+    losses: Floats
+    openings: Floats
+    """The best prospect of taking each state from the root."""
+
+
+class Paths(NamedTuple):
+    """Those that are alive. Their last links are the last of the history, in the same order."""
+
+    contexts: Codes
+    scores: Floats
+    """With the log weight of the context."""
+    hopes: Floats
+    """With its gain."""
+
+
+class Arrivals(NamedTuple):
+    """The k best paths into each context at the step under way, best first."""
+
+    counts: Codes
+    scores: Floats
+    links: Codes
+    reached: Codes
+
+
+class History(NamedTuple):
+    """A link for each step of each path. Paths share the links of their common beginning."""
+
+    states: Codes
+    earlier: Codes
+
+
+class Search:
+    """Working memory, for one sequence after another."""
+
+    def __init__(self, chain: BackOffChain, k: int) -> None:
+        self._chain, self._k, size = chain, k, chain.contexts * k
+        require_memory(size * _BYTES_PER_PATH, f"the {k:,} best paths", "ask for fewer")
+        gains, losses = chain.prospects
+        openings = chain.grams.logs[: chain.states] + gains[chain.singles]
+        self._prospects = Prospects(chain.last_states, chain.log_weights, gains, losses, openings)
+        self._paths = Paths(np.empty(size, np.int32), np.empty(size), np.empty(size))
+        counts, reached = np.zeros((2, chain.contexts), np.int32)
+        self._arrivals = Arrivals(counts, np.empty(size), np.empty(size, np.int32), reached)
+        self._history = History(*np.empty((2, 2 * size + 2**16), np.int32))
+
+    def begin(self, length: int) -> None:
+        opening, self._length, self._shift = self._chain.opening, length, 0.0
+        self._paths.contexts[0], self._paths.hopes[0] = opening, math.inf
+        self._paths.scores[0] = self._chain.log_weights[opening]
+        self._history.earlier[0] = 0
+        self._tally = np.array([1, 1, 0])
+
+    def advance(self, logs: Floats) -> None:
+        """Take the next steps' scores, each of which allows some state."""
+        chain, tally, first = self._chain, self._tally, self._tally[_STEP]
+        while True:
+            self._shift += _advance(
+                chain.runs, self._prospects, logs[tally[_STEP] - first :], self._length,
+                chain.order, self._paths, self._arrivals, self._history, tally,
+            )  # fmt: skip
+            if tally[_STEP] - first == len(logs):
+                return
+            _forget_dead(self._history, tally, np.zeros(tally[_LINKS], np.int32))
+            size = 2 * (tally[_LINKS] + len(self._paths.scores))
+            if size > len(self._history.states):
+                require_memory(size * 24, f"the best paths through {self._length:,} steps")
+                self._history = History(*(np.resize(part, 2 * size) for part in self._history))
+
+    def finish(self) -> tuple[Codes, Floats]:
+        """The paths (at most k, steps), best first, and their scores."""
+        count = min(self._k, self._tally[_LIVE])
+        states, scores = np.empty((count, self._length), np.int32), np.empty(count)
+        _finish(
+            self._paths, self._chain.log_weights, self._history, self._tally, self._chain.order,
+            self._arrivals.links, scores, states,
+        )  # fmt: skip
+        return states, scores + self._shift
+
+
+@kernel
+def _advance(
+    runs: Runs,
+    prospects: Prospects,
+    logs: Floats,
+    length: int,
+    order: int,
+    paths: Paths,
+    arrivals: Arrivals,
+    history: History,
+    tally: Offsets,
+) -> float:
+    """Go on until the history is full, and give what was taken out of the scores."""
+    (steps, states), contexts = logs.shape, len(arrivals.counts)
+    k, shift = len(arrivals.scores) // contexts, 0.0
+    for step in range(steps):
+        live, links = tally[_LIVE], tally[_LINKS]
+        if links + len(paths.scores) > len(history.states):
+            break
+        likeliest, best_hope = 0, -math.inf
+        for state in range(states):
+            if logs[step, state] > logs[step, likeliest]:
+                likeliest = state
+        for path in range(live):
+            if paths.hopes[path] > best_hope:
+                best_hope = paths.hopes[path]
+
+        # The likeliest state goes first, to raise the bar early.
+        bar, reached, in_tail = -math.inf, 0, tally[_STEP] + order - length
+        for turn in range(states):
+            state = (likeliest + turn) % states
+            emitted = logs[step, state] - logs[step, likeliest]
+            opening = emitted + prospects.openings[state]
+            if emitted == -math.inf or best_hope + opening < bar:
+                continue
+            for path in range(live):
+                if paths.hopes[path] + opening < bar:
+                    continue
+                run = run_at(runs, state * contexts + paths.contexts[path])
+                score, target = paths.scores[path] + runs.logs[run] + emitted, runs.targets[run]
+                if score + prospects.gains[target] < bar:
+                    continue
+                count = arrivals.counts[target]
+                if not count:
+                    arrivals.reached[reached] = target
+                    reached += 1
+                _rank(
+                    arrivals.scores, arrivals.links, target * k, count, k, score,
+                    links - live + path, history, in_tail,
+                )  # fmt: skip
+                arrivals.counts[target] = count + (count < k)
+                if count + 1 >= k:
+                    assured = arrivals.scores[target * k + k - 1] + prospects.losses[target]
+                    if assured - 2 * _TIE > bar:
+                        bar = assured - 2 * _TIE
+
+        live, taken = 0, bar if bar > -math.inf else 0.0
+        for number in range(reached):
+            target = arrivals.reached[number]
+            for slot in range(target * k, target * k + arrivals.counts[target]):
+                if arrivals.scores[slot] + prospects.gains[target] >= bar:
+                    score = arrivals.scores[slot] - taken
+                    paths.contexts[live] = target
+                    paths.scores[live] = score + prospects.log_weights[target]
+                    paths.hopes[live] = score + prospects.gains[target]
+                    history.states[links + live] = prospects.last_states[target]
+                    history.earlier[links + live] = arrivals.links[slot]
+                    live += 1
+            arrivals.counts[target] = 0
+        shift += taken + logs[step, likeliest]
+        tally[_LIVE], tally[_LINKS], tally[_STEP] = live, links + live, tally[_STEP] + 1
+    return shift
+
+
+@inlined
+def _rank(
+    scores: Floats,
+    links: Codes,
+    first: int,
+    count: int,
+    k: int,
+    score: float,
+    link: int,
+    history: History,
+    in_tail: int,
+) -> None:
+    """Put a path among the `count` that begin at `first`, of which only the best k stay.
+
+    Ties fall as in the dense chain: to the lowest states among the sequence's last `order`, oldest
+    first, and then among the others, latest first. `in_tail` links of this path are of the former.
+    """
+    slot = first + count
+    while slot > first and score >= scores[slot - 1] - _TIE:
+        if score <= scores[slot - 1] + _TIE:
+            ours, theirs, left, lead = link, links[slot - 1], in_tail, 0
+            while ours != theirs and (left > 0 or not lead):
+                if history.states[ours] != history.states[theirs]:
+                    lead = history.states[theirs] - history.states[ours]
+                ours, theirs, left = history.earlier[ours], history.earlier[theirs], left - 1
+            if lead <= 0:
+                break
+        if slot < first + k:
+            scores[slot], links[slot] = scores[slot - 1], links[slot - 1]
+        slot -= 1
+    if slot < first + k:
+        scores[slot], links[slot] = score, link
+
+
+@kernel
+def _forget_dead(history: History, tally: Offsets, places: Codes) -> None:
+    """Close up the history, leaving the links of the paths that are alive."""
+    links, kept = tally[_LINKS], 0
+    for link in range(links - 1, -1, -1):
+        if places[link] or link >= links - tally[_LIVE]:
+            places[link] = places[history.earlier[link]] = 1
+    for link in range(links):
+        if places[link]:
+            places[link] = kept
+            history.states[kept] = history.states[link]
+            history.earlier[kept] = places[history.earlier[link]]
+            kept += 1
+    tally[_LINKS] = kept
+
+
+@kernel
+def _finish(
+    paths: Paths,
+    log_weights: Floats,
+    history: History,
+    tally: Offsets,
+    order: int,
+    links: Codes,
+    scores: Floats,
+    states: Codes,
+) -> None:
+    k, steps = states.shape
+    for path in range(tally[_LIVE]):
+        score = paths.scores[path] - log_weights[paths.contexts[path]]
+        link = tally[_LINKS] - tally[_LIVE] + path
+        _rank(scores, links, 0, path if path < k else k, k, score, link, history, order)
+    for path in range(k):
+        link = links[path]
+        for step in range(steps - 1, -1, -1):
+            states[path, step], link = history.states[link], history.earlier[link]
