@@ -11,6 +11,7 @@ MODULES = [
     "hmm",
     "second_order",
     "baum_welch",
+    "hmm_moves",
     "crf",
     "tagging",
     "networks",

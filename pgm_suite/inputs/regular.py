@@ -16,7 +16,7 @@ from pgm_suite.inputs.batches import Steps
 from pgm_suite.inputs.columns import spread, taken
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.time_order import inverse
-from pgm_suite.inputs.times import are_dates, elapsed_times, step_times
+from pgm_suite.inputs.times import are_dates, as_times, elapsed_times, local_dates, step_times
 
 Earlier: TypeAlias = Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]
 """earlier(steps, ticks) gives the times that lie so many ticks before those steps."""
@@ -29,9 +29,7 @@ def with_gaps_filled(steps: Steps, layout: Layout, step: Any) -> tuple[Steps, La
     times = step_times(layout)
     if times is None:
         raise InputError("step= needs times: give time=, one column of numbers or dates")
-    clock = layout.index.get_level_values(-1) if layout.times is None else layout.times
-    zone = getattr(clock.dtype, "tz", None)
-    gaps, earlier = _ticks(times, elapsed_times(times, layout), step, zone)
+    gaps, earlier = _ticks(times, layout, step)
     gaps[first_steps(layout.offsets)] = 1
     if (is_off := (np.abs(gaps - gaps.round()) > _JITTER) | (gaps < 0.5)).any():
         raise layout.error(
@@ -56,13 +54,14 @@ def with_gaps_filled(steps: Steps, layout: Layout, step: Any) -> tuple[Steps, La
     order = np.empty(ends[-1], np.intp)
     order[is_real], order[added] = rows, np.arange(layout.steps, ends[-1])
     between = earlier(following, ends[following + 1] - 1 - added)
-    by_row = pd.Index(np.concatenate([taken(times, inverse(layout.order)), between]))
+    by_row = np.concatenate([taken(times, inverse(layout.order)), between])
+    clock = local_dates(by_row, layout) if times.dtype.kind == "M" else pd.Index(by_row)
     filled = replace(
         layout,
         offsets=ends[layout.offsets],
         order=order,
         index=layout.index.append(layout.index[rows[following]]),
-        times=(by_row.tz_localize("UTC").tz_convert(zone) if zone else by_row).rename(clock.name),
+        times=clock.rename(getattr(layout.times, "name", layout.index.names[-1])),
         is_real=np.arange(ends[-1]) < layout.steps,
     )
     if isinstance(steps, dict):
@@ -70,8 +69,9 @@ def with_gaps_filled(steps: Steps, layout: Layout, step: Any) -> tuple[Steps, La
     return spread(steps, is_real), filled
 
 
-def _ticks(times: NDArray[Any], elapsed: Floats, step: Any, zone: Any) -> tuple[Floats, Earlier]:
+def _ticks(times: NDArray[Any], layout: Layout, step: Any) -> tuple[Floats, Earlier]:
     """The ticks between each step and the one before, and a way to tell the time of others."""
+    elapsed = elapsed_times(times, layout)
     if not are_dates(times):
         if not isinstance(step, Real) or isinstance(step, np.timedelta64) or not 0 < step < np.inf:
             raise InputError(f"the times are numbers, so step must be one above 0, not {step!r}")
@@ -90,7 +90,8 @@ def _ticks(times: NDArray[Any], elapsed: Floats, step: Any, zone: Any) -> tuple[
         in_days = length / np.timedelta64(1, "D")
         return elapsed / in_days, lambda steps, ticks: times[steps] - ticks * length
     # Months and business days have no fixed length, so they are counted on the local calendar.
-    dates = pd.DatetimeIndex(times, tz="UTC").tz_convert(zone)
+    dates = local_dates(times, layout)
     calendar = pd.date_range(dates.min().normalize() - offset, dates.max(), freq=offset)
     places = calendar.searchsorted(dates, "right") - 1
-    return np.diff(places, prepend=0.0), lambda steps, ticks: calendar.values[places[steps] - ticks]
+    in_utc = np.asarray(as_times(calendar))
+    return np.diff(places, prepend=0.0), lambda steps, ticks: in_utc[places[steps] - ticks]

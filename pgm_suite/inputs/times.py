@@ -15,7 +15,7 @@ _EVEN = 1.15  # The longest gap over the shortest. Months differ by 11%, and day
 
 
 def step_times(layout: Layout) -> NDArray[Any] | None:
-    """Numbers, datetime64 or timedelta64 in order of steps, or None if the data does not say."""
+    """Numbers, datetime64 in UTC or timedelta64, by step. None if the data does not say."""
     if layout.times is not None:
         return None if layout.has_finer_times else taken(as_times(layout.times), layout.order)
     if layout.index is None or not layout.steps:
@@ -42,9 +42,11 @@ def as_times(values: Any) -> NDArray[Any] | None:
         index = index.astype(index.categories.dtype)
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
-    if index.dtype.kind in "Mm":
-        is_date = index.dtype.kind == "M"
-        return np.asarray((pd.DatetimeIndex if is_date else pd.TimedeltaIndex)(index).values)
+    if index.dtype.kind == "M":
+        dates = pd.DatetimeIndex(index)
+        return np.asarray(dates if dates.tz is None else dates.tz_convert(None))
+    if index.dtype.kind == "m":
+        return np.asarray(pd.TimedeltaIndex(index))
     if index.dtype.kind in "iu" and not index.hasnans:
         return np.asarray(index, np.int64)  # Counts of nanoseconds do not survive as floats.
     if index.dtype.kind in "iuf":
@@ -58,6 +60,15 @@ def as_times(values: Any) -> NDArray[Any] | None:
         return parse_times(pa.chunked_array([list(map(str, distinct))], pa.string())).take(codes)
     except StepError:
         return None
+
+
+def local_dates(times: NDArray[Any], layout: Layout) -> Any:
+    """Dates that `step_times` gave in UTC, as a pandas index in the data's own time zone."""
+    import pandas as pd
+
+    clock = layout.row_index.get_level_values(-1) if layout.times is None else layout.times
+    zone = getattr(getattr(clock, "dtype", None), "tz", None)
+    return pd.DatetimeIndex(times).tz_localize("UTC").tz_convert(zone)
 
 
 def are_dates(times: NDArray[Any]) -> bool:
@@ -96,7 +107,7 @@ def uneven_gaps(layout: Layout) -> str | None:
     if not 0 <= _EVEN * least < most:
         return None
     if times.dtype.kind == "M" and round(least) == 1:  # Markets close at weekends.
-        days = (times + np.timedelta64(2, "h")).astype("datetime64[D]")
+        days = np.asarray(local_dates(times, layout).tz_localize(None), "datetime64[D]")
         between = np.delete(np.busday_count(np.roll(days, 1), days), first_steps(layout.offsets))
         if (between == 1).all():
             return None

@@ -105,16 +105,16 @@ def test_a_long_chain_of_jumps_in_a_short_time_keeps_its_digits():
     np.testing.assert_allclose(found, poisson.pmf(np.arange(19), 0.01), rtol=1e-10)
 
 
-def test_the_federal_funds_rate(data):
-    rate = pd.read_csv(data / "series/fedfunds.csv").fedfunds
+def test_the_federal_funds_rate(real_data):
+    rate = pd.read_csv(real_data / "series/fedfunds.csv").fedfunds
     hmm = HMM(2, start="stationary", covariance="tied", random_state=0).fit(rate)
     assert hmm.score(rate) == pytest.approx(-508.63592, abs=1e-3)
     errors = hmm.estimates(rate).standard_error[:3]
     np.testing.assert_allclose(errors, [0.1767, 0.3000, 0.4252], rtol=0.01)
 
 
-def test_speed_and_accuracy(data):
-    trials = pd.read_csv(data / "series/speed.csv").drop(columns="Pacc")
+def test_speed_and_accuracy(real_data):
+    trials = pd.read_csv(real_data / "series/speed.csv").drop(columns="Pacc")
     X = Sequences.from_frame(trials, by="series")
     hmm = HMM(2, start="free", transition_on="Pacc_before", random_state=0).fit(X)
     assert hmm.score(X) == pytest.approx(-248.9722, abs=0.01)
@@ -123,8 +123,8 @@ def test_speed_and_accuracy(data):
     np.testing.assert_allclose(found.standard_error, [0.84, 2.62, 0.99, 3.15], rtol=0.01)
 
 
-def test_heart_transplants(data):
-    X = Sequences.from_frame(pd.read_csv(data / "series/cav.csv"), "PTNUM", "years", "state")
+def test_heart_transplants(real_data):
+    X = Sequences.from_frame(pd.read_csv(real_data / "series/cav.csv"), "PTNUM", "years", "state")
     rates = [[0, 1, 0, 1], [1, 0, 1, 1], [0, 1, 0, 1], [0, 0, 0, 0]]
     init, names = {"start": [1, 0, 0, 0], "rates": rates, "emission": np.eye(4)}, [1, 2, 3, 4]
     hmm = HMM(continuous=True, exact=[4], states=names, symbols=names, fixed="start", init=init)

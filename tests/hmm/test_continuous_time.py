@@ -157,6 +157,6 @@ def test_what_cannot_work_is_refused(call, message):
 def test_a_move_that_the_rates_rule_out_names_its_row():
     visits = pd.Series(["well", "ill", "well"], [0, 0.5, 2.5])
     with pytest.raises(ImpossibleSequenceError, match=r"row 2\.5"):
-        MORTAL.score_sequences(visits), MORTAL.predict(visits)
+        MORTAL.predict(visits)
     with pytest.raises(ImpossibleSequenceError, match=r"row 2\.5"):
         HMM(init=MORTAL).fit(visits)

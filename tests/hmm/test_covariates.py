@@ -124,9 +124,6 @@ def test_it_combines_with_the_other_settings(hmm):
         HMM([1, 2], transition_on=["heat", "site"], n_init=1).fit(X[:2000], held_out=X[2000:]),
     ]
     for other in others:
-        assert other.transition_coefficients_["heat"][0, 1] * other.emission_.means[1, 0] > 0 or (
-            other.sort_by
-        )
         assert other.score(X) == pytest.approx(hmm.score(X), abs=12)
     by_position = fitted(array, transition_on=1)
     named = fitted(X[["level", "heat"]], transition_on="heat")

@@ -12,7 +12,9 @@ from pgm_suite.errors import InputError, TooLargeError
 LOG = pd.DataFrame(
     {"who": list("babab"), "day": [9, 4, 5, 1, 6], "seen": list("xyxxy")}, list("vwxyz")
 )
-HMM2 = HMM.from_params([0.5, 0.5], [[0.9, 0.1], [0.3, 0.7]], [[0.8, 0.2], [0.1, 0.9]], None, ["x", "y"])
+HMM2 = HMM.from_params(
+    [0.5, 0.5], [[0.9, 0.1], [0.3, 0.7]], [[0.8, 0.2], [0.1, 0.9]], None, ["x", "y"]
+)
 FILLED = [["x", None, None, "y"], ["x", "y", None, None, "x"]]
 X = Sequences.from_frame(LOG, "who", "day", step=1)
 

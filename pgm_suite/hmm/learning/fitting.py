@@ -5,7 +5,7 @@ from typing import Any
 
 from pgm_suite.core.progress import progress_bar
 from pgm_suite.core.ragged import last_steps, up_to_last
-from pgm_suite.errors import InputError
+from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.hmm import settings as hmm_settings
 from pgm_suite.hmm.learning import numbering, outliers
 from pgm_suite.hmm.learning.baum_welch import Corpus, Trainer
@@ -67,7 +67,11 @@ def fit(
 
     batch = prepared.batch
     checks = None if held_out is None else prepared.initial[0].batch(held_out)[0]
-    fits = [learn(initial, batch) for initial in prepared.initial]
+    try:
+        fits = [learn(initial, batch) for initial in prepared.initial]
+    except ImpossibleSequenceError:  # The zeros of `init` rule a step out. Name its row.
+        prepared.initial[0].parameters.lattice(batch, prepared.layout.impossible).last_contexts()
+        raise
     model, report = fits[0] if len(fits) == 1 and checks is None else best_fit(fits, batch, checks)
     if prepared.has_guessed_kinds and len(model.states) > 1:
         chosen = next(initial for initial in prepared.initial if initial.states is model.states)
@@ -78,9 +82,8 @@ def fit(
             prepared.layout,
             refit=lambda tame: learn(chosen, tame)[0].parameters,
         )
-    if not isinstance(model.parameters.transitions, Rates) and (
-        gaps := uneven_gaps(prepared.layout)
-    ):
+    is_discrete = not isinstance(model.parameters.transitions, Rates)
+    if is_discrete and (gaps := uneven_gaps(prepared.layout)):
         report = replace(report, notes=[*report.notes, _UNEVEN.format(gaps)])
     return model, report
 
