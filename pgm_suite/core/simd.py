@@ -288,6 +288,22 @@ def where_above(builder: Any, values: Any, limit: Any, then: Any, otherwise: Any
 
 
 @_elementwise
+def shifted_down(builder: Any, low: Any, high: Any) -> Any:
+    """shifted_down(low, high): all but the first lane of `low`, then the first of `high`."""
+    width = low.type.count
+    lanes = ir.Constant(ir.VectorType(_INT32, width), list(range(1, width + 1)))
+    return builder.shuffle_vector(low, high, lanes)
+
+
+@_elementwise
+def shifted_up(builder: Any, low: Any, high: Any) -> Any:
+    """shifted_up(low, high): the last lane of `low`, then all but the last of `high`."""
+    width = low.type.count
+    lanes = ir.Constant(ir.VectorType(_INT32, width), list(range(width - 1, 2 * width - 1)))
+    return builder.shuffle_vector(low, high, lanes)
+
+
+@_elementwise
 def zero_below(builder: Any, values: Any, limit: Any) -> Any:
     """zero_below(values, limit)"""
     return builder.select(builder.fcmp_ordered(">=", values, limit), values, _like(values, 0.0))

@@ -7,6 +7,7 @@ stay that reaches it goes on for a geometric time, so that no stay is ever cut s
 Counts of stays, `ended` and `censored`, have a row for each state and a column for each length.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -76,8 +77,16 @@ class Durations(ABC):
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.arguments | changes)
 
+    def with_values(self, **arrays: NDArray[Any]) -> Self:
+        """As `replace`, but quick, for parameters that need no check."""
+        changed = copy.copy(self)
+        vars(changed).update(arrays)
+        return changed
+
     def reordered(self, states: NDArray[np.intp]) -> Self:
-        return self.replace(**{name: getattr(self, name)[states] for name in self.parameter_names})
+        return self.with_values(
+            **{name: getattr(self, name)[states] for name in self.parameter_names}
+        )
 
     def completed(self, ended: Floats, censored: Floats) -> Floats:
         """Counts of whole stays, with each censored one shared among the lengths it may reach."""
@@ -106,10 +115,8 @@ class Durations(ABC):
     def gradient(self, counts: Floats) -> list[Floats]: ...
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.arguments  # Leaves out cached tables.
-
-    def __setstate__(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update(vars(type(self)(**arguments)))
+        """Leaves out cached tables."""
+        return {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
 
     def __repr__(self) -> str:
         show = partial(np.array2string, precision=4, separator=", ", threshold=60)
@@ -149,8 +156,9 @@ class _ShiftedCounts(Durations):
     @cached_property
     def log_probabilities(self) -> Floats:
         logs, last = self._logs, self.horizon - 1
-        lumped = np.column_stack([logs[:, :last], np.logaddexp.reduce(logs[:, last:], axis=1)])
-        return _read_only(lumped)
+        if self.max_duration:
+            return logs
+        return np.column_stack([logs[:, :last], np.logaddexp.reduce(logs[:, last:], axis=1)])
 
     @cached_property
     def _excess(self) -> Floats:
@@ -211,7 +219,20 @@ class PoissonDurations(_ShiftedCounts):
     def shifted(self, shifts: NDArray[np.int64]) -> Self:
         """With other shifts, and the same means as far as those allow."""
         rates = self.rates + self.shifts - shifts
-        return self.replace(shifts=shifts, rates=np.where(rates > 0, rates, self.rates / 10))
+        return self.with_values(shifts=shifts, rates=np.where(rates > 0, rates, self.rates / 10))
+
+    def may_gain(self, counts: Floats, direction: int) -> Mask:
+        """Which states' shifts might do better one step up or down.
+
+        The log-likelihood is about concave in the chances, so its slope bounds the gain. But counts
+        cannot tell what a shorter stay would gain, if stays are already as short as they can be.
+        """
+        moved = self.shifted((self.shifts + direction).clip(1, self.horizon))
+        slopes = ratio(counts, self.probabilities)
+        bounds = (slopes * (moved.probabilities - self.probabilities)).sum(axis=1)
+        shortest = counts[np.arange(len(counts)), self.shifts - 1]
+        is_promising: Mask = (bounds > 0) | ((direction < 0) & (shortest > 0.1))
+        return is_promising
 
     def updated(self, counts: Floats, rules: Rules) -> dict[str, Floats]:
         """The counts' mean, with what the horizon hides taken from the present rate."""
@@ -308,7 +329,7 @@ class TableDurations(Durations):
 
     @cached_property
     def log_probabilities(self) -> Floats:
-        return _read_only(logarithm(self.table))
+        return logarithm(self.table)
 
     @classmethod
     def around(cls, means: Floats, variances: Floats, horizon: int, is_limit: bool) -> Self:
@@ -368,7 +389,7 @@ def _by_state(name: str, values: ArrayLike, n_states: int) -> Floats:
     if array.ndim and len(array) != n_states:
         raise ModelError(f"{name} has {len(array)} numbers, and rates has {n_states}")
     tables.require(name, array, array >= 0, "cannot be negative")
-    return _read_only(np.resize(array, n_states))
+    return _read_only(np.full(n_states, array))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

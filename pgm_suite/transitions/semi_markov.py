@@ -162,13 +162,13 @@ class SemiMarkov(Transitions):
         return type(self)(self.jumps.updated(guess, Rules()), self.durations)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
-        counts = self._completed(statistics)
+        counts = self.whole_stays(statistics)
         kept = ~self.learns_durations(rules) | (counts.sum(axis=1) < NO_WEIGHT)
         changes = self.durations.updated(counts, rules)
         for name, values in changes.items():
             values[kept] = getattr(self.durations, name)[kept]
         jumps = self.jumps.updated(self._moves(statistics), rules)
-        return type(self)(jumps, self.durations.replace(**changes))
+        return type(self)(jumps, self.durations.with_values(**changes))
 
     def with_smoothed_opening(self, statistics: Floats, rules: Rules) -> Self:
         moves, counts = self._moves(statistics), self.counts(statistics)
@@ -182,10 +182,10 @@ class SemiMarkov(Transitions):
 
     def with_blocks(self, values: list[Floats]) -> Self:
         changes = dict(zip(self.durations.blocks(self.is_left), values[2:], strict=True))
-        return type(self)(self.jumps.with_blocks(values[:2]), self.durations.replace(**changes))
+        return type(self)(self.jumps.with_blocks(values[:2]), self.durations.with_values(**changes))
 
     def gradient(self, statistics: Floats) -> list[Floats]:
-        own = self.durations.gradient(self._completed(statistics))
+        own = self.durations.gradient(self.whole_stays(statistics))
         return self.jumps.gradient(self._moves(statistics)) + own
 
     def free_parameters(self, rules: Rules) -> int:
@@ -196,17 +196,17 @@ class SemiMarkov(Transitions):
     def learns_durations(self, rules: Rules) -> Mask:
         return self.is_left & ~rules.fixed.get("durations", np.zeros(self.n_states, bool))
 
+    def whole_stays(self, statistics: Floats) -> Floats:
+        counts = self.counts(statistics)
+        censored = counts.censored * self.is_left[:, np.newaxis]
+        return self.durations.completed(counts.ended, censored)
+
     def _no_statistics(self) -> Floats:
         return np.zeros((self.n_states, self.n_states + 2 + 2 * self.durations.horizon))
 
     def _moves(self, statistics: Floats) -> Floats:
         counts = self.counts(statistics)
         return np.vstack([counts.start, counts.jumps])
-
-    def _completed(self, statistics: Floats) -> Floats:
-        counts = self.counts(statistics)
-        censored = counts.censored * self.is_left[:, np.newaxis]
-        return self.durations.completed(counts.ended, censored)
 
 
 def jumps_of(table: Table) -> Table:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pgm_suite.chain.durations.stays import Stays, closing_row
+from pgm_suite.chain.durations.stays import Stays, no_future
 from pgm_suite.chain.durations.sweeps import Steps
 from pgm_suite.chain.durations.trellis import Imprecise, StayCounts, Trellis, chunk_size, walk
 from pgm_suite.chain.queries import Impossible, Lattice
@@ -145,8 +145,6 @@ def sample_stays(stays: Stays, offsets: Offsets, rng: np.random.Generator) -> Co
     opens[offsets] = True
     for start, stop in spans(total, chunk_size(stays)):
         steps = Steps(np.zeros((stop - start, len(stays.start))), np.empty(0), opens[start:])
-        walk(
-            tables, steps, (0, stop - start), closing_row(Log(), tables), rng, places, paths, start
-        )
+        walk(tables, steps, (0, stop - start), no_future(Log(), tables), rng, places, paths, start)
     path: Codes = paths[0]
     return path

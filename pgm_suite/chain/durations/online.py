@@ -3,8 +3,8 @@
 import numpy as np
 
 from pgm_suite.chain.durations import sweeps
-from pgm_suite.chain.durations.stays import Stays, closing_row, no_past
-from pgm_suite.chain.durations.sweeps import Past, Steps
+from pgm_suite.chain.durations.stays import Stays, no_future, no_past
+from pgm_suite.chain.durations.sweeps import Future, Past, Steps
 from pgm_suite.chain.durations.trellis import NO_SUMS, steps_of
 from pgm_suite.chain.semirings import Log
 from pgm_suite.core.memory import require_memory
@@ -19,8 +19,8 @@ class StayFilter:
 
     def __init__(self, stays: Stays, lag: int) -> None:
         self._tables, self.lag = stays.tables(_RING), lag
-        self._closing = closing_row(_RING, self._tables)
-        require_memory(lag * self._closing.nbytes, f"a lag of {lag:,} steps")
+        self._closing = no_future(_RING, self._tables)
+        require_memory(lag * self._tables.ends.nbytes, f"a lag of {lag:,} steps")
         self.steps, self.log_likelihood = 0, 0.0
         # The messages after the latest step and after the last that was reported, and the scores
         # of the steps between them.
@@ -65,8 +65,9 @@ class StayFilter:
         self, steps: Steps, first: int, stop: int, known: int, past: Past, out: Floats
     ) -> None:
         """Carry `past` over the steps from `first` to `stop`, given all those before `known`."""
-        future, unused = np.empty((known - first + 1, self._closing.size)), steps.shifts
-        future[-1] = self._closing
+        messages = self._closing.messages.repeat(known - first + 1, axis=0)
+        future = Future(messages, np.empty((known, self._closing.moves.size)))
+        unused = steps.shifts
         sweeps.backward(_RING, self._tables, steps, first, known, future, unused)
         sweeps.forward(_RING, self._tables, steps, first, stop, future, past, NO_SUMS, out, unused)
 

@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
-from pgm_suite.chain.durations.sweeps import WIDTH, Past, Tables
+from pgm_suite.chain.durations.sweeps import WIDTH, Future, Past, Tables
 from pgm_suite.chain.scores import Chain
 from pgm_suite.chain.semirings import Scaled, Semiring
 from pgm_suite.core.memory import aligned_empty, require_memory
@@ -34,20 +35,21 @@ class Stays:
 
     def tables(self, ring: Semiring) -> Tables:
         if ring.zero not in self._packed:
-            (states, longest), is_scaled = self.ends.shape, isinstance(ring, Scaled)
-            loops = np.full((states, WIDTH), -math.inf)
-            loops[:, (longest - 1) % WIDTH] = self.loops
-
-            def packed(logs: Floats) -> Floats:
-                table = _filled((*logs.shape[:-1], padded(logs.shape[-1], WIDTH)), ring.zero)
-                if is_scaled:  # Leaves out subnormal numbers, which the floor covers.
-                    logs = np.exp(logs, out=np.zeros(logs.shape), where=logs > -700)
-                table[..., : logs.shape[-1]] = logs
-                return table
-
-            parts = self.start, self.jumps, self.jumps.T, self.ends, self.lasts, loops, np.zeros(1)
-            limits = (FLOOR, _RESCALE_BELOW) if is_scaled else (-math.inf, math.log(_RESCALE_BELOW))
-            self._packed[ring.zero] = Tables._make([*map(packed, parts), longest, *limits])
+            (states, longest), zero = self.ends.shape, -math.inf
+            widths = padded(states, WIDTH), padded(longest, WIDTH)
+            shapes = [(widths[0],), *[(states, widths[0])] * 2, *[(states, widths[1])] * 2]
+            whole, parts = carved([*shapes, (states, WIDTH)], zero)
+            for part, logs in zip(
+                parts, [self.start, self.jumps, self.jumps.T, self.ends, self.lasts], strict=False
+            ):
+                part[..., : logs.shape[-1]] = logs
+            parts[-1][:, (longest - 1) % WIDTH] = self.loops
+            limits = zero, math.log(_RESCALE_BELOW)
+            if isinstance(ring, Scaled):  # Leaves out subnormal numbers, which the floor covers.
+                whole[whole < -700] = zero
+                np.exp(whole, out=whole)
+                limits = FLOOR, _RESCALE_BELOW
+            self._packed[ring.zero] = Tables._make([*parts, longest, *limits])
         return self._packed[ring.zero]
 
     @cached_property
@@ -73,20 +75,22 @@ class Stays:
         return Chain(table)
 
 
-def closing_row(ring: Semiring, tables: Tables) -> Floats:
-    """The backward sweep's one row for a step after which nothing is known."""
-    row = _filled((1, tables.lasts.size + 2 * len(tables.start) + WIDTH), ring.one)
-    row[0, : tables.lasts.size] = tables.lasts.ravel()
-    return row
+def no_future(ring: Semiring, tables: Tables) -> Future:
+    """That of a sequence's last step."""
+    messages = aligned_empty((1, tables.lasts.size))
+    messages[0] = tables.lasts.ravel()
+    return Future(messages, np.full((1, len(tables.start) + len(tables.ends) + 1), ring.one))
 
 
 def no_past(ring: Semiring, tables: Tables) -> Past:
-    states, lengths = tables.ends.shape
-    message = _filled((states, WIDTH + lengths), ring.zero)
-    return Past(message, _filled((2 * len(tables.start),), ring.zero), np.full(1, ring.one))
+    """Every sequence's first step writes it afresh."""
+    return Past._make(carved([tables.ends.shape, *[tables.start.shape] * 3, (1,)], ring.zero)[1])
 
 
-def _filled(shape: tuple[int, ...], value: float) -> Floats:
-    array: Floats = aligned_empty(shape)
-    array.fill(value)
-    return array
+def carved(shapes: list[tuple[int, ...]], value: float) -> tuple[Floats, list[Floats]]:
+    """An aligned array, and parts of it with these shapes: one allocation is quicker than many."""
+    ends = list(accumulate(map(math.prod, shapes)))
+    whole = aligned_empty((ends[-1],))
+    whole.fill(value)
+    bounds = zip([0, *ends], ends, shapes, strict=False)
+    return whole, [whole[start:stop].reshape(shape) for start, stop, shape in bounds]

@@ -28,6 +28,7 @@ WIDTH = 8
 NEGLIGIBLE = 1e-200
 """A probability below this may be all floor."""
 _LANES = (0,) * WIDTH
+_CANCELLED = 1e-11  # A smaller difference of two probabilities may be only their rounding.
 _ROUNDING = 1e-12  # A total so near to one is not worth a division and a logarithm.
 
 
@@ -45,7 +46,6 @@ class Tables(NamedTuple):
     """(K, lengths): the chance that it lasts at least so long."""
     loops: Floats
     """(K, WIDTH): the chance of going on past the last length, in that length's lane."""
-    first_lane: Floats
     longest: int
     floor: float
     rescale_below: float
@@ -61,13 +61,24 @@ class Steps(NamedTuple):
     """Whether each step, and the one after the last, begins a sequence."""
 
 
+class Future(NamedTuple):
+    """What the backward sweep writes. An array of one row serves every step."""
+
+    messages: Floats
+    """(1 + steps, K * lengths), for the step before a piece and for each of its own."""
+    moves: Floats
+    """For the move into each step: the weight of leaving each state, padded to whole vectors; that
+    of entering each; and the factor by which the step was rescaled."""
+
+
 class Past(NamedTuple):
-    """What the forward sweep carries from one call to the next."""
+    """What the forward sweep carries from one step to the next."""
 
     message: Floats
-    """(K, WIDTH + lengths). The first vector stays zero, to be shifted in."""
     leaving: Floats
-    """The weight of the stays that end at this step, then room for those that begin at the next."""
+    """The weight of the stays that end at this step."""
+    entering: Floats
+    chances: Floats
     share: Floats
     """One number: the factor that would normalise the message."""
 
@@ -79,6 +90,11 @@ class Sums(NamedTuple):
     ended: Floats
     censored: Floats
     """(1 or sequences, K, lengths)"""
+
+
+@inlined
+def _stride(rows: Floats) -> int:
+    return int(rows.shape[1]) if len(rows) > 1 else 0
 
 
 @inlined
@@ -129,70 +145,67 @@ def backward(
     steps: Steps,
     first: int,
     stop: int,
-    future: Floats,
+    future: Future,
     gains: Floats,
 ) -> None:
-    """From the message of step `stop - 1`, in the last row of `future`, to that before `first`.
+    """From the message of step `stop - 1`, the last of `future`, to that of the step before `first`.
 
-    `future` has a row for each of those, or one row for all. After the message, a row holds what
-    the forward sweep needs of the move into its step: the weight of entering each state, that of
-    leaving each, and the factor by which the step was rescaled. `gains` add up to each log total.
+    `gains` add up to each sequence's log total.
     """
-    states, lengths = tables.ends.shape
-    cells, padded = states * lengths, len(tables.start)
-    entries, exits, scale_at = cells, cells + padded, cells + 2 * padded
-    stride = future.shape[1] if len(future) > 1 else 0
-    floor, here = simd.splat(tables.floor, _LANES), (len(future) - 1) * stride
-    peaks = floor
-    for at in range(0, cells, WIDTH):
-        peaks = simd.maximum(simd.load(future, here + at, _LANES), peaks)
+    (states, lengths), (messages, moves), padded = tables.ends.shape, future, len(tables.start)
+    floor, stride = simd.splat(tables.floor, _LANES), _stride(messages)
+    peaks, here = floor, (len(messages) - 1) * stride
+    for at in range(0, states * lengths, WIDTH):
+        peaks = simd.maximum(simd.load(messages, here + at, _LANES), peaks)
 
     for step in range(stop - 1, first - 1, -1):
         scale, gain, before = ring.one, 0.0, here - stride
         if not simd.any_above(peaks, tables.rescale_below) and simd.largest(peaks) > ring.zero:
             scale = inverse(ring, simd.largest(peaks))
             gain = -to_log(ring, scale)
-        simd.store(future, here + scale_at, scale)
-        column = 0
+        exits, column = step * _stride(moves), 0
+        entries = exits + padded
+        simd.store(moves, entries + states, scale)
         while column < padded:
             sums = floor
             for state in range(states):
                 score = times(ring, simd.element(steps.scores, step * states + state), scale)
-                begun = simd.element(future, here + state * lengths)
+                begun = simd.element(messages, here + state * lengths)
                 entry = _floored(ring, score, begun, tables.floor)
-                simd.store(future, here + entries + state, entry)
+                simd.store(moves, entries + state, entry)
                 jumps = simd.load(tables.jumps_into, state * padded + column, _LANES)
                 sums = _add_product(ring, jumps, entry, sums)
-            simd.store(future, here + exits + column, sums)
+            simd.store(moves, exits + column, sums)
             column += WIDTH
 
         if steps.opens[step]:
             total = tables.floor
             for state in range(states):
-                entry = simd.element(future, here + entries + state)
+                entry = simd.element(moves, entries + state)
                 total = _add_product(ring, simd.element(tables.start, state), entry, total)
             gain += to_log(ring, total)
-            for at in range(0, cells, WIDTH):
-                simd.store(future, before + at, simd.load(tables.lasts, at, _LANES))
+            for at in range(0, states * lengths, WIDTH):
+                simd.store(messages, before + at, simd.load(tables.lasts, at, _LANES))
             peaks = simd.splat(ring.one, _LANES)
         else:
             peaks = floor
             for state in range(states):
                 score = times(ring, simd.element(steps.scores, step * states + state), scale)
-                leave = simd.element(future, here + exits + state)
+                leave = simd.element(moves, exits + state)
                 at, last = state * lengths, (state + 1) * lengths - WIDTH
-                loops = simd.load(tables.loops, state * WIDTH, _LANES)
-                tail = simd.load_first(future, here + last + 1, WIDTH - 1, ring.zero, _LANES)
-                tail = _add_product(ring, loops, simd.load(future, here + last, _LANES), tail)
-                own = floor
-                while at <= last:
-                    longer = simd.load(future, here + at + 1, _LANES) if at < last else tail
+                low = simd.load(messages, here + at, _LANES)
+                while at < last:
+                    high = simd.load(messages, here + at + WIDTH, _LANES)
                     ending = _floored(ring, simd.load(tables.ends, at, _LANES), leave, floor)
-                    message = _add_product(ring, longer, score, ending)
-                    simd.store(future, before + at, message)
-                    own = simd.maximum(message, own)
-                    at += WIDTH
-                peaks = simd.maximum(own, peaks)
+                    message = _add_product(ring, simd.shifted_down(low, high), score, ending)
+                    simd.store(messages, before + at, message)
+                    peaks, low, at = simd.maximum(message, peaks), high, at + WIDTH
+                loops = simd.load(tables.loops, state * WIDTH, _LANES)
+                longer = _add_product(ring, loops, low, simd.shifted_down(low, ring.zero))
+                ending = _floored(ring, simd.load(tables.ends, at, _LANES), leave, floor)
+                message = _add_product(ring, longer, score, ending)
+                simd.store(messages, before + at, message)
+                peaks = simd.maximum(message, peaks)
         simd.store(gains, step, gain)
         here = before
 
@@ -204,93 +217,106 @@ def forward(
     steps: Steps,
     first: int,
     stop: int,
-    future: Floats,
+    future: Future,
     past: Past,
     sums: Sums,
     posterior: Floats,
     gains: Floats,
 ) -> int:
-    """Each state's probability at each step, given `past` and the rows that `backward` wrote.
+    """Each state's probability at each step, given `past` and what `backward` wrote.
 
-    With only a sequence's last row, this filters. It returns the first step whose total is too
-    small to trust, or -1. Sums that are kept by sequence need all the steps in one call.
+    Given the future of a sequence's last step, this filters. Given every move and only that one
+    message, scaled arithmetic can still count: a state's probability then follows from the last
+    step's and from the moves in and out, at half the cost, but only to about 1e-10.
+
+    It returns the first step whose total is too small to trust, or -1. Sums that are kept by
+    sequence need all the steps in one call.
     """
-    states, lengths = tables.ends.shape
-    cells, padded = states * lengths, len(tables.start)
-    entries, exits, scale_at = cells, cells + padded, cells + 2 * padded
-    stride = future.shape[1] if len(future) > 1 else 0
-    floor, first_lane = simd.splat(tables.floor, _LANES), simd.load(tables.first_lane, 0, _LANES)
-    is_counting, share, closed = len(sums.jumps) > 0, past.share[0], 0
+    (states, lengths), (messages, moves), padded = tables.ends.shape, future, len(tables.start)
+    floor, share, closed = simd.splat(tables.floor, _LANES), past.share[0], 0
+    is_counting = len(sums.jumps) > 0
+    follows_moves = is_counting and len(messages) == 1 and ring.zero == 0
     least = NEGLIGIBLE if ring.zero == 0 else ring.zero
 
     for step in range(first, stop):
-        here, opens = (step - first + 1) * stride, steps.opens[step]
+        opens, closes, exits = steps.opens[step], steps.opens[step + 1], step * _stride(moves)
+        entries, column = exits + padded, 0
         if opens:
             share = ring.one
-            for at in range(0, past.message.size, WIDTH):
+            for at in range(0, states * lengths, WIDTH):
                 simd.store(past.message, at, simd.splat(ring.zero, _LANES))
-        column = 0
         while column < padded:
             entering = simd.load(tables.start, column, _LANES) if opens else floor
+            arriving = simd.load_first(moves, entries + column, states - column, ring.zero, _LANES)
             for state in range(0 if opens else states):
                 leave, at = simd.element(past.leaving, state), state * padded + column
                 entering = _add_product(ring, simd.load(tables.jumps, at, _LANES), leave, entering)
                 if is_counting:
-                    entry = simd.load(future, here + entries + column, _LANES)
                     count = simd.load(sums.jumps, at, _LANES)
-                    count = _add_product(ring, entry, times(ring, leave, share), count)
+                    count = _add_product(ring, arriving, times(ring, leave, share), count)
                     simd.store(sums.jumps, at, count)
-            simd.store(past.leaving, padded + column, entering)
+            simd.store(past.entering, column, entering)
             column += WIDTH
 
-        scale, total = simd.element(future, here + scale_at), tables.floor
-        factor = times(ring, scale, share)
+        scale, total = simd.element(moves, entries + states), ring.zero
+        is_summed = closes or not follows_moves
         for state in range(states):
-            score = times(ring, simd.element(steps.scores, step * states + state), factor)
-            leave = times(ring, simd.element(future, here + exits + state), share)
-            begin, lead = state * lengths, (state + 1) * WIDTH
-            at, leaving, mass = begin + lengths - WIDTH, floor, floor
-            loops = simd.load(tables.loops, state * WIDTH, _LANES)
-            shorter = simd.load(past.message, lead + at - 1, _LANES)
-            shorter = _add_product(ring, loops, simd.load(past.message, lead + at, _LANES), shorter)
-            while True:  # From the longest stays down, so that the message can be overwritten.
+            score = simd.element(steps.scores, step * states + state)
+            score = times(ring, score, times(ring, scale, share))
+            leave = times(ring, simd.element(moves, exits + state), share)
+            enter, begin = simd.element(past.entering, state), state * lengths
+            left = simd.element(past.leaving, state) * leave
+
+            # From the longest stays down, so that what waits for `enter` comes last.
+            at, leaving = begin + lengths - WIDTH, floor
+            high = simd.load(past.message, at, _LANES)
+            looped = _floored(ring, simd.load(tables.loops, state * WIDTH, _LANES), high, floor)
+            looped = _floored(ring, looped, score, floor)
+            while at >= begin:
+                low = simd.splat(enter, _LANES)
+                if at > begin:
+                    low = simd.load(past.message, at - WIDTH, _LANES)
                 if is_counting:
-                    old = simd.load(past.message, lead + at, _LANES)
-                    count = _add_product(ring, old, leave, simd.load(sums.ended, at, _LANES))
+                    count = _add_product(ring, high, leave, simd.load(sums.ended, at, _LANES))
                     simd.store(sums.ended, at, count)
-                if at == begin:
-                    enter = simd.element(past.leaving, padded + state)
-                    shorter = _add_product(ring, first_lane, enter, shorter)
-                message = _floored(ring, shorter, score, floor)
-                simd.store(past.message, lead + at, message)
+                message = _add_product(ring, simd.shifted_up(low, high), score, looped)
+                simd.store(past.message, at, message)
                 leaving = _add_product(ring, message, simd.load(tables.ends, at, _LANES), leaving)
-                mass = _add_product(ring, message, simd.load(future, here + at, _LANES), mass)
-                if at == begin:
-                    break
-                at -= WIDTH
-                shorter = simd.load(past.message, lead + at - 1, _LANES)
+                high, looped, at = low, floor, at - WIDTH
             simd.store(past.leaving, state, _total(ring, leaving))
-            own = _total(ring, mass)
-            simd.store(posterior, step * states + state, own)
+
+            if is_summed:
+                here, mass = (step - first + 1) * _stride(messages), floor
+                for at in range(begin, begin + lengths, WIDTH):
+                    ahead = simd.load(messages, here + at, _LANES)
+                    mass = _add_product(ring, simd.load(past.message, at, _LANES), ahead, mass)
+                own = _total(ring, mass)
+            else:
+                stayed = 0.0 if opens else simd.element(past.chances, state) - left
+                entered = enter * share * simd.element(moves, entries + state)
+                own = simd.zero_below(stayed, _CANCELLED) + entered
+            simd.store(past.chances, state, own)
             total = _add_product(ring, own, ring.one, total)
 
         if not least < total < math.inf:
             return step
         share, gain = ring.one, 0.0 if scale == ring.one else -to_log(ring, scale)
-        if abs(total - ring.one) > _ROUNDING:
+        if (opens or is_summed) and abs(total - ring.one) > _ROUNDING:
             share, gain = inverse(ring, total), gain + to_log(ring, total)
         simd.store(gains, step, gain)
-        at = step * states
-        while at < (step + 1) * states:
-            chance = _share_of(ring, simd.element(posterior, at), total)
-            simd.store(posterior, at, simd.zero_below(chance, NEGLIGIBLE))
-            at += 1
-        if steps.opens[step + 1] and len(sums.censored):
-            for at in range(0, cells, WIDTH):
-                message = simd.load(past.message, at + (at // lengths + 1) * WIDTH, _LANES)
+        state = 0
+        while state < states:
+            own = simd.element(past.chances, state)
+            chance = simd.zero_below(_share_of(ring, own, total), NEGLIGIBLE)
+            simd.store(posterior, step * states + state, chance)
+            simd.store(past.chances, state, own * share)
+            state += 1
+        if closes and len(sums.censored):
+            for at in range(0, states * lengths, WIDTH):
+                message = simd.load(past.message, at, _LANES)
                 count = simd.load(sums.censored, closed + at, _LANES)
                 simd.store(sums.censored, closed + at, _add_product(ring, message, share, count))
-            closed += cells if len(sums.censored) > 1 else 0
+            closed += states * lengths if len(sums.censored) > 1 else 0
     past.share[0] = share
     return -1
 
@@ -301,7 +327,7 @@ def walk(
     steps: Steps,
     first: int,
     stop: int,
-    future: Floats,
+    messages: Floats,
     draws: Floats,
     places: Offsets,
     weights: Floats,
@@ -313,7 +339,7 @@ def walk(
     Each step is drawn by a uniform number of `draws` or, if there are none, is the best.
     """
     states, lengths = tables.ends.shape
-    stride, last = future.shape[1] if len(future) > 1 else 0, tables.longest - 1
+    stride, last = _stride(messages), tables.longest - 1
     for number in range(len(paths)):
         state, length = places[number, 0], places[number, 1]
         for step in range(first, stop):
@@ -325,7 +351,7 @@ def walk(
                 elif not opens:
                     at += min(length + 1, last)
                     weight = tables.loops[state, last % WIDTH] if length == last else 0.0
-                weights[new] = weight + steps.scores[step, new] + simd.element(future, at)
+                weights[new] = weight + steps.scores[step, new] + simd.element(messages, at)
                 chosen = new if weights[new] > weights[chosen] else chosen
             if len(draws):
                 peak, total = weights[chosen], 0.0

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgm_suite.chain.durations import sweeps
-from pgm_suite.chain.durations.stays import FLOOR, Stays, closing_row, no_past
-from pgm_suite.chain.durations.sweeps import NEGLIGIBLE, Steps, Sums, Tables
+from pgm_suite.chain.durations.stays import FLOOR, Stays, carved, no_future, no_past
+from pgm_suite.chain.durations.sweeps import NEGLIGIBLE, Future, Steps, Sums, Tables
 from pgm_suite.chain.scores import Evidence
 from pgm_suite.chain.semirings import Log, Scaled, Semiring
 from pgm_suite.core.memory import require_memory, scratch
@@ -63,7 +63,7 @@ def walk(
     tables: Tables,
     steps: Steps,
     piece: tuple[int, int],
-    future: Floats,
+    future: Future,
     rng: np.random.Generator | None,
     places: Offsets,
     paths: Codes,
@@ -71,7 +71,7 @@ def walk(
 ) -> None:
     draws = _NO_DRAWS if rng is None else rng.random((len(paths), piece[1] - piece[0]))
     weights = np.empty(len(tables.ends))
-    sweeps.walk(tables, steps, *piece, future, draws, places, weights, paths, origin)
+    sweeps.walk(tables, steps, *piece, future.messages, draws, places, weights, paths, origin)
 
 
 class Trellis:
@@ -86,13 +86,13 @@ class Trellis:
         """Each sequence's, once any of the methods has run."""
 
     def score(self) -> None:
-        rows = [closing_row(self.ring, self.tables) for _ in self._floors]
+        futures = [no_future(self.ring, self.tables) for _ in self._floors]
         for chunk in reversed(self.chunks):
             steps = self._read(chunk)
-            gains = scratch("stay gains", (len(rows), len(steps.scores)))
-            for floor, row, own in zip(self._floors, rows, gains, strict=True):
+            gains = scratch("stay gains", (len(futures), len(steps.scores)))
+            for floor, future, own in zip(self._floors, futures, gains, strict=True):
                 tables = self.tables._replace(floor=floor)
-                sweeps.backward(self.ring, tables, steps, 0, len(own), row, own)
+                sweeps.backward(self.ring, tables, steps, 0, len(own), future, own)
             self._add_totals(steps, gains)
 
     def filter(self, collect: Callable[[int, int, Floats], Any], by_sequence: bool = False) -> Any:
@@ -105,7 +105,7 @@ class Trellis:
             if by_sequence:
                 shape = (len(self.log_totals), *tables.ends.shape)
                 sums = sums._replace(censored=np.full(shape, ring.zero))
-            runs.append((tables, closing_row(ring, tables), no_past(ring, tables), sums))
+            runs.append((tables, no_future(ring, tables), no_past(ring, tables), sums))
         for chunk in self.chunks:
             steps = self._read(chunk)
             posteriors = scratch("stay posterior", (len(runs), *steps.scores.shape))
@@ -128,15 +128,14 @@ class Trellis:
         """The counts if they are wanted, and what `collect` makes of each chunk's probabilities."""
         ring, tables, sums, collected = self.ring, self.tables, NO_SUMS, []
         if is_counting:
-            shapes = tables.jumps.shape, tables.ends.shape, (1, *tables.ends.shape)
-            sums = Sums._make(scratch("stay sums", shape) for shape in shapes)
-            for array in sums:
-                array.fill(tables.floor)
+            shapes = [tables.jumps.shape, tables.ends.shape, (1, *tables.ends.shape)]
+            sums = Sums._make(carved(shapes, tables.floor)[1])
         past, start, occupancy = no_past(ring, tables), np.zeros(self.states), 0.0
-        for chunk, steps, row in self._chunks_ahead():
+        needs_messages = not (is_counting and isinstance(ring, Scaled))
+        for chunk, steps, last in self._chunks_ahead():
             posterior = scratch("stay posterior", steps.scores.shape)
             upper, lower = gains = scratch("stay gains", (2, len(posterior)))
-            for piece, future in self._pieces_ahead(steps, row, upper):
+            for piece, future in self._pieces_ahead(steps, last, upper, needs_messages):
                 arguments = ring, tables, steps, *piece, future, past, sums, posterior, lower
                 if sweeps.forward(*arguments) >= 0:
                     raise Imprecise if isinstance(ring, Scaled) else self._impossible()
@@ -155,9 +154,9 @@ class Trellis:
     def trace(self, paths: Codes, rng: np.random.Generator | None = None) -> None:
         """Write this part of the best path or, in logs and with `rng`, of paths that are drawn."""
         places = np.zeros((len(paths), 2), np.int64)
-        for chunk, steps, row in self._chunks_ahead():
+        for chunk, steps, last in self._chunks_ahead():
             gains = scratch("stay gains", (1, len(steps.scores)))
-            for piece, future in self._pieces_ahead(steps, row, gains[0]):
+            for piece, future in self._pieces_ahead(steps, last, gains[0]):
                 walk(self.tables, steps, piece, future, rng, places, paths, chunk[0])
             self._add_totals(steps, gains)
         if not self.log_totals.min() > -math.inf:
@@ -173,42 +172,49 @@ class Trellis:
         opens[self.offsets[(start <= self.offsets) & (self.offsets <= stop)] - start] = True
         return steps_of(self.ring, self.evidence.logs(self.states, start, stop), opens)
 
-    def _chunks_ahead(self) -> Iterator[tuple[tuple[int, int], Steps, Floats]]:
-        """Each chunk, with the backward row of its last step."""
-        rows = [closing_row(self.ring, self.tables)]
-        require_memory(len(self.chunks) * rows[0].nbytes, "stays so long in a sequence so long")
+    def _chunks_ahead(self) -> Iterator[tuple[tuple[int, int], Steps, Future]]:
+        """Each chunk, with the future of its last step."""
+        futures = [no_future(self.ring, self.tables)]
+        require_memory(len(self.chunks) * self.tables.ends.nbytes, "stays so long")
         for chunk in reversed(self.chunks[1:]):
-            rows.append(rows[-1].copy())
+            futures.append(futures[-1]._replace(messages=futures[-1].messages.copy()))
             steps = self._read(chunk)
             gains = scratch("stay gains", steps.shifts.shape)
-            sweeps.backward(self.ring, self.tables, steps, 0, len(gains), rows[-1], gains)
+            sweeps.backward(self.ring, self.tables, steps, 0, len(gains), futures[-1], gains)
         for chunk in self.chunks:
-            yield chunk, self._read(chunk), rows.pop()
+            yield chunk, self._read(chunk), futures.pop()
 
     def _pieces_ahead(
-        self, steps: Steps, last_row: Floats, gains: Floats
-    ) -> Iterator[tuple[tuple[int, int], Floats]]:
-        """Each piece of a chunk, with the backward rows of all its steps."""
+        self, steps: Steps, last: Future, gains: Floats, needs_messages: bool = True
+    ) -> Iterator[tuple[tuple[int, int], Future]]:
+        """Each piece of a chunk, with the future of all its steps. `last` is overwritten."""
         ring, tables, count = self.ring, self.tables, len(steps.scores)
-        size = min(max(_PIECE_CELLS // last_row.size, math.isqrt(count)), count)
+        moves, closing = (
+            scratch("stay moves", (count, last.moves.size)),
+            tables.lasts.reshape(1, -1),
+        )
+        if not needs_messages:
+            sweeps.backward(ring, tables, steps, 0, count, Future(last.messages, moves), gains)
+            yield (0, count), Future(closing, moves)
+            return
+        size = min(max(_PIECE_CELLS // closing.size, math.isqrt(count)), count)
         pieces = spans(count, size)
-        require_memory((size + len(pieces)) * last_row.nbytes, "stays so long")
+        require_memory((size + len(pieces)) * closing.nbytes, "stays so long")
         # The sweep over a piece can begin where its first sequence ends.
         bounds = np.append(np.flatnonzero(steps.opens), count)
         reaches = bounds[np.searchsorted(bounds, np.arange(0, count, size))].tolist()
-        rows, row = scratch("stay borders", (len(pieces), last_row.size)), last_row
-        closing = closing_row(ring, tables)
-        rows[-1] = row
+        borders = scratch("stay borders", (len(pieces), closing.size))
+        borders[-1] = last.messages
         for number in range(len(pieces) - 1, 0, -1):
             first, stop = pieces[number]
             if reaches[number] < stop:
-                stop, row[:] = reaches[number], closing
-            sweeps.backward(ring, tables, steps, first, stop, row, gains)
-            rows[number - 1] = row
-        room = scratch("stay future", (size + 1, last_row.size))
-        for (first, stop), border in zip(pieces, rows, strict=True):
-            future = room[: stop - first + 1]
-            future[-1] = border
+                stop, last.messages[:] = reaches[number], closing
+            sweeps.backward(ring, tables, steps, first, stop, last, gains)
+            borders[number - 1] = last.messages
+        room = scratch("stay messages", (size + 1, closing.size))
+        for (first, stop), border in zip(pieces, borders, strict=True):
+            room[stop - first] = border
+            future = Future(room[: stop - first + 1], moves)
             sweeps.backward(ring, tables, steps, first, stop, future, gains)
             yield (first, stop), future
 
@@ -217,7 +223,9 @@ class Trellis:
         starts = self.offsets[:-1] - self.offsets[0]
         if isinstance(self.ring, Scaled):
             gaps = np.add.reduceat(np.subtract(gains[1], gains[0], out=gains[1]), starts)
-            if not np.abs(gaps).max() < _AGREEMENT + _ROUNDING_PER_STEP * len(steps.scores):
+            if not np.abs(gaps).max() < _AGREEMENT + _ROUNDING_PER_STEP * (
+                self.offsets[-1] - self.offsets[0]
+            ):
                 raise Imprecise
         self.log_totals += np.add.reduceat(np.add(gains[0], steps.shifts, out=gains[0]), starts)
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pgm_suite.core.estimation import NO_WEIGHT
+from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.statistics import scored
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from pgm_suite.hmm.learning.training import Trained
 
 _ROUGH_TOL = 0.01  # In nats. The plain model is only a place to start.
+_ROUGH_TOL_PER_STEP = 1e-3  # The first updates gain far more, and place the stays well enough.
+_LEAST_GAIN = 1e-4  # In nats, for a shift to be worth another run.
 _LONGEST_UNASKED = 10_000  # A horizon. Beyond it, a fit takes minutes that nobody has asked for.
 _WIDER = 1.3  # Room beyond the longest stay, and the growth of a horizon that proves too short.
 _STAYS_AT_HORIZON = 1e-3  # In all the data. So few leave the log-likelihood within about as much.
@@ -48,17 +52,27 @@ def best_run(
         start = replace(plain, transitions=transitions)
 
     history: list[float] = []
+    # Shifts are first revised well before convergence, which would otherwise be wasted.
+    is_rough = isinstance(blank.durations, PoissonDurations) and trainer.tol is None
     while True:
         run = trainer.run(start, corpus)
-        run.iterate_to(max(trainer.max_iter - len(history), 1))
-        # A wider horizon makes another model, whose likelihoods do not go on from these.
-        if run.converged and (wider := _widened(run, trainer)):
-            start, history = wider, []
-        elif run.converged and (better := _shifted(run, corpus, trainer)):
-            start, history = better, history + run.history
+        run.tol = max(run.tol, _ROUGH_TOL_PER_STEP * corpus.steps * is_rough)
+        run.iterate_to(trainer.max_iter - len(history))
+        history += run.history
+        if not run.converged or len(history) == trainer.max_iter:
+            run.converged &= not is_rough
+            break
+        if wider := _widened(run, trainer):
+            start, history = wider, []  # Another model, whose likelihoods do not go on from these.
+        elif better := _shifted(run, corpus, trainer):
+            start = better
+        elif is_rough:
+            start = run.maximise(run.parameters, run.statistics)
         else:
-            run.history[:0] = history
-            return run, n_starts
+            break
+        is_rough = False
+    run.history = history
+    return run, n_starts
 
 
 def _transitions(parameters: Parameters) -> SemiMarkov:
@@ -128,22 +142,40 @@ def _widened(run: Run, trainer: Trainer) -> Parameters | None:
 
 
 def _shifted(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
-    """Move each state's shift for as long as the likelihood rises, by strides that double."""
+    """Try the shifts that the stays' moments suggest, then move each while the likelihood rises."""
     transitions, score = _transitions(run.parameters), run.history[-1]
-    best = durations = transitions.durations
-    if not isinstance(best, PoissonDurations):
+    durations, is_free = transitions.durations, transitions.learns_durations(trainer.rules)
+    if not isinstance(durations, PoissonDurations):
         return None
-    for state in np.flatnonzero(transitions.learns_durations(trainer.rules)):
-        strides = [1, -1]
-        while strides:
-            shifts = best.shifts.copy()
-            shifts[state] += (stride := strides.pop())
-            if 1 <= shifts[state] <= best.horizon:
-                other = best.shifted(shifts)
-                found = corpus.gather(scored, _with(run.parameters, other)).log_likelihood
-                if found > score + run.tol:
-                    best, score, strides = other, found, [2 * stride]
-                    continue
-            if abs(stride) > 1:
-                strides = [1, -1]
+    best, counts = durations, transitions.whole_stays(run.statistics.transitions)
+
+    def is_better(shifts: Offsets) -> bool:
+        nonlocal best, score
+        other = best.shifted(shifts)
+        found = corpus.gather(scored, _with(run.parameters, other)).log_likelihood
+        if has_gained := found > score + _LEAST_GAIN:
+            best, score = other, found
+        return has_gained
+
+    guess = np.where(is_free, _likely_shifts(counts), durations.shifts)
+    if abs(guess - durations.shifts).max() > 1 and is_better(guess):
+        return _with(run.parameters, best)
+    for direction in (-1, 1):
+        for state in np.flatnonzero(is_free & durations.may_gain(counts, direction)):
+            stride = direction * (best.shifts[state] == durations.shifts[state])
+            while stride:
+                shifts = best.shifts + stride * (np.arange(len(counts)) == state)
+                is_valid = 1 <= shifts[state] <= best.horizon
+                stride = (
+                    2 * stride if is_valid and is_better(shifts) else direction * (abs(stride) > 1)
+                )
     return None if best is durations else _with(run.parameters, best)
+
+
+def _likely_shifts(counts: Floats) -> Offsets:
+    """A Poisson's mean is its variance. The shift should also rule out less than half a stay."""
+    lengths, stays = np.arange(1, counts.shape[1] + 1), counts.sum(axis=1) + NO_WEIGHT
+    means = counts @ lengths / stays
+    shifts = means - (counts @ lengths**2 / stays - means**2)
+    shortest = (counts.cumsum(axis=1) > 0.5).argmax(axis=1) + 1
+    return np.clip(shifts.round(), 1, shortest).astype(np.int64)
