@@ -48,9 +48,16 @@ def differences(function: Callable[[Floats], Any], point: Floats, step: float) -
 
 
 def errors(
-    blocks: Sequence[Block], chart: Chart, gradient_at: Callable[[Floats], Floats], level: float
+    blocks: Sequence[Block],
+    chart: Chart,
+    gradient_at: Callable[[Floats], Floats],
+    level: float,
+    untangled: Callable[[Floats], Floats] | None = None,
 ) -> Errors:
-    """`gradient_at` takes and gives coordinates of the chart, whose origin is the estimate."""
+    """`gradient_at` takes and gives coordinates of the chart, whose origin is the estimate.
+
+    `untangled` turns a move along one real coordinate into one that the others cannot undo.
+    """
     size = sum(map(np.count_nonzero, chart.masks))
     if size > _MOST_PARAMETERS:
         raise TooLargeError(
@@ -63,14 +70,15 @@ def errors(
         pairs = zip(arrays, entries, strict=True)
         return np.concatenate([np.broadcast_to(own, mask.shape)[mask] for own, mask in pairs])
 
-    def shown(vector: Floats) -> Any:
-        return by_entry(list(map(Block.shown, blocks, chart.values(vector))))
+    origin, moves = np.zeros(size), np.eye(size)
+    if untangled is not None:
+        moves = np.reshape(list(map(untangled, moves)), moves.shape)
 
-    origin = np.zeros(size)
-    gradient = gradient_at(origin)
-    changes = np.reshape(
-        [gradient - gradient_at(move) for move in _STEP * np.eye(size)], (size,) * 2
-    )
+    def shown(vector: Floats) -> Any:
+        return by_entry(list(map(Block.shown, blocks, chart.values(vector @ moves))))
+
+    gradient = moves @ gradient_at(origin)
+    changes = np.reshape([gradient - moves @ gradient_at(_STEP * m) for m in moves], (size,) * 2)
     information = (changes + changes.T) / (2 * _STEP)
 
     # A bound lies infinitely far off in the chart. On the way there the slope and the curvature

@@ -1,25 +1,27 @@
 """What the learning and inference code asks of every kind of emission.
 
 Observations are float64 (steps, columns) with NaN where missing, except that `Categorical` takes
-int32 codes (steps,). An emission never changes: learning returns a new one.
+int32 codes (steps,). An emission with `terms` finds its regressors and lags in further columns.
+An emission never changes: learning returns a new one.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.parallel import map_ordered, spans
-from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block
+from pgm_suite.emissions.terms import Domain as Domain
+from pgm_suite.emissions.terms import Terms
 from pgm_suite.errors import ModelError
 
 Values: TypeAlias = NDArray[Any]
-Domain: TypeAlias = Literal["symbols", "counts", "numbers"]
 
 _CELLS_PER_BLOCK = 2**17  # A block of weights then stays in the processor's cache.
 
@@ -38,6 +40,12 @@ class Emission(ABC):
     labelled: Mapping[str, Any] = MappingProxyType({})
     """The parameters that were given as pandas, whose rows a model matches to its states."""
 
+    terms: Terms | None = None
+    """The regressors and the earlier values that it is conditioned on."""
+    memory: int = 0
+    """How many earlier states a step's scores depend on. Scores and weights then have a column for
+    each history, which is those states and the present one as digits, the oldest first."""
+
     @property
     def parameters(self) -> dict[str, Floats]:
         return {name: getattr(self, name) for name in self.parameter_names}
@@ -50,6 +58,10 @@ class Emission(ABC):
     @property
     def n_states(self) -> int:
         return len(getattr(self, self.parameter_names[0]))
+
+    @property
+    def n_histories(self) -> int:
+        return int(self.n_states ** (self.memory + 1))
 
     @property
     @abstractmethod
@@ -73,6 +85,17 @@ class Emission(ABC):
     @abstractmethod
     def expectations(self) -> Floats:
         """Each state's mean observation, or its probability of each symbol."""
+
+    def simulate(
+        self, values: Values, states: Codes, offsets: Offsets, rng: np.random.Generator
+    ) -> Values:
+        """A sample for rows that hold the regressors. Lags go on from any values in them."""
+        return self.sample(states, rng)
+
+    def step_moments(self, values: Values) -> tuple[Floats, Floats]:
+        """Means and variances (steps, histories, columns). A mean is NaN where a lag is missing."""
+        shape = (len(values), self.n_states, self.n_columns)
+        return np.broadcast_to(self.expectations(), shape), np.broadcast_to(self.spreads(), shape)
 
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.arguments | changes)
@@ -104,6 +127,13 @@ class Emission(ABC):
         """Of the log-likelihood in each block, from statistics that this emission gathered."""
         raise ModelError(f"a {self.kind} emission gives no gradient")
 
+    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
+        """For blocks in which one entry has moved: with the others moved to undo what they can.
+
+        Standard errors are found along such moves, which no offset or collinearity makes faint.
+        """
+        return moved
+
     def adapted(self, values: Values) -> Self:
         """This emission with any limits that depend on the training data set."""
         return self
@@ -130,15 +160,24 @@ class Emission(ABC):
 
     def labelled_statistics(self, values: Values, states: Codes) -> Floats:
         """The statistics of steps whose states are known. Those marked -1 are left out."""
-        certain = np.eye(self.n_states + 1, self.n_states)
+        certain = np.eye(self.n_histories + 1, self.n_histories)
+        states = self._histories(states) if self.memory else states
 
         def gather(span: tuple[int, int]) -> Floats:
             steps = slice(*span)
             return self.statistics(values[steps], certain.take(states[steps], axis=0))
 
-        blocks = spans(len(values), max(_CELLS_PER_BLOCK // self.n_states, 1)) or [(0, 0)]
+        blocks = spans(len(values), max(_CELLS_PER_BLOCK // self.n_histories, 1)) or [(0, 0)]
         first, *rest = map_ordered(gather, blocks)
         return sum(rest, first)
+
+    def _histories(self, states: Codes) -> Codes:
+        """An earlier state that is not known is taken to be the present one."""
+        histories = states.copy()
+        for lag in range(1, self.memory + 1):
+            earlier = np.roll(states, lag)
+            histories += np.where(earlier < 0, states, earlier) * self.n_states**lag
+        return np.where(states < 0, states, histories)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.arguments  # Leaves out cached tables.
@@ -147,6 +186,7 @@ class Emission(ABC):
         shown = ", ".join(
             f"{name}={np.array2string(array, precision=4, separator=', ', threshold=60)}"
             for name, array in self.parameters.items()
+            if array.size
         )
         return f"{type(self).__name__}({' '.join(shown.split())})"
 

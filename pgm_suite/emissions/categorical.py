@@ -1,5 +1,6 @@
 """One symbol a step."""
 
+from abc import abstractmethod
 from functools import cached_property
 from typing import Self
 
@@ -19,7 +20,69 @@ from pgm_suite.inputs.labelled_tables import labelled
 _FEATURES = 16  # More symbols are projected onto so many, which keeps clustering cheap.
 
 
-class Categorical(Emission):
+class Symbolic(Emission):
+    """An emission of codes, which has a row of scores for each."""
+
+    domain = "symbols"
+    parameter_names = ("probabilities",)
+    setting_names = ("unseen",)
+    n_columns = 1
+    probabilities: Floats
+    unseen: Floats | None
+
+    @property
+    def n_symbols(self) -> int:
+        return int(self.probabilities.shape[-1])
+
+    @property
+    def n_codes(self) -> int:
+        return self.n_symbols + 2
+
+    @cached_property
+    @abstractmethod
+    def log_table(self) -> Floats:
+        """A row of scores for each code."""
+
+    def fill(self, values: Values, out: Floats) -> None:
+        self.log_table.take(values, axis=0, out=out, mode="clip")
+
+    def statistics(self, values: Values, weights: Floats) -> Floats:
+        """counts[code, state]"""
+        counts = zeros(self.n_codes, padded(self.n_states, WIDTH))
+        add_rows(values, weights, counts)
+        return counts[:, : self.n_states]
+
+    def labelled_statistics(self, values: Values, states: Codes) -> Floats:
+        row = self.n_states + 1
+        cells = values * np.int64(row) + (states + 1)
+        counts = np.bincount(cells, minlength=self.n_codes * row)
+        return counts.reshape(-1, row)[:, 1:].astype(np.float64)
+
+    def sort_keys(self) -> Floats:
+        mean_codes: Floats = np.einsum("kv,v->k", self.expectations(), np.arange(self.n_symbols))
+        return mean_codes[:, np.newaxis]
+
+    def reordered(self, states: NDArray[np.intp]) -> Self:
+        unseen = None if self.unseen is None else self.unseen[states]
+        return self.replace(probabilities=self.probabilities[states], unseen=unseen)
+
+    def blocks(self, rules: Rules) -> list[Block]:
+        table = self.probabilities
+        axes = ("state", *["symbol"] * (table.ndim - 1))
+        return [Block("probability", table, "rows", axes, rules.free("probabilities", table.ndim))]
+
+    def _started_from(self, counts: Floats, rng: np.random.Generator) -> Self:
+        counts = counts.reshape(self.probabilities.shape)
+        pooled = counts.sum(axis=0) + 0.5
+        # A guess is rough, and learning is slow to raise a probability that starts near zero.
+        doubt = (0.25 * counts.sum(axis=-1, keepdims=True) + 1) * pooled
+        doubt = doubt / pooled.sum(axis=-1, keepdims=True) * rng.uniform(0.5, 1.5, counts.shape)
+        return self.replace(
+            probabilities=estimation.normalised(counts + doubt, self.probabilities, 0)
+        )
+
+
+class Categorical(Symbolic):
     """probabilities[state, symbol], given that the symbol is one of the V known ones.
 
     `unseen` is each state's chance of any other symbol, or None if there can be no other.
@@ -30,10 +93,6 @@ class Categorical(Emission):
     """
 
     kind = "categorical"
-    domain = "symbols"
-    parameter_names = ("probabilities",)
-    setting_names = ("unseen",)
-    n_columns = 1
 
     def __init__(self, probabilities: ArrayLike, unseen: ArrayLike | None = None) -> None:
         self.labelled = labelled(probabilities=probabilities)
@@ -51,33 +110,13 @@ class Categorical(Emission):
         uniform = np.full((n_states, n_symbols), 1 / n_symbols)
         return cls(uniform, None if unseen is None else np.full(n_states, unseen))
 
-    @property
-    def n_symbols(self) -> int:
-        return int(self.probabilities.shape[1])
-
     @cached_property
     def log_table(self) -> Floats:
-        """A row of scores for each code."""
         unseen = np.zeros(self.n_states) if self.unseen is None else self.unseen
         table = np.ones((self.n_symbols + 2, self.n_states))
         np.multiply(self.probabilities.T, 1 - unseen, out=table[:-2])
         table[-2] = unseen
         return estimation.logarithm(table)
-
-    def fill(self, values: Values, out: Floats) -> None:
-        self.log_table.take(values, axis=0, out=out, mode="clip")
-
-    def statistics(self, values: Values, weights: Floats) -> Floats:
-        """counts[code, state]"""
-        counts = zeros(self.n_symbols + 2, padded(self.n_states, WIDTH))
-        add_rows(values, weights, counts)
-        return counts[:, : self.n_states]
-
-    def labelled_statistics(self, values: Values, states: Codes) -> Floats:
-        row = self.n_states + 1
-        cells = values * np.int64(row) + (states + 1)
-        counts = np.bincount(cells, minlength=(self.n_symbols + 2) * row)
-        return counts.reshape(-1, row)[:, 1:].astype(np.float64)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         counts = np.ascontiguousarray(statistics[:-2].T)
@@ -88,14 +127,7 @@ class Categorical(Emission):
         return type(self)(rules.hold("probabilities", self.probabilities, table), unseen)
 
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
-        counts = self.labelled_statistics(values, states)[:-2].T
-        pooled = counts.sum(axis=0) + 0.5
-        # A guess is rough, and learning is slow to raise a probability that starts near zero.
-        doubt = (0.25 * counts.sum(axis=1, keepdims=True) + 1) * pooled / pooled.sum()
-        doubt *= rng.uniform(0.5, 1.5, counts.shape)
-        return self.replace(
-            probabilities=estimation.normalised(counts + doubt, self.probabilities, 0)
-        )
+        return self._started_from(self.labelled_statistics(values, states)[:-2].T, rng)
 
     def features(self, values: Values, rng: np.random.Generator) -> Floats:
         if self.n_symbols <= _FEATURES:
@@ -111,18 +143,6 @@ class Categorical(Emission):
 
     def expectations(self) -> Floats:
         return self.probabilities
-
-    def sort_keys(self) -> Floats:
-        mean_codes: Floats = np.einsum("kv,v->k", self.probabilities, np.arange(self.n_symbols))
-        return mean_codes[:, np.newaxis]
-
-    def reordered(self, states: NDArray[np.intp]) -> Self:
-        unseen = None if self.unseen is None else self.unseen[states]
-        return type(self)(self.probabilities[states], unseen)
-
-    def blocks(self, rules: Rules) -> list[Block]:
-        free = rules.free("probabilities", 2)
-        return [Block("probability", self.probabilities, "rows", ("state", "symbol"), free)]
 
     def gradient(self, statistics: Floats) -> list[Floats]:
         return [ratio(statistics[:-2].T, self.probabilities)]

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import scratch
-from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.terms import with_their_terms
 from pgm_suite.errors import ModelError
 
 
@@ -28,6 +29,9 @@ class Columns(Emission):
         self.parts, self.groups = list(parts), [list(group) for group in groups]
         self.has_exact_update = all(part.has_exact_update for part in parts)
         self.has_gradient = all(part.has_gradient for part in parts)
+        self.memory = max(part.memory for part in parts)
+        if any(part.memory not in (0, self.memory) for part in parts):
+            raise ModelError("in the centered form, every column must have the same lags")
         counts = [part.n_states for part in parts]
         if len(set(counts)) != 1:
             raise ModelError(f"every column must have the same number of states, not {counts}")
@@ -44,8 +48,13 @@ class Columns(Emission):
     def n_columns(self) -> int:
         return sum(map(len, self.groups))
 
-    def _split(self, values: Values) -> Iterator[tuple[Emission, Values]]:
-        for part, group in zip(self.parts, self.groups, strict=True):
+    @cached_property
+    def _places(self) -> list[list[int]]:
+        return with_their_terms(self.groups, [part.terms for part in self.parts])
+
+    def split(self, values: Values) -> Iterator[tuple[Emission, Values]]:
+        """Each part, with the values as it takes them."""
+        for part, group in zip(self.parts, self._places, strict=True):
             if part.domain == "symbols":
                 yield part, values[:, group[0]].astype(np.int32)
             else:
@@ -53,21 +62,28 @@ class Columns(Emission):
 
     def fill(self, values: Values, out: Floats) -> None:
         out[:] = 0.0
-        scores = scratch("column scores", out.shape)
-        for part, own in self._split(values):
+        for part, own in self.split(values):
+            scores = scratch("column scores", (len(out), min(part.n_histories, out.shape[1])))
             part.fill(own, scores)
-            out += scores
+            repeats = out.shape[1] // scores.shape[1]
+            out += scores if repeats == 1 else np.tile(scores, repeats)
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """The parts' statistics, end to end."""
-        sums = [part.statistics(own, weights).ravel() for part, own in self._split(values)]
+        by_state = weights
+        if weights.shape[1] > self.n_states:
+            by_state = weights.reshape(len(weights), -1, self.n_states).sum(axis=1)
+        sums = [
+            part.statistics(own, weights if part.memory else by_state).ravel()
+            for part, own in self.split(values)
+        ]
         return np.concatenate(sums)
 
     @cached_property
     def _templates(self) -> list[Floats]:
-        values, weights = np.zeros((1, self.n_columns)), np.zeros((1, self.n_states))
+        values, weights = np.zeros((1, sum(map(len, self._places)))), np.zeros((1, self.n_states))
         with np.errstate(all="ignore"):
-            return [part.statistics(own, weights) for part, own in self._split(values)]
+            return [part.statistics(own, weights) for part, own in self.split(values)]
 
     def _by_part(self, statistics: Floats) -> list[tuple[Emission, Floats]]:
         pieces = np.split(statistics, np.cumsum([like.size for like in self._templates])[:-1])
@@ -79,20 +95,20 @@ class Columns(Emission):
         return self.replace(parts=parts)
 
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
-        parts = [part.started(own, states, rng) for part, own in self._split(values)]
+        parts = [part.started(own, states, rng) for part, own in self.split(values)]
         return self.replace(parts=parts)
 
     def adapted(self, values: Values) -> Self:
-        return self.replace(parts=[part.adapted(own) for part, own in self._split(values)])
+        return self.replace(parts=[part.adapted(own) for part, own in self.split(values)])
 
     def reordered(self, states: NDArray[np.intp]) -> Self:
         return self.replace(parts=[part.reordered(states) for part in self.parts])
 
     def features(self, values: Values, rng: np.random.Generator) -> Floats:
-        return np.hstack([part.features(own, rng) for part, own in self._split(values)])
+        return np.hstack([part.features(own, rng) for part, own in self.split(values)])
 
     def has_closed_form(self, values: Values) -> bool:
-        return all(part.has_closed_form(own) for part, own in self._split(values))
+        return all(part.has_closed_form(own) for part, own in self.split(values))
 
     def floored_states(self) -> NDArray[np.bool_]:
         return np.asarray(np.any([part.floored_states() for part in self.parts], axis=0))
@@ -101,16 +117,22 @@ class Columns(Emission):
         return sum(part.collapse_gain(occupancy, most_steps) for part in self.parts)
 
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
-        values = np.empty((len(states), self.n_columns))
-        for part, group in zip(self.parts, self.groups, strict=True):
-            values[:, group] = part.sample(states, rng).reshape(len(states), len(group))
+        return self._side_by_side([part.sample(states, rng) for part in self.parts])
+
+    def simulate(
+        self, values: Values, states: Codes, offsets: Offsets, rng: np.random.Generator
+    ) -> Values:
+        drawn = [part.simulate(own, states, offsets, rng) for part, own in self.split(values)]
+        return self._side_by_side(drawn)
+
+    def _side_by_side(self, drawn: list[Values]) -> Values:
+        values = np.empty((len(drawn[0]), self.n_columns))
+        for own, group in zip(drawn, self.groups, strict=True):
+            values[:, group] = own.reshape(len(values), len(group))
         return values
 
     def expectations(self) -> Floats:
-        blocks: dict[int, Floats] = {}
-        for part, group in zip(self.parts, self.groups, strict=True):
-            blocks.update(zip(group, np.hsplit(part.expectations(), len(group)), strict=True))
-        return np.hstack([blocks[column] for column in range(self.n_columns)])
+        return in_column_order([part.expectations() for part in self.parts], self.groups)
 
     def sort_keys(self) -> Floats:
         return np.hstack([part.sort_keys() for part in self.parts])
@@ -127,10 +149,16 @@ class Columns(Emission):
         ]
 
     def with_blocks(self, values: list[Floats]) -> Self:
-        left = iter(values)
-        own = [list(islice(left, len(part.blocks(Rules())))) for part in self.parts]
-        pairs = zip(self.parts, own, strict=True)
+        pairs = zip(self.parts, self._blocks_by_part(values), strict=True)
         return self.replace(parts=[part.with_blocks(blocks) for part, blocks in pairs])
+
+    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
+        pairs = zip(self.split(values), self._blocks_by_part(moved), strict=True)
+        return [block for (part, own), blocks in pairs for block in part.untangled(own, blocks)]
+
+    def _blocks_by_part(self, values: list[Floats]) -> list[list[Floats]]:
+        left = iter(values)
+        return [list(islice(left, len(part.blocks(Rules())))) for part in self.parts]
 
     def gradient(self, statistics: Floats) -> list[Floats]:
         return [own for part, sums in self._by_part(statistics) for own in part.gradient(sums)]
@@ -147,6 +175,18 @@ def joined(parts: list[Emission], groups: Sequence[Sequence[int]] | None = None)
         ends = np.cumsum([part.n_columns for part in parts]).tolist()
         groups = [range(end - part.n_columns, end) for part, end in zip(parts, ends, strict=True)]
     return parts[0] if len(parts) == 1 else Columns(parts, groups)
+
+
+def in_column_order(means: list[Floats], groups: Sequence[Sequence[int]]) -> Floats:
+    """From each part's means, or probabilities of its symbols, along the last axis."""
+    blocks: dict[int, Floats] = {}
+    for own, group in zip(means, groups, strict=True):
+        blocks.update(zip(group, np.split(own, len(group), axis=-1), strict=True))
+    return np.concatenate([blocks[column] for column in range(len(blocks))], axis=-1)
+
+
+def values_by_part(emission: Emission, values: Values) -> list[tuple[Emission, Values]]:
+    return list(emission.split(values)) if isinstance(emission, Columns) else [(emission, values)]
 
 
 def parts_of(emission: Emission) -> list[tuple[Emission, list[int]]]:

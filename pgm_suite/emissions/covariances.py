@@ -7,7 +7,7 @@ import numpy as np
 from pgm_suite.core import tables
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
-from pgm_suite.core.unknowns import Axis, Block
+from pgm_suite.core.unknowns import Axis, Block, Range
 from pgm_suite.emissions.base import observed_columns
 from pgm_suite.errors import ModelError
 
@@ -69,25 +69,26 @@ def whiteners(matrices: Floats) -> Floats:
     return inverses
 
 
-def block(covariances: Floats, name: str, rules: Rules) -> Block:
-    """Tied covariances are one matrix."""
+def block(covariances: Floats, is_shared: bool, rules: Rules) -> Block:
+    """Shared covariances are listed once."""
     axes: tuple[Axis, ...] = ("state", "column", "column")[: covariances.ndim]
     free = rules.free("covariances", covariances.ndim)
-    if covariances.ndim < 3:
-        return Block("variance", covariances, "positive", axes, free)
-    if name == "tied":
-        return Block("covariance", covariances[0], "covariance", axes[1:], bool(np.all(free)))
-    return Block("covariance", covariances, "covariance", axes, free)
+    name = "covariance" if covariances.ndim == 3 and covariances.shape[1] > 1 else "variance"
+    limits: Range = "covariance" if covariances.ndim == 3 else "positive"
+    if not is_shared:
+        return Block(name, covariances, limits, axes, free)
+    return Block(name, np.atleast_1d(covariances[0]), limits, axes[1:] or ([],), bool(np.all(free)))
 
 
-def gradient(covariances: Floats, name: str, weight: Floats, scatter: Floats) -> Floats:
+def gradient(covariances: Floats, is_shared: bool, weight: Floats, scatter: Floats) -> Floats:
     """In that block, from each state's weight and its scatter about its present mean."""
     if covariances.ndim < 3:
-        return (scatter / covariances - weight) / (2 * covariances)
-    roots = whiteners(covariances)
-    precisions = roots.mT @ roots
-    slopes: Floats = (precisions @ scatter @ precisions - weight * precisions) / 2
-    return slopes.sum(axis=0) if name == "tied" else slopes
+        slopes = (scatter / covariances - weight) / (2 * covariances)
+    else:
+        roots = whiteners(covariances)
+        precisions = roots.mT @ roots
+        slopes = (precisions @ scatter @ precisions - weight * precisions) / 2
+    return np.atleast_1d(slopes.sum(axis=0)) if is_shared else slopes
 
 
 def floors_for(values: Floats) -> Floats:

@@ -200,7 +200,7 @@ class Gaussian(Emission):
     def blocks(self, rules: Rules) -> list[Block]:
         free, unit = rules.free("means", 2), np.sqrt(self.variances)
         means = Block("mean", self.means, "real", ("state", "column"), free, unit)
-        return [means, shapes.block(self.covariances, self.covariance, rules)]
+        return [means, shapes.block(self.covariances, self.covariance == "tied", rules)]
 
     def with_blocks(self, values: list[Floats]) -> Self:
         means, spread = values
@@ -216,4 +216,5 @@ class Gaussian(Emission):
             means = np.einsum("kij,kj->ki", precisions, statistics[:, -1, :-1])
         else:
             means = statistics[:, 1] / self.variances
-        return [means, shapes.gradient(self.covariances, self.covariance, weight, scatter)]
+        is_tied = self.covariance == "tied"
+        return [means, shapes.gradient(self.covariances, is_tied, weight, scatter)]

@@ -1,6 +1,7 @@
 """An HMM's parameters by name, with their standard errors."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pgm_suite.core import information
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
 from pgm_suite.core.unknowns import Axis, Block, Chart
+from pgm_suite.emissions.predictor import Regressed
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.learning.statistics import expected
 from pgm_suite.hmm.named import NamedModel
@@ -39,13 +41,39 @@ def estimates(model: NamedModel, batch: Batch, rules: Rules, level: float) -> "p
         moved = fitted.with_blocks(values)
         return chart.gradient(values, moved.gradient(expected(moved, batch)))
 
-    found = information.errors(blocks, chart, gradient_at, level)
+    def untangled(move: Floats) -> Floats:
+        values, count = chart.values(move), len(fitted.emission.blocks(rules))
+        return chart.vector(
+            fitted.emission.untangled(batch.values, values[:count]) + values[count:]
+        )
+
+    found = information.errors(
+        blocks, chart, gradient_at, level, untangled if model.encoding.terms else None
+    )
     names = [
         entry_name(block.name, labels)
         for block in blocks
         for labels in entry_labels(model, block, np.argwhere(information.estimated_entries(block)))
     ]
     return pd.DataFrame(found._asdict(), pd.Index(names, name="parameter"))
+
+
+def coefficient_table(model: NamedModel) -> "pd.DataFrame | None":
+    """A row for each state, or for each emitted column and state, and a column for each term."""
+    import pandas as pd
+
+    by_column, has_several = {}, len(model.encoding.fields) > 1
+    for names, part in model.parts.items():
+        if isinstance(part, Regressed):
+            lags = product(range(1, part.terms.lags + 1), names)
+            terms = [part.parameter_names[0][:-1], *part.terms.regressors.terms]
+            terms += [f"{name} lag {lag}" if has_several else f"lag {lag}" for lag, name in lags]
+            states = pd.Index(model.states.names, name="state", tupleize_cols=False)
+            for name, own in zip(names, part.coefficients.swapaxes(0, 1), strict=True):
+                by_column[name] = pd.DataFrame(own, states, terms, copy=True)
+    if not by_column:
+        return None
+    return pd.concat(by_column, names=["column"]) if has_several else by_column.popitem()[1]
 
 
 def entry_name(name: str, labels: Sequence[str]) -> str:

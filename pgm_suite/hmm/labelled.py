@@ -9,6 +9,8 @@ from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import by_name, column_names, states_of, transition_by_name
 from pgm_suite.inputs.vocabulary import Vocabulary
 
+_NOT_BY_COLUMN = ("weights", "lags", "slopes")
+
 
 def in_order(given: Mapping[str, Any], states: Any) -> tuple[dict[str, Any], Vocabulary | None]:
     """Any start, transition and opening in the states' order. Labels name the states if need be."""
@@ -41,7 +43,7 @@ def simple_parts(emission: Any) -> list[Emission]:
 
 def labelled_columns(part: Emission) -> list[Any] | None:
     """The names of an emission's several columns, if a DataFrame gave its means or the like."""
-    tables = [table for name, table in part.labelled.items() if name != "weights"]
+    tables = [table for name, table in part.labelled.items() if name not in _NOT_BY_COLUMN]
     names = column_names(tables[0]) if tables else None
     return names if names and len(names) == part.n_columns > 1 else None
 
@@ -57,7 +59,7 @@ def part_in_order(part: Emission, states: Vocabulary | None, symbols: Any) -> tu
             symbols = columns and columns.names
         elif len(table) != len(rows):  # A row that is left out would be zeros.
             raise ModelError(f"{name} has {len(table)} rows, for {len(rows)} states")
-        elif name != "weights" and (names := labelled_columns(part)):
+        elif name not in _NOT_BY_COLUMN and (names := labelled_columns(part)):
             columns = Vocabulary(names, "column")
         changes[name] = by_name(name, table, rows, columns)
     return part.replace(**changes), symbols

@@ -20,7 +20,7 @@ from pgm_suite.errors import ConvergenceWarning, NotFittedError
 from pgm_suite.files.stored import Stored
 from pgm_suite.hmm import settings, storage
 from pgm_suite.hmm.coefficients import coefficients_of, matrices_at, rates_at
-from pgm_suite.hmm.estimates import estimates
+from pgm_suite.hmm.estimates import coefficient_table, estimates
 from pgm_suite.hmm.learning import fitting
 from pgm_suite.hmm.learning.report import Report
 from pgm_suite.hmm.learning.selection import criteria
@@ -75,7 +75,7 @@ class PlainHMM(Stored):
 
     n_states: how many states. Labels, `states` or `init` may say so instead. Given several, such
         as range(2, 6), `fit` tries each and keeps the best.
-    order: how many earlier states the next one depends on.
+    order: how many earlier states the next one depends on. For earlier values, see `lags`.
     durations: "poisson" (with a learned shift), "negative_binomial" or "table" gives the length of
         a stay in each state its own distribution, `durations_`: a hidden semi-Markov model.
         `transition_` then says where a state leads when its stay ends.
@@ -85,6 +85,13 @@ class PlainHMM(Stored):
         as categorical, and for whole numbers the kind that fits them best.
     covariance: "spherical", "diag", "full" or "tied". "auto" is full where the data supports it.
     n_mix: the components of a mixture.
+    lags: how many earlier values a value depends on: in the mean of numbers, in the log rate of
+        counts, or as the context of a symbol. A sequence's first `lags` rows, and the `lags` rows
+        after a gap, are given and not scored.
+    regressors: columns of X, numbers or categories, that move each state's mean or log rate. They
+        are not emitted. Like `lags`, this may be a dict by emitted column.
+    shared: what is the same in every state, among "variance", "lags" and the regressors.
+    centered: Hamilton's form, whose lags are of each value less its own state's mean.
     start: "auto" leans the start on each state's share of all the steps, as far as sequences are
         few. "free" is the maximum likelihood, as in hmmlearn, which one sequence makes certain.
         "auto" is "free" where `smoothing` is given, or `init` has a start. With labels, the start
@@ -123,6 +130,10 @@ class PlainHMM(Stored):
     emission: Kind | list[Kind] | Mapping[Name, Kind] = "auto"
     covariance: str = "auto"
     n_mix: int = 2
+    lags: int | Mapping[Name, int] = 0
+    regressors: Name | Iterable[Name] | Mapping[Name, Iterable[Name]] = ()
+    shared: Name | Iterable[Name] = ()
+    centered: bool = False
     start: Literal["auto", "free", "stationary"] = "auto"
     transition_on: Name | Iterable[Name] = ()
     continuous: bool = False
@@ -297,7 +308,7 @@ class PlainHMM(Stored):
         return criteria(self.model, self.n_parameters_, self.model.batch(X, lengths)[0])["aic"]
 
     def bic(self, X: Data, *, lengths: Lengths = None) -> float:
-        """The Bayesian information criterion: lower is better. Missing steps do not count."""
+        """The Bayesian information criterion: lower is better. Only scored steps count."""
         return criteria(self.model, self.n_parameters_, self.model.batch(X, lengths)[0])["bic"]
 
     def forecast(
@@ -308,10 +319,8 @@ class PlainHMM(Stored):
         `future` holds those steps' covariates and times, in the form of X, or a dict of values
         that do not change. Without times, steps in continuous time are one unit apart.
         """
-        lattice, layout = self.lattice(X, lengths=lengths)
-        ahead = forecasts(
-            self.model, lattice.last_contexts(), layout, whole("steps", steps), future
-        )
+        batch, layout = self.model.batch(X, lengths)
+        ahead = forecasts(self.model, batch, layout, whole("steps", steps), future)
         return ahead[0] if layout.shape == "single" else ahead
 
     def sample_paths(
@@ -474,6 +483,11 @@ class PlainHMM(Stored):
         return parts if len(parts) > 1 else parts.popitem()[1]
 
     @property
+    def coefficients_(self) -> pd.DataFrame | None:
+        """Each state's intercept, slopes and lags, or None if there are no lags or regressors."""
+        return coefficient_table(self.model)
+
+    @property
     def unseen_(self) -> Floats | None:
         """Each state's chance of a symbol outside `symbols_`; `emission_` shares out the rest."""
         emission = self.model.parameters.emission
@@ -526,7 +540,10 @@ class PlainHMM(Stored):
         given, layout = self.model.planned(covariates, np.array(sizes, np.int64), "covariates")
         inputs = parameters.transitions.read(given, layout, None)
         states = parameters.transitions.sample(layout.offsets, inputs, rng)
-        return parameters.emission.sample(states, rng), states
+        if not self.model.encoding.terms:
+            return parameters.emission.sample(states, rng), states
+        rows = self.model.encoding.planned(given, layout)
+        return parameters.emission.simulate(rows, states, layout.offsets, rng), states
 
     @property
     def model(self) -> NamedModel:

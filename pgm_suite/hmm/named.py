@@ -39,6 +39,7 @@ class NamedModel:
             raise ModelError(f"the transitions have {n_states} states and the emission {found}")
         if len(self.states) != n_states:
             raise ModelError(f"{len(self.states)} states are named, and the tables have {n_states}")
+        _ = self.parameters.engine  # Refuses transitions that the emission cannot follow.
 
     @classmethod
     def from_tables(
@@ -91,9 +92,16 @@ class NamedModel:
         self, steps: Steps, layout: Layout, labels: Codes | None = None, after: Layout | None = None
     ) -> Batch:
         """`after` is the data that these steps continue."""
-        emitted = without(self.parameters.transitions.covariates, steps, layout)
-        batch = Batch(self.encoding.encode(emitted, layout), layout.offsets, labels)
+        emitted = self.encoding.encode(without(self.covariates, steps, layout), layout)
+        batch = Batch(self.encoding.conditioned(emitted, steps, layout), layout.offsets, labels)
         return self.with_inputs(batch, steps, layout, after)
+
+    @property
+    def covariates(self) -> list[Any]:
+        """The columns that it is given and does not explain."""
+        return list(
+            dict.fromkeys([*self.parameters.transitions.covariates, *self.encoding.regressors])
+        )
 
     def with_inputs(
         self, batch: Batch, steps: Steps, layout: Layout, after: Layout | None = None
@@ -108,12 +116,12 @@ class NamedModel:
 
     def planned(self, given: Any, lengths: Offsets, keyword: str) -> tuple[Steps, Layout]:
         """The covariates and times of steps that are yet to be drawn or forecast."""
-        if given is None and (names := self.parameters.transitions.covariates):
+        if given is None and (names := self.covariates):
             raise InputError(f"the model depends on {list(names)}, so give them as {keyword}=")
         return given_steps(given, lengths, keyword)
 
     def observed_lengths(self, batch: Batch) -> Offsets:
-        """How many steps of each sequence are not missing."""
+        """How many steps of each sequence are scored."""
         return np.diff(offsets_of(self.encoding.observed(batch.values))[batch.offsets])
 
     def to_content(self) -> dict[str, Any]:

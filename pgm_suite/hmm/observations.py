@@ -1,15 +1,18 @@
 """How a model's observations are named, and their conversion to and from what emissions take."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm_suite.core.ragged import Offsets
 from pgm_suite.emissions.base import Domain, Emission, Values
-from pgm_suite.emissions.categorical import Categorical
+from pgm_suite.emissions.categorical import Symbolic
 from pgm_suite.emissions.columns import parts_of
+from pgm_suite.emissions.terms import Terms, with_their_terms
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.inputs.batches import Steps
 from pgm_suite.inputs.cells import check_numbers, to_codes, to_numbers
@@ -47,6 +50,8 @@ class Encoding:
     fields: list[Field]
     columns: list[Any] | None = None
     """The columns' names, by which tables are matched. Without them, position decides."""
+    terms: Sequence[tuple[Terms, list[int]]] = ()
+    """What emissions are conditioned on, each with the places of its columns and of its terms."""
 
     @classmethod
     def of(cls, emission: Emission, columns: list[Any] | None, symbols: list[Any]) -> Self:
@@ -57,7 +62,21 @@ class Encoding:
         for part, group in parts_of(emission):
             for number in group:
                 fields[number] = _field_of(part, symbols[number])
-        return cls([fields[number] for number in range(len(fields))], columns)
+        plain = cls([fields[number] for number in range(len(fields))], columns)
+        parts, groups = zip(*parts_of(emission), strict=True)
+        return plain.with_terms(groups, [part.terms for part in parts])
+
+    def with_terms(self, groups: Sequence[Sequence[int]], terms: list[Terms | None]) -> Self:
+        pairs = zip(terms, with_their_terms(groups, terms), strict=True)
+        return replace(self, terms=[(own, places) for own, places in pairs if own])
+
+    @cached_property
+    def regressors(self) -> list[Any]:
+        return list(dict.fromkeys(name for own, _ in self.terms for name in own.regressors.names))
+
+    @property
+    def lags(self) -> int:
+        return max((own.lags for own, _ in self.terms), default=0)
 
     @property
     def is_one_symbol(self) -> bool:
@@ -101,6 +120,46 @@ class Encoding:
             values[:, number] = field.encode(columns[number], layout, headings[number])
         return values
 
+    def conditioned(
+        self, emitted: Values, steps: Steps, layout: Layout, are_planned: bool = False
+    ) -> Values:
+        """With regressors and lags. A row with no value needs no regressors, unless planned."""
+        if not self.terms:
+            return emitted
+        if self.is_one_symbol:
+            values = emitted.copy()
+        else:
+            values = np.empty(
+                (len(emitted), len(self.fields) + sum(t.width for t, _ in self.terms))
+            )
+            values[:, : len(self.fields)] = emitted
+        for own, places in self.terms:
+            group, others = places[: own.n_columns], places[own.n_columns :]
+            if own.regressors.names:
+                has_value = partial(_has_value, emitted, group)
+                matrix = own.regressors.matrix(steps, layout, None if are_planned else has_value)
+                for place, term in zip(others, matrix.T, strict=False):
+                    values[:, place] = term
+        self.look_back(values, layout.offsets)
+        return values
+
+    def planned(self, steps: Steps, layout: Layout) -> Values:
+        """Rows that are yet to be drawn or forecast, which hold only their regressors."""
+        return self.conditioned(self.missing(layout.steps), steps, layout, are_planned=True)
+
+    def look_back(self, values: Values, offsets: Offsets) -> None:
+        """Write each row's lags into it, from the rows before it."""
+        for own, places in self.terms:
+            if own.n_columns == len(self.fields):
+                own.look_back(values, offsets)
+            else:
+                own.look_back(part := values.take(places, axis=1), offsets)
+                values[:, places] = part
+
+    def lacks_lags(self, values: Values) -> NDArray[np.bool_]:
+        lacks = [own.lacks(_columns(values, places)) for own, places in self.terms]
+        return np.asarray(np.any(lacks, axis=0))
+
     def decode(self, values: Values) -> Any:
         """An array, or a DataFrame if there are several columns and they have names."""
         by_column = values.reshape(len(values), len(self.fields)).T
@@ -122,8 +181,14 @@ class Encoding:
         return np.full((steps, len(row)), row, np.float64)
 
     def observed(self, values: Values) -> NDArray[np.bool_]:
-        """Which steps have a value in some column."""
-        cells = (values != self.missing(1)) & ~np.isnan(values)
+        """Which steps have a value that is scored, in some column."""
+        emitted = values if values.ndim == 1 else values[:, : len(self.fields)]
+        cells = (emitted != self.missing(1)) & ~np.isnan(emitted)
+        for own, places in self.terms:
+            scored = own.scored(_columns(values, places))
+            if own.n_columns == len(self.fields):
+                return scored
+            cells[:, places[: own.n_columns]] = scored[:, np.newaxis]
         observed: NDArray[np.bool_] = (
             cells if cells.ndim == 1 else cells @ np.ones(cells.shape[1], bool)
         )
@@ -134,8 +199,16 @@ class Encoding:
         return self.names != list(range(len(self.fields))) and set(self.names) <= set(range(width))
 
 
+def _columns(values: Values, places: list[int]) -> Values:
+    return values if values.ndim == 1 or len(places) == values.shape[1] else values[:, places]
+
+
+def _has_value(emitted: Values, group: list[int], rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    return np.asarray(~np.isnan(emitted[rows][:, group]).all(axis=1))
+
+
 def _field_of(emission: Emission, symbols: Any) -> Field:
-    if not isinstance(emission, Categorical):
+    if not isinstance(emission, Symbolic):
         if symbols is not None:
             raise ModelError(f"a {emission.kind} emission has no symbols")
         return Field(emission.domain)

@@ -13,9 +13,10 @@ from pgm_suite.core.estimation import Rules, logarithm
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Emission, Values
-from pgm_suite.emissions.categorical import Categorical
+from pgm_suite.emissions.categorical import Symbolic
 from pgm_suite.errors import ImpossibleSequenceError
 from pgm_suite.transitions.base import Inputs, Transitions
+from pgm_suite.transitions.histories import Histories
 from pgm_suite.transitions.table import Table
 
 
@@ -93,8 +94,14 @@ class Parameters:
         moves = self.transitions.gradient(statistics.transitions)
         return self.emission.gradient(statistics.emission) + moves
 
+    @cached_property
+    def engine(self) -> Transitions | Histories:
+        """The transitions, between the states that the emission scores."""
+        memory = self.emission.memory
+        return Histories(self.transitions, memory) if memory else self.transitions
+
     def lattice(self, batch: Batch, impossible: Impossible = ImpossibleSequenceError) -> Lattice:
-        return self.transitions.lattice(self.evidence(batch), batch.inputs, impossible)
+        return self.engine.lattice(self.evidence(batch), batch.inputs, impossible)
 
     def score(self, batch: Batch) -> float:
         """The log-likelihood of the observations and of any labels."""
@@ -103,7 +110,7 @@ class Parameters:
     def evidence(self, batch: Batch) -> Evidence:
         """The score of each state at each step, with all but the labelled state ruled out."""
         values, labels, emission = batch.values, batch.labels, self.emission
-        if labels is None and isinstance(emission, Categorical):
+        if labels is None and isinstance(emission, Symbolic):
             return Evidence.shared(self._symbol_scores, values, batch.offsets)
 
         def fill(start: int, stop: int, out: Floats) -> None:
@@ -115,10 +122,11 @@ class Parameters:
 
     @cached_property
     def _symbol_scores(self) -> ScoreTable:
-        assert isinstance(self.emission, Categorical)
+        assert isinstance(self.emission, Symbolic)
         return ScoreTable(self.emission.log_table)
 
     @cached_property
     def _pins(self) -> Floats:
         """A row for each label. The last, which -1 picks, rules nothing out."""
-        return logarithm(np.vstack([np.eye(self.n_states), np.ones(self.n_states)]))
+        rows = logarithm(np.vstack([np.eye(self.n_states), np.ones(self.n_states)]))
+        return np.tile(rows, self.emission.n_histories // self.n_states)

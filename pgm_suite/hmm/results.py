@@ -9,6 +9,8 @@ from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.named import NamedModel
+from pgm_suite.hmm.outlook import Outlook
+from pgm_suite.hmm.parameters import Batch
 from pgm_suite.inputs.layout import Layout
 
 if TYPE_CHECKING:
@@ -28,18 +30,25 @@ class Forecast(NamedTuple):
 
 
 def forecasts(
-    model: NamedModel, contexts: Floats, layout: Layout, steps: int, future: Any = None
+    model: NamedModel, batch: Batch, layout: Layout, steps: int, future: Any = None
 ) -> list[Forecast]:
     """For each sequence, from the distribution of its last states."""
+    contexts = model.parameters.lattice(batch, layout.impossible).last_contexts()
     means, count = model.parameters.emission.expectations(), len(contexts) * steps
     require_memory(8 * count * sum(means.shape), f"a forecast of {count:,} steps")
-    transitions = model.parameters.transitions
     given, ahead = model.planned(future, np.full(len(contexts), steps), "future")
     if ahead.ids is not None and layout.ids is not None and not ahead.ids.equals(layout.ids):
         raise InputError("the sequences of X and of future have different ids")
+    transitions = model.parameters.transitions
     inputs = transitions.read(given, ahead, None, after=layout)
-    states = transitions.forecast(contexts, layout.lengths, steps, inputs)
-    results = [Forecast(*pair) for pair in zip(states, states @ means, strict=True)]
+    if count and model.encoding.terms:
+        planned = Batch(model.encoding.planned(given, ahead), ahead.offsets, None, inputs)
+        outlook = Outlook.of(model, contexts, batch, layout, planned)
+        states, means = outlook.states, outlook.means()
+    else:
+        states = transitions.forecast(contexts, layout.lengths, steps, inputs)
+        means = states @ means
+    results = [Forecast(*pair) for pair in zip(states, means, strict=True)]
     return results if layout.index is None else [_framed(model, result) for result in results]
 
 

@@ -13,6 +13,7 @@ from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
 from pgm_suite.emissions.covariances import AXES
 from pgm_suite.errors import InputError, TooLargeError
+from pgm_suite.hmm.learning import conditioning
 from pgm_suite.hmm.learning.kinds import KINDS
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.inputs.arguments import whole
@@ -119,9 +120,8 @@ def fitted_rules(hmm: Settings) -> Rules:
 def describing(model: NamedModel) -> dict[str, Any]:
     """The settings with which `fit` learns another model of the same form."""
     parts = model.parts
-    kinds = {
-        names: part.kind if part.kind in KINDS else type(part) for names, part in parts.items()
-    }
+    kinds = {names: conditioning.plain_kind(part) for names, part in parts.items()}
+    kinds = {names: kind.kind if kind.kind in KINDS else kind for names, kind in kinds.items()}
     shapes = next((part.arguments for part in parts.values() if "covariance" in part.arguments), {})
     transitions = model.parameters.transitions
     exact = transitions.exact if isinstance(transitions, Rates) else ()
@@ -136,6 +136,7 @@ def describing(model: NamedModel) -> dict[str, Any]:
         "exact": list(compress(model.states, exact)) or (),
         "durations": model.durations and model.durations.kind,
         "max_duration": model.durations and model.durations.max_duration,
+        **conditioning.describing(model),
         "states": list(model.states),
         "symbols": model.encoding.symbols,
     } | ({"n_mix": shapes["weights"].shape[1]} if "weights" in shapes else {})

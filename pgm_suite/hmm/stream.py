@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.core.ragged import Floats
+from pgm_suite.emissions.base import Values
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.hmm.parameters import Batch
@@ -26,8 +27,10 @@ class Stream:
 
     def __init__(self, model: NamedModel, lag: int) -> None:
         self._model = model
-        self._filter = model.parameters.transitions.stream(lag)
+        self._filter = model.parameters.engine.stream(lag)
         self._latest = Layout.single(0)
+        self._lagged: Values | None = None
+        """The rows that the next ones lag."""
 
     @property
     def steps(self) -> int:
@@ -46,7 +49,7 @@ class Stream:
         in continuous time needs the step's `time`, a number or a date.
         """
         model, layout = self._model, _ONE_STEP
-        encoding, covariates = model.encoding, model.parameters.transitions.covariates
+        encoding, covariates = model.encoding, model.covariates
         if is_pandas(observation):
             observation = observation.to_dict()
         if isinstance(observation, Mapping) and encoding.columns is not None:
@@ -58,8 +61,9 @@ class Stream:
         if time is not None:
             layout = replace(layout, times=[time])
         if observation is None:
-            gap = Batch(encoding.missing(1), layout.offsets)
             unknown_covariates: Any = {name: [None] for name in covariates}
+            values = encoding.conditioned(encoding.missing(1), unknown_covariates, layout)
+            gap = Batch(values, layout.offsets)
             batch = model.with_inputs(gap, unknown_covariates, layout, self._latest)
         else:
             batch = model.encode([observation], layout, after=self._latest)
@@ -75,13 +79,24 @@ class Stream:
 
     def flush(self) -> Floats:
         """The rows of the last `lag` steps, given everything so far. The stream can go on."""
-        return self._filter.pending()
+        return self._by_state(self._filter.pending())
 
     def _push(self, batch: Batch, layout: Layout) -> Floats:
-        parameters = self._model.parameters
-        scores = np.empty((len(batch.values), parameters.n_states))
-        parameters.emission.fill(batch.values, scores)
-        moves = parameters.transitions.moves(batch.offsets, batch.inputs)
+        parameters, encoding = self._model.parameters, self._model.encoding
+        rows, count = batch.values, len(batch.values)
+        if self._lagged is not None:
+            rows = np.concatenate([self._lagged, rows])
+            encoding.look_back(rows, np.array([0, len(rows)]))
+        scores = np.empty((count, parameters.emission.n_histories))
+        parameters.emission.fill(rows[len(rows) - count :], scores)
+        moves = parameters.engine.moves(batch.offsets, batch.inputs)
         due = self._filter.push(scores, moves) if moves else self._filter.push(scores)
         self._latest = layout if len(scores) else self._latest
-        return due
+        self._lagged = rows[-encoding.lags :].copy() if encoding.lags else None
+        return self._by_state(due)
+
+    def _by_state(self, by_history: Floats) -> Floats:
+        count = self._model.parameters.n_states
+        if by_history.shape[1] == count:
+            return by_history
+        return np.asarray(by_history.reshape(-1, by_history.shape[1] // count, count).sum(axis=1))

@@ -49,8 +49,11 @@ class Covariates:
         widths = (1 if levels is None else len(levels) - 1 for levels in self.levels)
         return [name for name, width in zip(self.names, widths, strict=True) for _ in range(width)]
 
-    def matrix(self, steps: Steps, layout: Layout) -> Floats:
-        """A new array, (steps, terms). A missing value or a new level raises, naming its row."""
+    def matrix(self, steps: Steps, layout: Layout, needed: Any = None) -> Floats:
+        """A new array, (steps, terms). A missing value or a new level raises, naming its row.
+
+        `needed(rows)` says which of some rows need a value. The others may hold NaN.
+        """
         width = len(self.terms)
         require_memory(8 * layout.steps * width, f"{width} covariates at {layout.steps:,} steps")
         matrix, term = np.empty((layout.steps, width)), 0
@@ -60,14 +63,16 @@ class Covariates:
         for name, levels, column in zip(self.names, self.levels, columns, strict=True):
             if levels is None:
                 values = to_numbers(column, layout, name).reshape(-1, 1)
-                _refuse(np.isnan(values), "is missing", layout, name)
-                _refuse(np.isinf(values), "is infinite", layout, name)
+                gaps = np.flatnonzero(np.isnan(values))
+                _refuse(np.flatnonzero(np.isinf(values)), "is infinite", layout, name)
                 check_numbers(values, False, layout, [name])
             else:
                 codes = to_codes(column, levels, layout, name)
-                _refuse(codes == MISSING, "is missing", layout, name)
+                gaps = np.flatnonzero(codes == MISSING)
                 values = codes[:, np.newaxis] == np.arange(1, len(levels))
+            _refuse(gaps if needed is None else gaps[needed(gaps)], "is missing", layout, name)
             matrix[:, term : term + values.shape[1]] = values
+            matrix[gaps] = np.nan
             term += values.shape[1]
         return matrix
 
@@ -143,7 +148,7 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _refuse(is_wrong: Any, fault: str, layout: Layout, name: Any) -> None:
-    if is_wrong.any():
+def _refuse(rows: Any, fault: str, layout: Layout, name: Any) -> None:
+    if len(rows):
         cause = f"the covariate {fault}, and every step needs a value; fill it in"
-        raise layout.error(int(is_wrong.argmax()), cause, name)
+        raise layout.error(int(rows[0]), cause, name)

@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.forward_backward import Counts, expected_counts
+from pgm_suite.chain.forward_backward import Collect, Counts, expected_counts
 from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.chain.queries import Impossible, Lattice
 from pgm_suite.chain.sampling import sample_prior
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.estimation import Rules
+from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block, Mask
 from pgm_suite.inputs.batches import Steps
@@ -47,6 +48,11 @@ class Transitions(ABC):
     @abstractmethod
     def table(self) -> "Table":
         """The plain table that is typical of these transitions, and that describes them."""
+
+    @property
+    def is_first_order(self) -> bool:
+        """Whether the next state depends on the present one alone."""
+        return self.order == 1
 
     @property
     def shown(self) -> "Table":
@@ -91,7 +97,15 @@ class Transitions(ABC):
         self, evidence: Evidence, inputs: Inputs, collect: Callable[[int, int, Floats], Any]
     ) -> Counts:
         """The E-step: its own statistics, and the sum of `collect(start, stop, posterior)`."""
-        return expected_counts(self.chain, evidence, collect)
+        if (moves := self.moves(evidence.offsets, inputs)) is None:
+            return expected_counts(self.chain, evidence, collect)
+        collect_edges = self.edge_statistics(evidence.offsets, inputs)
+        found = expected_counts(self.chain, evidence.with_moves(moves), collect, collect_edges)
+        return found._replace(transitions=np.append(found.transitions, found.edge_statistics))
+
+    def edge_statistics(self, offsets: Offsets, inputs: Inputs) -> Collect | None:
+        """What those that vary by step gather from each step's moves, after the table's counts."""
+        return None
 
     def sample(self, offsets: Offsets, inputs: Inputs, rng: np.random.Generator) -> Codes:
         """A new path for each sequence."""
@@ -100,6 +114,14 @@ class Transitions(ABC):
     def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
         """P(state) at the steps after sequences that end in `contexts`: (sequences, steps, K)."""
         return self.table.forecast(contexts, lengths, steps, inputs)
+
+    def ahead(self, count: int, steps: int, inputs: Inputs) -> Floats:
+        """The chance of each move between contexts, at the steps after `count` sequences.
+
+        It is (count, steps, contexts, contexts), and a context's last digit is its state.
+        """
+        moves = self.moves(np.arange(count + 1) * steps, inputs)
+        return matrices_ahead(self.chain, moves, count, steps)
 
     def stream(self, lag: int) -> OnlineFilter:
         return OnlineFilter(self.chain, lag)
@@ -154,3 +176,15 @@ class Transitions(ABC):
     @classmethod
     @abstractmethod
     def from_content(cls, content: dict[str, Any]) -> Self: ...
+
+
+def matrices_ahead(chain: Chain, moves: Moves | None, count: int, steps: int) -> Floats:
+    size, states = chain.states**chain.order, np.arange(chain.states)
+    require_memory(16 * size**2 * (count * steps if moves else 1), "a forecast with lags")
+    contexts, matrix = np.arange(size)[:, np.newaxis], np.zeros((size, size))
+    matrix[contexts, contexts * chain.states % size + states] = np.exp(chain.scores[-size:])
+    if moves is None:
+        return np.broadcast_to(matrix, (count, steps, size, size))
+    moves.fill(0, count * steps, tables := np.zeros((count * steps, 1 + size, size)))
+    own = tables[:, 1:] if moves.probabilities else np.exp(tables[:, 1:])
+    return np.asarray(matrix * own.reshape(count, steps, size, size))

@@ -4,7 +4,6 @@ Arrays over steps are (K, K, steps), so that NumPy's inner loops run along the s
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Self
@@ -12,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.forward_backward import Counts, expected_counts
+from pgm_suite.chain.forward_backward import Collect
 from pgm_suite.chain.moves import Moves
-from pgm_suite.chain.scores import Chain, Evidence
+from pgm_suite.chain.scores import Chain
 from pgm_suite.core import tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
 from pgm_suite.core.parallel import spans
@@ -160,15 +159,8 @@ class Varying(Transitions):
 
     # Learning. The statistics are a table's counts, then each move's gradient and curvature.
 
-    def expected(
-        self, evidence: Evidence, inputs: Inputs, collect: Callable[[int, int, Floats], Any]
-    ) -> Counts:
-        def collect_edges(start: int, stop: int, edges: Floats) -> Floats:
-            return self._derivatives(start, stop, edges, evidence.offsets, inputs)
-
-        varied = evidence.with_moves(self.moves(evidence.offsets, inputs))
-        found = expected_counts(self.chain, varied, collect, collect_edges)
-        return found._replace(transitions=np.append(found.transitions, found.edge_statistics))
+    def edge_statistics(self, offsets: Offsets, inputs: Inputs) -> Collect:
+        return lambda start, stop, edges: self._derivatives(start, stop, edges, offsets, inputs)
 
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
         rows = np.where((earlier := np.roll(states, 1)) < 0, -1, earlier + 1)

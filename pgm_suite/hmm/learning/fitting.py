@@ -10,6 +10,7 @@ from pgm_suite.hmm import settings as hmm_settings
 from pgm_suite.hmm.learning import numbering, outliers
 from pgm_suite.hmm.learning.baum_welch import Corpus, Trainer
 from pgm_suite.hmm.learning.blanks import blank_transitions
+from pgm_suite.hmm.learning.conditioning import Conditioning
 from pgm_suite.hmm.learning.few_labels import refit_if_outvoted
 from pgm_suite.hmm.learning.given import Given, read_init
 from pgm_suite.hmm.learning.kinds import design, for_fewer_rows
@@ -30,6 +31,7 @@ from pgm_suite.inputs.rows import without
 from pgm_suite.inputs.times import uneven_gaps
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions import stacking
+from pgm_suite.transitions.histories import require_few_histories
 from pgm_suite.transitions.rates import Rates
 
 # So many lists of so few floats each are more likely the rows of a table than a batch.
@@ -100,7 +102,9 @@ def prepare(
     if not layout.steps:
         raise InputError("X is empty: there is nothing to learn from")
     form, whole = Form.of(settings, given), steps
-    steps = without(form.covariates, steps, layout)
+    asked = Conditioning.of(settings)
+    regressors = given.encoding.regressors if given.encoding else []
+    steps = without([*form.covariates, *asked.names, *regressors], steps, layout)
     if form.exact and given.emission is None and y is None:
         given = with_states_as_symbols(settings, given, form, steps, layout)
     labels = None if y is None else align(y, layout)
@@ -117,15 +121,21 @@ def prepare(
         stacking.table_shape(len(choices[-1]), max(settings.order, given.order))
 
     if given.emission is not None and given.encoding is not None:
-        encoding, emissions, guessed = given.encoding, [given.emission], False
-        values = encoding.encode(steps, layout)
+        encoding, guessed = given.encoding, False
+        values = encoding.conditioned(encoding.encode(steps, layout), whole, layout)
         if encoding.columns is None and isinstance(steps, dict):
             encoding = replace(encoding, columns=list(steps))
+        emissions = [asked.fitted_to(given.emission, encoding)]
     else:
         chosen = design(steps, layout, settings.emission, settings.symbols, codes is not None)
+        chosen = chosen.conditioned(asked, whole, layout)
         encoding, guessed = chosen.encoding, chosen.has_guessed_kinds
-        values, counts = encoding.encode(steps, layout), list(map(len, choices))
+        values = encoding.conditioned(encoding.encode(steps, layout), whole, layout)
+        counts = list(map(len, choices))
+        if asked.centered:
+            require_few_histories(counts[-1], encoding.lags)
         emissions = chosen.blanks(values, counts, settings.covariance, settings.n_mix)
+    asked.require_used(emissions[0], encoding)
     batch = Batch(values, layout.offsets, codes)
     initial = []
     for states, emission in zip(choices, emissions, strict=True):
@@ -150,7 +160,9 @@ def fit_one(
         )
         blank, notes = initial.parameters, []
         trained = train(blank, corpus, trainer)
-        if "emission" not in given and 0 < corpus.labelled_steps < corpus.steps / 2:
+        are_few = 0 < corpus.labelled_steps < corpus.steps / 2
+        # In the centered form, labelled steps cannot be scored apart from those before them.
+        if are_few and "emission" not in given and not blank.emission.memory:
             if settings.covariance == "auto":
                 emission = for_fewer_rows(blank.emission, corpus.labelled_steps)
                 blank = replace(blank, emission=emission)

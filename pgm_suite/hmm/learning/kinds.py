@@ -1,8 +1,9 @@
 """Choosing the kind of emission for each column of the training data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from pgm_suite.emissions import (
     CustomEmission,
     Gaussian,
     GaussianMixture,
+    LaggedCategorical,
     Multinomial,
     Poisson,
 )
 from pgm_suite.emissions.base import Emission, Values, standardised
 from pgm_suite.emissions.columns import joined, parts_of
+from pgm_suite.emissions.terms import Terms, with_their_terms
 from pgm_suite.errors import InputError
+from pgm_suite.hmm.learning.conditioning import Conditioning, class_for, tied
 from pgm_suite.hmm.learning.guess import guess_kind
 from pgm_suite.hmm.named import names_in, symbols_by_column
 from pgm_suite.hmm.observations import Encoding, Field
@@ -44,34 +48,55 @@ class Design:
     parts: list[tuple[Any, list[int]]]
     encoding: Encoding
     has_guessed_kinds: bool
+    terms: list[Terms | None]
+    """For each part."""
+    shared: Sequence[Any] = ()
+
+    def conditioned(self, asked: Conditioning, steps: Steps, layout: Layout) -> Self:
+        terms = [asked.terms(*part, self.encoding, steps, layout) for part in self.parts]
+        encoding = self.encoding.with_terms([group for _, group in self.parts], terms)
+        return replace(self, encoding=encoding, terms=terms, shared=asked.shared)
 
     def blanks(
         self, values: Values, counts: list[int], covariance: str, n_mix: int
     ) -> list[Emission]:
         """For each number of states, an emission whose states are all alike. All have one form."""
         parts: list[list[Emission]] = []
-        for kind, group in self.parts:
+        groups = [group for _, group in self.parts]
+        places = with_their_terms(groups, self.terms)
+        for (kind, group), terms, columns in zip(self.parts, self.terms, places, strict=True):
             field = self.encoding.fields[group[0]]
             if field.symbols is not None:
                 size = len(field.symbols)
                 what = f"a table of {max(counts):,} states by {size:,} symbols"
-                require_memory(8 * 10 * max(counts) * size, what)
+                require_memory(
+                    8 * 10 * max(counts) * size ** (1 + (terms.lags if terms else 0)), what
+                )
                 unseen = _UNSEEN_IN_ALL_THE_DATA / len(values) if field.is_open else None
-                parts.append([Categorical.blank(count, size, unseen) for count in counts])
+                blank: Any = Categorical.blank
+                if terms:
+                    terms.require_scored(values if values.ndim == 1 else values[:, columns])
+                    blank = partial(LaggedCategorical.blank, lags=terms.lags)
+                parts.append([blank(count, size, unseen) for count in counts])
                 continue
-            own = values if len(self.parts) == 1 else values.take(group, axis=1)
+            rows = values if len(self.parts) == 1 else values.take(columns, axis=1)
+            own = rows[:, : len(group)]
             for number in np.flatnonzero(np.isnan(own[0])):
                 if np.isnan(own[:, number]).all():
                     raise InputError(f"column {self.encoding.names[group[number]]!r} has no values")
             form: list[Any] = []
             if kind is Gaussian:
-                form = [_shape(covariance, own, counts)]
+                form = [_shape(covariance, own, [1] if "variance" in self.shared else counts)]
             elif kind is GaussianMixture:
                 if n_mix > len(own):
                     raise InputError(f"n_mix is {n_mix:,}, and there are only {len(own):,} rows")
                 form = [n_mix, _shape(covariance, own, [count * n_mix for count in counts])]
-            parts.append([kind.blank(own, count, *form) for count in counts])
-        groups = [group for _, group in self.parts]
+            if terms:
+                terms.require_scored(rows)
+                form, kind = [terms, self.shared, *form], class_for(kind, terms)
+            blanks = [kind.blank(rows, count, *form) for count in counts]
+            is_tied = kind is Gaussian and "variance" in self.shared
+            parts.append(list(map(tied, blanks)) if is_tied else blanks)
         return [joined(list(own), groups) for own in zip(*parts, strict=True)]
 
 
@@ -113,7 +138,8 @@ def design(steps: Steps, layout: Layout, emission: Any, symbols: Any, is_labelle
             fields[label] = _field(kind, by_label[label], given[label], label)
         numbers = [labels.index(label) for label in group]
         parts += [(kind, [n]) for n in numbers] if kind is Categorical else [(kind, numbers)]
-    return Design(parts, Encoding([fields[label] for label in labels], names), bool(guessed))
+    encoding = Encoding([fields[label] for label in labels], names)
+    return Design(parts, encoding, bool(guessed), [None] * len(parts))
 
 
 def _class_of(kind: Any, width: int) -> Any:
@@ -188,7 +214,11 @@ def for_fewer_rows(emission: Emission, rows: int) -> Emission:
     """A blank emission, with diagonal covariances where so few rows do not support full ones."""
     parts: list[Emission] = []
     for part, group in parts_of(emission):
-        if isinstance(part, Gaussian) and not _supports_full(rows, len(group), part.n_states):
+        if (
+            isinstance(part, Gaussian)
+            and part.covariance != "tied"
+            and not _supports_full(rows, len(group), part.n_states)
+        ):
             parts.append(part.replace(covariances=part.variances, covariance="diag"))
         else:
             parts.append(part)

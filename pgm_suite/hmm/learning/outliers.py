@@ -37,6 +37,7 @@ def refuse_harmful(
     values = batch.values.copy()
     for column, steps in wild.items():
         values[steps, column] = np.nan
+    model.encoding.look_back(values, batch.offsets)
     tame = replace(batch, values=values)
     fitted, better = model.parameters, refit(tame)
 
@@ -57,7 +58,9 @@ def refuse_harmful(
         f"{batch.values[steps[0], column]:g} is far from all the other values{more}, and hides "
         "their regimes: make it missing if it is a fault or a code for no value; or else add a "
         "state for it, or name the kind of emission to fit as it is",
-        model.encoding.names[column] if model.encoding.columns or values.shape[1] > 1 else None,
+        model.encoding.names[column]
+        if model.encoding.columns or len(model.encoding.fields) > 1
+        else None,
     )
 
 

@@ -31,7 +31,7 @@ def expected(parameters: Parameters, batch: Batch) -> Statistics:
     gather: Callable[[Values, Floats], Any] = emission.statistics
     if isinstance(emission, Categorical) and emission.probabilities.size > _LARGEST_BLOCK_TABLE:
         gather = partial(Tally, emission)
-    moves, log_z, sums, _ = parameters.transitions.expected(
+    moves, log_z, sums, _ = parameters.engine.expected(
         parameters.evidence(batch),
         batch.inputs,
         lambda start, stop, posterior: gather(batch.values[start:stop], posterior),

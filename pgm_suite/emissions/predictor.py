@@ -1,0 +1,391 @@
+"""The linear predictor, intercept + slopes * regressors + lags * earlier values, for any family.
+
+Coefficients are (states, columns, 1 + terms), with the terms in the order of a row's trailing
+columns. Sums over steps are taken over standardised terms, which loses no digits to an offset.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pgm_suite.core import tables
+from pgm_suite.core.estimation import NO_WEIGHT, Rules
+from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.unknowns import Axis, Block, Mask
+from pgm_suite.emissions import predictor_kernels as kernels
+from pgm_suite.emissions.base import Emission, Values, column_means, standardised
+from pgm_suite.emissions.terms import Terms
+from pgm_suite.errors import ModelError
+from pgm_suite.inputs.covariates import Covariates
+from pgm_suite.inputs.labelled_tables import labelled
+from pgm_suite.inputs.vocabulary import Vocabulary
+
+Regressors: TypeAlias = Iterable[Any] | Mapping[Any, Iterable[Any] | None]
+"""Their names, or a dict from each name to its categories, or to None for numbers."""
+
+_RIDGE = 1e-12  # Of the information: a step then leaves alone what collinear terms cannot tell.
+_COLLINEAR = 1e-10  # A term that others explain but for so little of its variance is one of them.
+_ROWS_FOR_TYPICAL = 2**12  # Only conditioning and starts depend on it.
+
+
+class Regressed(Emission):
+    """An emission whose mean follows a linear predictor. A subclass is a family of noise."""
+
+    parameter_names: ClassVar[tuple[str, ...]] = ("intercepts", "slopes", "lags")
+    setting_names: ClassVar[tuple[str, ...]] = ("regressors", "shared", "typical")
+    can_share: ClassVar[tuple[str, ...]] = ("lags",)
+    """Besides the regressors."""
+    is_centered: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        intercepts: ArrayLike,
+        *,
+        lags: ArrayLike | None = None,
+        slopes: ArrayLike | None = None,
+        regressors: Regressors = (),
+        shared: Iterable[Any] = (),
+        typical: ArrayLike | None = None,
+    ) -> None:
+        name = self.parameter_names[0]
+        self.labelled = labelled(**{name: intercepts}, lags=lags, slopes=slopes)
+        given = tables.numbers(name, intercepts, (1, 2))
+        self.intercepts = given.reshape(len(given), -1)
+        n_states, width = self.intercepts.shape
+        self.regressors = _with_levels(regressors)
+        self.shared = [shared] if isinstance(shared, str) else list(shared)
+        self.lags = _by_state("lags", lags, (n_states, -1, width, width))
+        self.slopes = _by_state("slopes", slopes, (n_states, width, self.terms.n_regressors))
+        self.typical = np.array([[0.0], [1.0]]).repeat(self.terms.width, axis=1)
+        """The mean and the standard deviation of each term, in the data that it learned from."""
+        if typical is not None:
+            self.typical = tables.shaped("typical", typical, self.typical.shape, signed=True)
+            tables.require("typical[1]", self.typical[1], self.typical[1] > 0, "must be positive")
+        if unknown := [n for n in self.shared if n not in (*self.can_share, *self.regressors)]:
+            raise ModelError(f"cannot share {unknown[0]!r}, which this emission does not have")
+        if np.ptp(self.coefficients[..., self._is_shared], axis=0).any():
+            raise ModelError(f"what is shared, {self.shared}, must be the same in every state")
+
+    @classmethod
+    def _flat(cls, levels: Floats, terms: Terms, shared: list[Any], **own: Any) -> Self:
+        """One state, in which no term has any effect."""
+        width, covariates = terms.n_columns, terms.regressors
+        pairs = zip(covariates.names, covariates.levels, strict=True)
+        return cls(
+            levels[np.newaxis],
+            lags=np.zeros((1, terms.lags, width, width)),
+            slopes=np.zeros((1, width, terms.n_regressors)),
+            regressors={name: categories and categories.names for name, categories in pairs},
+            shared=[name for name in shared if name in (*cls.can_share, *covariates.names)],
+            **own,
+        )
+
+    def _pooled(self, values: Values, n_states: int) -> Self:
+        """From one state, to several that are all fitted to the data as a whole."""
+        rows, one = self._some_rows(values), self.adapted(values)
+        one = one.started(rows, np.zeros(len(rows), np.int32), np.random.default_rng(0))
+        return one.reordered(np.zeros(n_states, np.intp))
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.intercepts.shape[1])
+
+    @cached_property
+    def terms(self) -> Terms:  # type: ignore[override]
+        names, categories = list(self.regressors), self.regressors.values()
+        levels = [None if own is None else Vocabulary.given(own, "level") for own in categories]
+        covariates = Covariates(names, levels)
+        return Terms(self.domain, self.n_columns, self.lags.shape[1], covariates, self.is_centered)
+
+    # The predictor.
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """(states, columns, 1 + terms)"""
+        return _side_by_side(self.intercepts, self.slopes, self.lags)
+
+    @property
+    def _by_history(self) -> Floats:
+        """The coefficients of a row's trailing columns, for each column of `fill`'s scores."""
+        return self.coefficients
+
+    @cached_property
+    def _standard(self) -> Floats:
+        """Those, for standardised terms."""
+        return np.ascontiguousarray(self._by_history @ self._to_standard)
+
+    @cached_property
+    def _to_standard(self) -> Floats:
+        basis = np.diag(np.append(1.0, self.typical[1]))
+        basis[1:, 0] = self.typical[0]
+        return basis
+
+    def predictor(self, values: Values) -> Floats:
+        """(states, columns, steps), with NaN in the rows that are given and not scored."""
+        out = np.empty((*self._standard.shape[:2], len(values)))
+        tile = kernels.lines("terms", self._standard.shape[2])
+        kernels.predict(np.ascontiguousarray(values), self.typical, self._standard, tile, out)
+        return out
+
+    def simulate(
+        self, values: Values, states: Codes, offsets: Offsets, rng: np.random.Generator
+    ) -> Values:
+        drawn = values[:, : self.n_columns].copy()
+        pushes = self._without_lags(values, states) + self._noise(states, rng)
+        counting = rng if self.domain == "counts" else None
+        kernels.run_forward(drawn, offsets, states, pushes, self.lags, self._rests(), counting)
+        return unless_exploded(drawn)
+
+    @abstractmethod
+    def _noise(self, states: Codes, rng: np.random.Generator) -> Floats:
+        """What chance adds to the predictor. For counts, that is before the Poisson draw."""
+
+    def _without_lags(self, values: Values, states: Codes) -> Floats:
+        """The intercept and the regressors' part, at each step in its own state."""
+        regressors = values[:, self.n_columns : self.n_columns + self.terms.n_regressors]
+        part: Floats = self.intercepts[states]
+        for term, regressor in enumerate(regressors.T):
+            part += self.slopes[states, :, term] * regressor[:, np.newaxis]
+        return part
+
+    def _rests(self) -> Floats:
+        """Where a sample starts from: each state's own level, or the typical one if it has none."""
+        width, count = self.n_columns, self.terms.n_regressors
+        rests = np.zeros((self.n_states, width))
+        if self.terms.lags:
+            pulls = self.lags.sum(axis=1)
+            settles = np.abs(np.linalg.eigvals(pulls)).max(axis=1) < 1
+            pushes = self.intercepts + self.slopes @ self.typical[0, :count]
+            rests[:] = self.typical[0, count : count + width]
+            settled = np.linalg.solve(np.eye(width) - pulls[settles], pushes[settles, :, None])
+            rests[settles] = settled[..., 0]
+        return np.maximum(rests, 0) if self.domain == "counts" else rests
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        raise ModelError("a regression's steps depend on more than their states: use HMM.sample")
+
+    # Learning.
+
+    def adapted(self, values: Values) -> Self:
+        terms = self._some_rows(values)[:, self.n_columns :]
+        means = column_means(terms)
+        spreads = np.sqrt(column_means((terms - means) ** 2))
+        varies = spreads > 1e-13 * np.abs(means)  # Beyond the rounding of the mean.
+        typical = np.array([means, np.where(varies, spreads, np.maximum(np.abs(means), 1))])
+        return self._with(typical=typical)
+
+    def _some_rows(self, values: Values) -> Values:
+        """Scored ones, spread over the data at no regular interval, which could hide a season."""
+        if len(values) > _ROWS_FOR_TYPICAL:
+            chosen = np.random.default_rng(0).integers(len(values), size=_ROWS_FOR_TYPICAL)
+            if (scored := self.terms.scored(few := values[chosen])).mean() > 0.1:
+                return np.asarray(few[scored])
+        self.terms.require_scored(values)
+        return np.asarray(values[self.terms.scored(values)])
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        """States differ in their levels, in their residuals, or in how those follow the terms."""
+        width, residuals = self.n_columns, standardised(self._residuals(values))
+        switches = ~self._is_shared[1:]
+        terms = standardised(values[:, width : width + len(switches)][:, switches])
+        mixes = rng.standard_normal((width, terms.shape[1])) if width > 1 else 1.0
+        leanings = standardised(terms * (residuals @ mixes if width > 1 else residuals))
+        return np.hstack([standardised(values[:, :width]), residuals, leanings])
+
+    @abstractmethod
+    def _residuals(self, values: Values) -> Floats:
+        """Each value less the states' average prediction, on a scale with even noise."""
+
+    def _scoring_sums(self, values: Values, derivatives: Floats) -> Floats:
+        """From the weighted slope and minus the curvature of each step's score in its predictor.
+
+        `derivatives` is (2, states, columns, steps), with 0 for a cell that is not scored.
+        """
+        *rows, size = self._standard.shape
+        sums = np.zeros((*rows, size + 1, size))
+        tiles = kernels.lines("terms", size), kernels.lines("weights", 2)
+        values = np.ascontiguousarray(values)
+        kernels.add_scoring_sums(values, self.typical, derivatives, *tiles, sums)
+        return sums
+
+    def _newton_step(
+        self, pulls: Floats, information: Floats, precisions: Floats, rules: Rules
+    ) -> Floats:
+        """The change in the coefficients that weighted least squares makes.
+
+        `pulls` is (states, columns, 1 + terms). `information` is a matrix for each state, or for
+        each state and column; `precisions` (states, columns, columns) weighs the columns. Each
+        state's own coefficients are eliminated, which leaves a small system for the shared ones.
+        """
+        free, (n_states, width, size) = self._free(rules), pulls.shape
+        own, common = free & ~self._is_shared, free.all(axis=0) & self._is_shared
+        # Where an intercept is fixed, the terms must turn about 0 and not about their means.
+        turned = np.tile(np.eye(size), (n_states, 1, 1, 1))
+        turned[~free[:, 0], 0, 1:, 0] = self.typical[0] / self.typical[1]
+        information, pulled = turned @ information @ turned.mT, turned @ pulls[..., np.newaxis]
+        rows, columns = own[:, None, :, None], own[:, None, None, :]
+        inverse = np.linalg.inv(ridged(information * rows * columns)) * rows
+        step = inverse @ pulled
+        if count := np.count_nonzero(common):
+            follows = np.eye(size)[:, common] - inverse @ information[..., common]
+            left = np.broadcast_to(
+                follows.mT @ information @ follows, (n_states, width, count, count)
+            )
+            system = np.einsum("kde,kdpq->dpeq", precisions, left).reshape(width * count, -1)
+            target = (precisions @ (follows.mT @ pulled)[..., 0]).sum(axis=0)
+            step += follows @ solved(system, target.ravel()).reshape(width, count, 1)
+        change: Floats = (turned.mT @ step)[..., 0] / np.append(1.0, self.typical[1])
+        change[..., 0] -= change[..., 1:] @ self.typical[0]
+        return change * free[:, np.newaxis]
+
+    @cached_property
+    def _is_shared(self) -> Mask:
+        sources = [name in self.shared for name in self.terms.regressors.sources]
+        lags = ["lags" in self.shared] * (self.terms.lags * self.n_columns)
+        return np.array([False, *sources, *lags])
+
+    def _free(self, rules: Rules) -> Mask:
+        """(states, 1 + terms). What is shared is fixed if it is in any state."""
+        by_name = [np.broadcast_to(rules.free(name, 1), self.n_states) for name in self._linear]
+        counts = [1, self.terms.n_regressors, self.terms.lags * self.n_columns]
+        free = np.repeat(by_name, counts, axis=0).T
+        return np.where(self._is_shared, free.all(axis=0), free)
+
+    @property
+    def _linear(self) -> tuple[str, ...]:
+        return self.parameter_names[:3]
+
+    def _with(self, coefficients: Floats | None = None, **changes: Any) -> Self:
+        """As `replace`, without the checks, which would cost more than an update."""
+        changed = object.__new__(type(self))
+        vars(changed).update(self.arguments | changes, terms=self.terms, _is_shared=self._is_shared)
+        arrays = (self.intercepts, self.slopes, self.lags)
+        changed.intercepts, changed.slopes, changed.lags = (
+            arrays if coefficients is None else self._apart(coefficients)
+        )
+        return changed
+
+    def _apart(self, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
+        """The intercepts, the slopes and the lags."""
+        (n_states, width, _), first = coefficients.shape, 1 + self.terms.n_regressors
+        lags = coefficients[..., first:].reshape(n_states, width, self.terms.lags, width)
+        slopes = coefficients[..., 1:first]
+        return coefficients[..., 0].copy(), slopes.copy(), lags.swapaxes(1, 2).copy()
+
+    # The coefficients as blocks: the intercepts, the slopes that switch, the shared ones, the lags.
+
+    def _coefficient_blocks(self, rules: Rules, spreads: Floats) -> list[Block]:
+        """`spreads` (states, columns) is the noise of one step, on the predictor's scale."""
+        free = np.broadcast_to(self._free(rules)[:, np.newaxis], self.coefficients.shape)
+        labels = np.array([*self.terms.regressors.terms, None], object)[:-1]
+        is_shared, lags = self._is_shared[1 : 1 + len(labels)], range(1, self.terms.lags + 1)
+        by_lag: tuple[Axis, ...] = (lags, "column", "column")
+        described: list[tuple[str, tuple[Axis, ...]]] = [
+            (self._linear[0][:-1], ("state", "column")),
+            ("slope", ("state", "column", list(labels[~is_shared]))),
+            ("slope", ("column", list(labels[is_shared]))),
+            ("lag", by_lag if "lags" in self.shared else ("state", *by_lag)),
+        ]
+        arrays = self.coefficients, free, spreads[..., np.newaxis] / self._sizes
+        parts = [self._in_blocks(array, lambda rows: rows[0]) for array in arrays]
+        return [
+            Block(name, values, "real", axes, chosen, unit)
+            for (name, axes), values, chosen, unit in zip(described, *parts, strict=True)
+        ]
+
+    @property
+    def _term_means(self) -> Floats:
+        """Of what each coefficient multiplies."""
+        return np.asarray(self.typical[0])
+
+    @property
+    def _sizes(self) -> Floats:
+        means = self._term_means
+        return np.append(1.0, np.hypot(means, self.typical[1, : len(means)]))
+
+    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
+        """Each term, less its regression on those before it. The shared ones come last."""
+        means, count = self._term_means, len(self._term_means)
+        terms = self._some_rows(values)[:, self.n_columns : self.n_columns + count]
+        terms = (terms - self.typical[0, :count]) / self.typical[1, :count]
+        terms = np.column_stack([np.ones(len(terms)), terms])
+        order = np.ix_(*[np.argsort(self._is_shared, kind="stable")] * 2)
+        products = terms.T @ terms / len(terms) * self._are_tangled + _COLLINEAR * np.eye(count + 1)
+        moves = np.empty_like(products)
+        moves[order] = np.linalg.inv(np.linalg.cholesky(products[order]))
+        moves[:, 1:] /= self.typical[1, :count]
+        moves[:, 0] -= moves[:, 1:] @ means
+        change = (self._from_blocks(moved) - self.coefficients) * self._sizes @ moves
+        return self._in_blocks(self.coefficients + change, lambda rows: rows[0]) + moved[4:]
+
+    @property
+    def _are_tangled(self) -> bool | Mask:
+        """Which pairs of coefficients can stand in for each other."""
+        return True
+
+    def _in_blocks(self, array: NDArray[Any], pooled: Any) -> list[NDArray[Any]]:
+        intercepts, slopes, lags = self._apart(array)
+        is_shared = self._is_shared[1 : 1 + slopes.shape[2]]
+        lags = pooled(lags) if "lags" in self.shared else lags
+        return [intercepts, slopes[..., ~is_shared], pooled(slopes[..., is_shared]), lags]
+
+    def _from_blocks(self, values: list[Floats]) -> Floats:
+        slopes, is_shared = self.slopes.copy(), self._is_shared[1 : 1 + self.slopes.shape[2]]
+        slopes[..., ~is_shared], slopes[..., is_shared] = values[1:3]
+        return _side_by_side(values[0], slopes, np.broadcast_to(values[3], self.lags.shape))
+
+    def _block_gradients(self, slopes: Floats) -> list[Floats]:
+        """From the gradient in every state's coefficients."""
+        return self._in_blocks(slopes, lambda rows: rows.sum(axis=0))
+
+
+def symmetric(lower: Floats) -> Floats:
+    return lower + np.tril(lower, -1).mT
+
+
+def ridged(information: Floats) -> Floats:
+    ridge = _RIDGE * information.max(axis=(-2, -1), keepdims=True) + NO_WEIGHT
+    return np.asarray(information + ridge * np.eye(information.shape[-1]))
+
+
+def solved(system: Floats, target: Floats) -> Floats:
+    """Normal equations whose unknowns are in any units."""
+    scales = np.sqrt(np.where(system.diagonal() > 0, system.diagonal(), 1))
+    scaled = np.linalg.solve(ridged(system / np.outer(scales, scales)), target / scales)
+    return np.asarray(scaled / scales)
+
+
+def unless_exploded(drawn: Floats) -> Floats:
+    if not np.isfinite(drawn).all():
+        raise ModelError("the lags are explosive, and the simulated values overflowed")
+    return drawn
+
+
+def _side_by_side(intercepts: Floats, slopes: Floats, lags: Floats) -> Floats:
+    by_column = lags.swapaxes(1, 2).reshape(*intercepts.shape, -1)
+    return np.concatenate([intercepts[..., np.newaxis], slopes, by_column], axis=2)
+
+
+def _with_levels(regressors: Regressors) -> dict[Any, list[Any] | None]:
+    if not isinstance(regressors, Mapping):
+        return dict.fromkeys([regressors] if isinstance(regressors, str) else regressors)
+    return {name: None if own is None else list(own) for name, own in regressors.items()}
+
+
+def _by_state(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    """An array of this shape, which may be given without its axes of length 1. -1 is any length."""
+    array = np.zeros((shape[0], 0)) if given is None else np.array(given, object)
+    array = tables.numbers(name, given) if array.size else np.zeros((shape[0], 0))
+    known = np.prod([length for length in shape if length != -1])
+    full = tuple(array.size // known if length == -1 else length for length in shape)
+    if not array.size + np.prod(full):
+        return np.zeros(full)
+    if [n for n in array.shape if n != 1] != [n for n in full if n != 1]:
+        axes = "states, lags, columns, columns" if name == "lags" else "states, columns, terms"
+        wanted = tuple("any" if length == -1 else length for length in shape)
+        raise ModelError(f"{name} must have shape ({axes}) = {wanted}, not {array.shape}")
+    return array.reshape(full)
