@@ -26,8 +26,7 @@ class CenteredRegression(Regression):
 
     A step's level is means[state] + slopes[state] * regressors. The rest is as in `Regression`.
 
-    >>> gnp = CenteredRegression([-0.4, 1.2], [0.6, 0.6], lags=[[0.1, -0.2]] * 2, shared=["lags"])
-    >>> gnp.means.tolist()
+    >>> CenteredRegression([-0.4, 1.2], [0.6, 0.6], lags=[[0.1, -0.2]] * 2).means.tolist()
     [[-0.4], [1.2]]
     """
 

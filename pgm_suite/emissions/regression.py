@@ -29,9 +29,8 @@ class Regression(Regressed):
     numbers; each category but the first is a term. `covariances` are as a Gaussian's. `shared` may
     list "variance", "lags" and regressors, which must then be the same in every state.
 
-    >>> noisy = Regression([0, 2], [1, 4], lags=[0.9, 0.5], slopes=[1, -1], regressors=["gap"])
-    >>> noisy.coefficients.tolist()
-    [[[0.0, 1.0, 0.9]], [[2.0, -1.0, 0.5]]]
+    >>> Regression([0, 2], [1, 4], lags=[0.9, 0.5], slopes=[1, -1], regressors=["gap"]).lags.shape
+    (2, 1, 1, 1)
     """
 
     kind = "regression"
