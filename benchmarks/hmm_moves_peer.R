@@ -12,8 +12,9 @@ fit_once <- if (arguments[1] == "depmixS4") function() {
   as.numeric(logLik(fitted))
 } else function() {
   # Without fnscale, optim overflows on large data.
-  fitted <- msm(state ~ time, subject = id, data = rows, qmatrix = 0.2 * (1 - diag(3)),
-                hessian = FALSE, control = list(fnscale = nrow(rows)))
+  fitted <- suppressWarnings(  # It warns that it has no Hessian.
+    msm(state ~ time, subject = id, data = rows, qmatrix = 0.2 * (1 - diag(3)),
+        hessian = FALSE, control = list(fnscale = nrow(rows))))
   as.numeric(logLik(fitted))
 }
 

@@ -19,6 +19,7 @@ ROW = {"s": "yes", "n": 4, "a": 3, "b": 2, "x": 5, "y": 2, "z": 6}
 TOKENS = [{"word": "bo", "title": True}, {"word": "left"}]
 WORDS = ["Port", "Kalina-2", "gave", "Rusoson", "it’s"]
 CALLS = {"John": "yes", "Mary": "yes"}
+VISITS = pd.DataFrame({"seen": [0, 1], "site": ["a", "b"]}, [0.5, 2.5])
 QUESTIONS = {
     "crf": (lambda crf: crf.decode(TOKENS)[0][1], -0.387161),
     "decision_network": (lambda party: party.solve().expected_utility, 70.9),
@@ -28,6 +29,9 @@ QUESTIONS = {
     ),
     "dynamic_network": (lambda pump: pump.score(pd.DataFrame({"Noise": ["loud"]})), np.log(0.135)),
     "hmm_columns": (lambda hmm: hmm.score([ROW] * 3), -20.831779),
+    "hmm_logits": (lambda hmm: hmm.score(VISITS), np.log(2 / 3 * 0.25)),
+    "hmm_rates": (lambda hmm: hmm.score(VISITS), np.log(0.3) - 0.6),
+    "hmm_stationary": (lambda hmm: hmm.score([1]), np.log(1 / 3)),
     "hmm_start": (lambda hmm: hmm.score([5.0]), -0.589565),
     "hmm_symbols": (lambda hmm: hmm.score(["the", "fox", "naps"]), -4.777596),
     "markov_chain": (lambda sky: sky.stationary()["sun"], 0.8),

@@ -123,7 +123,8 @@ class Categorical(Symbolic):
         table = estimation.estimated(counts, self.probabilities, rules)
         unseen = self.unseen
         if unseen is not None and (rules.interpolate or rules.pseudo_count):
-            unseen = rules.hold("probabilities", unseen, _unseen(counts, rules))
+            learned = rules.hold("unseen", unseen, _unseen(counts, rules))
+            unseen = rules.hold("probabilities", unseen, learned)
         return type(self)(rules.hold("probabilities", self.probabilities, table), unseen)
 
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:

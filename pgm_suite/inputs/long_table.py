@@ -43,7 +43,7 @@ def read_frame(frame: Any, by: Any, time: Any, values: Any) -> tuple[Steps, Layo
         by_date = index_order(frame.index if order is None else frame.index[order], offsets)
         order = order if by_date is None else by_date if order is None else order[by_date]
 
-    clock = _column(frame, clocks[0]) if clocks else None
+    clock = _column(frame, clocks[0]).copy() if clocks else None
     shape: BatchShape = "joined" if keys else "single"
     layout = Layout(offsets, shape, index=frame.index, order=order, ids=ids, times=clock)
     layout = replace(layout, has_finer_times=len(clocks) > 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import Offsets
 from pgm_suite.inputs.batches import Flat, Steps, flatten, take_steps
-from pgm_suite.inputs.columns import Coded, Column
+from pgm_suite.inputs.columns import Coded, Column, taken
 from pgm_suite.inputs.forms import Data, Lengths, Name
 from pgm_suite.inputs.long_table import read_frame
 from pgm_suite.inputs.regular import with_gaps_filled
@@ -82,11 +82,12 @@ class Sequences(Flat):
         if isinstance(number, slice):
             return [self[each] for each in range(len(self))[number]]
         number = range(len(self))[operator.index(number)]
-        steps = take_steps(self.steps, np.arange(*self.layout.offsets[number : number + 2]))
+        own = np.arange(*self.layout.offsets[number : number + 2])
+        steps = take_steps(self.steps, own)
         part = self.layout.part(number)
         index = part.index if part.order is None else part.index[part.order]
         if self.layout.is_real is not None:
-            index = self.layout.times[self.layout.order][slice(*self.layout.offsets[number:][:2])]
+            index = self.layout.times[taken(self.layout.order, own)]
         if index is None and not isinstance(steps, dict):
             return _values(steps)
         import pandas as pd

@@ -17,18 +17,21 @@ _EVEN = 1.15  # The longest gap over the shortest. Months differ by 11%, and day
 def step_times(layout: Layout) -> NDArray[Any] | None:
     """Numbers, datetime64 in UTC or timedelta64, by step. None if the data does not say."""
     if layout.times is not None:
-        return None if layout.has_finer_times else taken(as_times(layout.times), layout.order)
+        times = None if layout.has_finer_times else as_times(layout.times)
+        return None if times is None else taken(times, layout.order)
     if layout.index is None or not layout.steps:
         return None
     index = layout.row_index.get_level_values(-1)
     if index.dtype.kind not in "iuf":
         dates = as_dates(index)
         return None if dates is None else taken(as_times(dates), layout.order)
-    are_unnamed_integers = index.dtype.kind != "f" and index.name is None
-    if are_unnamed_integers and (layout.is_long_table or hasattr(index, "step")):
-        return None  # They number the rows.
-    times: NDArray[Any] = taken(as_times(index), layout.order)
-    return None if are_unnamed_integers and (_gaps(times, layout) == 1).all() else times
+    may_number_rows = index.dtype.kind != "f" and index.name is None
+    if may_number_rows and (layout.is_long_table or hasattr(index, "step")):
+        return None
+    times = taken(as_times(index), layout.order)
+    gaps = _gaps(times, layout)
+    names_sequences = len(gaps) and not gaps.any()
+    return None if names_sequences or (may_number_rows and (gaps == 1).all()) else times
 
 
 def as_times(values: Any) -> NDArray[Any] | None:
@@ -104,7 +107,7 @@ def uneven_gaps(layout: Layout) -> str | None:
     if times is None or not len(gaps := _gaps(times, layout)):
         return None
     least, most = gaps.min(), gaps.max()
-    if not 0 <= _EVEN * least < most:
+    if not 0 < _EVEN * least < most:
         return None
     if times.dtype.kind == "M" and round(least) == 1:  # Markets close at weekends.
         days = np.asarray(local_dates(times, layout).tz_localize(None), "datetime64[D]")

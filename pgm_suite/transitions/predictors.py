@@ -15,6 +15,9 @@ from pgm_suite.inputs.layout import Layout
 
 INTERCEPT = "intercept"
 
+_SAMPLED = 4096  # Steps, which are enough for a median.
+_WILD = 1000.0  # Times the usual distance from the median: further than incomes or rainfall go.
+
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
@@ -34,14 +37,8 @@ class Predictors:
 
     @classmethod
     def learn(cls, covariates: Covariates, steps: Steps, layout: Layout) -> Self:
-        columns = covariates.matrix(steps, layout).T.copy()
-        lowest, ranges = columns.min(axis=1), np.ptp(columns, axis=1)
-        varies = ranges > 0
-        # Between 0 and 1 no square overflows or vanishes, and a constant is its own mean exactly.
-        columns -= lowest[:, np.newaxis]
-        columns /= np.where(varies, ranges, 1.0)[:, np.newaxis]
-        spreads = np.where(varies, ranges * columns.std(axis=1), 1.0)
-        return cls(covariates, lowest + ranges * columns.mean(axis=1), spreads)
+        moments = list(map(_mean_and_spread, covariates.matrix(steps, layout).T))
+        return cls(covariates, *np.reshape(moments, (-1, 2)).T.copy())
 
     @property
     def count(self) -> int:
@@ -82,3 +79,16 @@ class Predictors:
         tables.require("spreads", spreads, spreads > 0, "it must be above 0")
         means = tables.shaped("means", content["means"], shape, signed=True)
         return cls(covariates, means, spreads)
+
+
+def _mean_and_spread(values: Floats) -> tuple[float, float]:
+    """Wild values are drawn in first, or they would make all the others look alike."""
+    some = values[:: len(values) // _SAMPLED + 1]
+    middle = np.median(some)
+    distances = np.abs(some[some != middle] - middle)
+    # In units of the usual distance, no square overflows or vanishes.
+    usual = np.median(distances) if len(distances) else np.abs(values - middle).max()
+    if not usual:
+        return middle, 1.0
+    tame = ((values - middle) / usual).clip(-_WILD, _WILD)
+    return middle + usual * tame.mean(), usual * tame.std()

@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block, ratio
-from pgm_suite.errors import ModelError
+from pgm_suite.errors import ModelError, TooLargeError
 from pgm_suite.transitions.base import Inputs, Transitions
+from pgm_suite.transitions.stacking import levels
 from pgm_suite.transitions.table import Table
+
+_MOST_CONTEXTS = 256  # Every iteration costs their cube.
 
 
 class Equilibrium:
@@ -68,36 +71,66 @@ def require_irreducible(allowed: NDArray[np.bool_]) -> None:
 
 
 class Stationary(Transitions):
-    """A first-order table whose start follows from its matrix."""
+    """A table whose start, and any other opening tables, follow from its matrix."""
 
     kind = "stationary"
-    order = 1
     has_exact_update = False
     is_stationary = True
 
-    def __init__(self, matrix: Floats) -> None:
-        self.matrix, self.n_states = matrix, len(matrix)
+    def __init__(self, matrix: Floats, order: int = 1) -> None:
+        self.matrix, self.order, self.n_states = matrix, order, matrix.shape[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.matrix,)  # Leaves out the cached chain.
+        return type(self), (self.matrix, self.order)  # Leaves out the cached chain.
 
     @classmethod
     def like(cls, table: Table) -> Self:
-        if table.order != 1:
-            raise ModelError(f"start='stationary' cannot be combined with order={table.order}")
-        require_irreducible(table.matrix > 0)
-        return cls(table.matrix)
+        if table.order > 1 and table.n_states**table.order > _MOST_CONTEXTS:
+            raise TooLargeError(
+                f"start='stationary' is limited to {_MOST_CONTEXTS} contexts, and order "
+                f"{table.order} over {table.n_states} states has more; use start='auto'"
+            )
+        stationary = cls(table.matrix, table.order)
+        if not table.matrix.all():
+            require_irreducible(stationary._between_contexts > 0)
+        return stationary
 
     @cached_property
     def table(self) -> Table:
-        return Table(np.vstack([self._equilibrium.shares, self.matrix]), 1)
+        opening = [own / own.sum(axis=1, keepdims=True) for own in self._marginals]
+        return Table(np.vstack([*opening, self.matrix]), self.order)
+
+    @property
+    def _next_contexts(self) -> NDArray[np.intp]:
+        return np.arange(self.matrix.size).reshape(self.matrix.shape) % len(self.matrix)
+
+    @property
+    def _between_contexts(self) -> Floats:
+        moves = np.zeros((len(self.matrix),) * 2)
+        np.put_along_axis(moves, self._next_contexts, self.matrix, axis=1)
+        return moves
 
     @cached_property
     def _equilibrium(self) -> Equilibrium:
-        return Equilibrium(self.matrix)
+        return Equilibrium(self._between_contexts)
+
+    @cached_property
+    def _marginals(self) -> list[Floats]:
+        """The joint distribution of the first 1, 2, ... states, each shaped as its table is."""
+        shares, count = self._equilibrium.shares, self.n_states
+        return [shares.reshape(count**known, count, -1).sum(axis=2) for known in range(self.order)]
+
+    def _gains(self, statistics: Floats) -> Floats:
+        """The gradient of the opening steps' log-likelihood in the log of each move."""
+        shares, slopes = self._equilibrium.shares, np.zeros(len(self.matrix))
+        for counts, own in zip(levels(statistics, self.order), self._marginals, strict=False):
+            by_entry = counts / own - (counts.sum(axis=1) / own.sum(axis=1))[:, np.newaxis]
+            slopes += by_entry.repeat(len(slopes) // own.size)
+        gains = self._equilibrium.gradient(slopes * shares)
+        return np.take_along_axis(gains, self._next_contexts, axis=1)
 
     def started_from(self, table: Table) -> Self:
-        return self.like(table)
+        return self.like(table.lifted(self.order))
 
     def labelled_statistics(self, states: Codes, offsets: Offsets, inputs: Inputs) -> Floats:
         return self.table.labelled_statistics(states, offsets, inputs)
@@ -110,27 +143,28 @@ class Stationary(Transitions):
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         """Baum-Welch's update, with each count scaled by what the start gains from that move."""
-        if rules.interpolate:
-            return type(self)(self.table.updated(statistics, rules).matrix)
-        counts = (statistics[1:] + rules.pseudo_count) * (self.matrix > 0)
-        expected = self.matrix * counts.sum(axis=1, keepdims=True)
-        gains = self._equilibrium.gradient(statistics[0])
-        gains -= self.matrix * gains.sum(axis=1, keepdims=True)
-        weights = self.matrix * ratio(counts + gains.clip(0), expected - gains.clip(None, 0))
-        moved = self.table.updated(np.vstack([statistics[0], weights]), Rules(fixed=rules.fixed))
-        return type(self)(moved.matrix)
+        if not rules.interpolate:
+            gains, statistics = self._gains(statistics), statistics.copy()
+            gains -= self.matrix * gains.sum(axis=1, keepdims=True)
+            moves = statistics[-len(self.matrix) :]
+            counts = (moves + rules.pseudo_count) * (self.matrix > 0)
+            expected = self.matrix * counts.sum(axis=1, keepdims=True)
+            moves[:] = self.matrix * ratio(counts + gains.clip(0), expected - gains.clip(None, 0))
+            rules = Rules(fixed=rules.fixed)
+        return type(self)(self.table.updated(statistics, rules).matrix, self.order)
 
     def blocks(self, rules: Rules) -> list[Block]:
-        return self.table.blocks(rules)[1:]
+        return self.table.blocks(rules)[-1:]
 
     def with_blocks(self, values: list[Floats]) -> Self:
-        return type(self)(values[0])
+        return type(self)(values[0].reshape(self.matrix.shape), self.order)
 
     def gradient(self, statistics: Floats) -> list[Floats]:
-        return [ratio(statistics[1:] + self._equilibrium.gradient(statistics[0]), self.matrix)]
+        counts = statistics[-len(self.matrix) :] + self._gains(statistics)
+        return [ratio(counts, self.matrix).reshape((self.n_states,) * (self.order + 1))]
 
     def reordered(self, states: NDArray[np.intp]) -> Self:
-        return type(self)(self.matrix[np.ix_(states, states)])
+        return type(self)(self.table.reordered(states).matrix, self.order)
 
     def to_content(self) -> dict[str, Any]:
         return self.table.to_content()

@@ -4,8 +4,10 @@ Arrays over steps are (K, K, steps), so that NumPy's inner loops run along the s
 """
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.scores import Chain
 from pgm_suite.core import tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
+from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, first_steps
 from pgm_suite.core.unknowns import Block, Mask, ratio
@@ -28,6 +31,8 @@ from pgm_suite.transitions.stationary import Equilibrium, require_irreducible
 from pgm_suite.transitions.table import Table
 
 _NUMBERS_AT_ONCE = 2**15  # In each array over steps, so that the few in use stay in cache.
+_FEWEST_AT_ONCE = 64  # Enough to fill the vectors.
+_STEEP = 10.0  # For a standard deviation of the covariate: a factor of 20,000.
 _RIDGE = 1e-10  # Relative. It lets a step be found where covariates are constant or collinear.
 
 
@@ -115,8 +120,13 @@ class Varying(Transitions):
 
     @property
     def remarks(self) -> list[str]:
-        names = ", ".join(map(str, self.covariates))
-        return [f"moves depend on {names}; these hold at the covariates' means"] if names else []
+        if not (names := ", ".join(map(str, self.covariates))):
+            return []
+        is_steep = np.abs(self.coefficients[..., 1:]).max(axis=(0, 1)) > _STEEP
+        return [f"moves depend on {names}; these hold at the covariates' means"] + [
+            f"{term} all but decides a move, so the data may set no upper limit on its coefficient"
+            for term in compress(self.predictors.labels[1:], is_steep)
+        ]
 
     def read(
         self, steps: Steps, layout: Layout, recorded: Mask | None, after: Layout | None = None
@@ -142,6 +152,9 @@ class Varying(Transitions):
 
     def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
         count, moves = len(contexts), self.moves(np.arange(len(contexts) + 1) * steps, inputs)
+        require_memory(
+            16 * count * steps * self.allowed.size, f"tables for {count * steps:,} steps"
+        )
         ahead = np.zeros((count, steps, 1 + self.n_states, self.n_states))
         moves.fill(0, count * steps, ahead.reshape(-1, *ahead.shape[2:]))
         ahead[lengths == 0, 0, 1:] = ahead[lengths == 0, 0, :1]
@@ -150,9 +163,15 @@ class Varying(Transitions):
             forecasts[:, step] = contexts = np.einsum("ni,nij->nj", contexts, ahead[:, step, 1:])
         return forecasts
 
-    def _parts(self, start: int, stop: int, offsets: Offsets, inputs: Inputs) -> Any:
+    @property
+    def _steps_at_once(self) -> int:
+        return max(_NUMBERS_AT_ONCE // self.allowed.size, _FEWEST_AT_ONCE)
+
+    def _parts(
+        self, start: int, stop: int, offsets: Offsets, inputs: Inputs
+    ) -> Iterator[tuple[slice, Inputs, Offsets]]:
         """Some steps in small parts: each one's slice of them, its inputs and its first steps."""
-        for low, high in spans(stop - start, _NUMBERS_AT_ONCE // self.allowed.size + 64):
+        for low, high in spans(stop - start, self._steps_at_once):
             own = {name: column[start + low : start + high] for name, column in inputs.items()}
             firsts = offsets[slice(*offsets.searchsorted([start + low, start + high]))]
             yield slice(low, high), own, first_steps(np.append(firsts - start - low, high - low))
@@ -168,7 +187,7 @@ class Varying(Transitions):
         sums = np.zeros(
             np.count_nonzero(self.linked) * self.predictors.count * (1 + self.predictors.count)
         )
-        for start, stop in spans(len(states), _NUMBERS_AT_ONCE // self.allowed.size + 64):
+        for start, stop in spans(len(states), self._steps_at_once):
             edges = np.zeros((stop - start, 1 + self.n_states, self.n_states))
             (known,) = ((rows[start:stop] >= 0) & (states[start:stop] >= 0)).nonzero()
             edges[known, rows[start + known], states[start + known]] = 1.0
@@ -222,7 +241,7 @@ class Varying(Transitions):
         if rules.pseudo_count:
             extra = rules.pseudo_count * (self.table.tensors[1] > 0)
             edges = np.vstack([np.zeros(self.n_states), extra])[np.newaxis]
-            prior = self._derivatives(0, 1, edges, np.array([-1, 1]), self.typical)
+            prior = self._derivatives(0, 1, edges, np.array([0, 1]), self.typical)
             gradient, curvature = gradient + prior[:, 0], curvature + prior[:, 1:]
         ridge = _RIDGE * (curvature[:, :1, :1] + NO_WEIGHT) * np.eye(self.predictors.count)
         step = np.zeros(self.coefficients.shape)

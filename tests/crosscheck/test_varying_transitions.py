@@ -59,11 +59,17 @@ def test_gradients(kind):
     assert_gradient_is_right(hmm, [X[:20], X[20:21], X[21:47], X[47:]])
 
 
-def test_the_gradient_of_a_stationary_table():
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_a_stationary_table_at_any_order(order):
     rng = np.random.default_rng(0)
-    hmm = HMM.from_params("stationary", *rng.dirichlet(np.ones(4), (2, 4)))
-    np.testing.assert_allclose(hmm.start_ @ hmm.transition_, hmm.start_)
-    assert_gradient_is_right(hmm, rng.integers(4, size=(20, 3)).tolist())
+    transition, emission = rng.dirichlet(np.ones(3), (3,) * order), rng.dirichlet(np.ones(4), 3)
+    hmm = HMM.from_params("stationary", transition, emission)
+    X = [rng.integers(4, size=length).tolist() for length in [1, 2, 3, 4, 9] * 4]
+    assert hmm.score([None] * 5 + X[3]) == pytest.approx(hmm.score(X[3]))
+    assert_gradient_is_right(hmm, X)
+    refitted = HMM(init=hmm, fixed="emission").fit(X)
+    assert refitted.score(X) > hmm.score(X)
+    assert refitted.score([None] * 5 + X[3]) == pytest.approx(refitted.score(X[3]))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -117,7 +123,7 @@ def test_speed_and_accuracy(real_data):
     trials = pd.read_csv(real_data / "series/speed.csv").drop(columns="Pacc")
     X = Sequences.from_frame(trials, by="series")
     hmm = HMM(2, start="free", transition_on="Pacc_before", random_state=0).fit(X)
-    assert hmm.score(X) == pytest.approx(-248.9722, abs=0.01)
+    assert hmm.score(X) == pytest.approx(-248.9722, abs=1e-4)
     found = hmm.estimates(X).filter(like="log odds", axis=0)
     np.testing.assert_allclose(found.estimate, [-4.22, 9.13, 3.37, -15.8], rtol=0.01)
     np.testing.assert_allclose(found.standard_error, [0.84, 2.62, 0.99, 3.15], rtol=0.01)

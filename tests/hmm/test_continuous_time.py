@@ -135,6 +135,10 @@ TABLE = pd.DataFrame({"id": [1, 2, 1], "year": 2020, "month": [1, 2, 3], "level"
         (lambda: TRUE.score([TABLE.level] * 2), "needs the time of each step"),
         (lambda: TRUE.score(Sequences.from_frame(TABLE, "id", values="level")), "needs the time"),
         (lambda: TRUE.score(Sequences.from_frame(TABLE, "id", ["year", "month"])), "one column"),
+        (
+            lambda: TRUE.score(Sequences.from_frame(TABLE.set_index("id"), "id", values="level")),
+            "needs the time",
+        ),
         (lambda: TRUE.score(LEVEL.iloc[[0, 2, 1]]), r"position 2\): its time is earlier"),
         (lambda: TRUE.score(pd.Series([1.0, 2], [0, np.nan])), "the time is missing"),
         (lambda: TRUE.stream().update(1.0), "needs the time"),

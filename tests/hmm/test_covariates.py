@@ -69,6 +69,14 @@ def test_units_and_origin_change_nothing(hmm, scale, offset):
     np.testing.assert_allclose(found.astype(float) * scale, expected.astype(float), rtol=1e-3)
 
 
+def test_a_wild_value_that_fits_changes_little(hmm):
+    step = np.flatnonzero((STATES[:-1] == 0) & (STATES[1:] == 1))[0] + 1
+    wild = X.assign(heat=X.heat.mask(X.index == step, 1e9))
+    found, expected = fitted(wild).estimates(wild), hmm.estimates(X)
+    np.testing.assert_allclose(found.estimate[-6:], expected.estimate[-6:], atol=0.02)
+    np.testing.assert_allclose(found.standard_error[-6:], expected.standard_error[-6:], rtol=0.02)
+
+
 def test_a_constant_or_a_copy_is_not_identified(hmm):
     wide = X.assign(same=0.1, copy=X.heat * 2)
     other = fitted(wide, transition_on=["heat", "site", "same", "copy"])
@@ -85,6 +93,7 @@ def test_separated_data_settles(is_labelled):
     hmm = fitted(split, states if is_labelled else None, transition_on="heat")
     assert hmm.converged_
     assert hmm.n_iter_ < 100
+    assert "heat all but decides a move" in str(hmm.summary())
     np.testing.assert_allclose(hmm.transition_at({"heat": 0.5}), [[0, 1], [0, 1]], atol=1e-6)
     assert np.isfinite(hmm.score(split.assign(heat=-split.heat)))
     assert hmm.estimates(split).filter(like="heat", axis=0).standard_error.isna().all()

@@ -189,7 +189,9 @@ def _finished(runs: list[Run], initial: Parameters, corpus: Corpus, trainer: Tra
 
 def _promoted(run: Run, initial: Parameters, trainer: Trainer) -> Parameters:
     """A result on an excerpt as a start on all the data, where rarer events will turn up."""
-    smoothing = replace(trainer.rules, interpolate=True)
+    # Learning would never take back the share that smoothing gives to unseen symbols.
+    fixed = {**trainer.rules.fixed, "unseen": np.ones(initial.n_states, bool)}
+    smoothing = replace(trainer.rules, interpolate=True, fixed=fixed)
     return _shaped(update(run.parameters, run.expect(run.parameters), smoothing), initial)
 
 

@@ -63,6 +63,8 @@ class Form:
             raise InputError(f"{name} cannot be combined with order={order}")
         if self.exact and not self.is_continuous:
             raise InputError("exact= is for a model in continuous time: add continuous=True")
+        if self.exact and settings.sort_by is not None:
+            raise InputError("sort_by cannot number the states anew, since exact names them")
         if self.is_continuous and given.table is not None and given.transitions is None:
             raise InputError("in continuous time, init takes 'rates' in the place of 'transition'")
         emitted = settings.emission if isinstance(settings.emission, Mapping) else ()
