@@ -136,8 +136,8 @@ class Regressed(Emission):
     ) -> Values:
         drawn = values[:, : self.n_columns].copy()
         pushes = self._without_lags(values, states) + self._noise(states, rng)
-        counting = rng if self.domain == "counts" else None
-        kernels.run_forward(drawn, offsets, states, pushes, self.lags, self._rests(), counting)
+        draws = rng.random(drawn.shape) if self.domain == "counts" else None
+        kernels.run_forward(drawn, offsets, states, pushes, self.lags, self._rests(), draws)
         return unless_exploded(drawn)
 
     @abstractmethod

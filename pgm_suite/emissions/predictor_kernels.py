@@ -7,8 +7,6 @@ drops out of every sum with no branch.
 
 import math
 
-import numpy as np
-
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import scratch
@@ -17,6 +15,7 @@ from pgm_suite.core.ragged import Codes, Floats, Offsets
 TILE = 256  # A few dozen lines then stay in the first cache.
 _LANES = (0,) * 16  # Two registers or more, so that a sum need not wait for its last addition.
 _WIDTH = len(_LANES)
+_LARGEST_DRAWN = 24.0  # A log rate. Past it, the chance of the mode has too few digits.
 
 
 def lines(name: str, count: int) -> Floats:
@@ -218,12 +217,12 @@ def run_forward(
     pushes: Floats,
     lags: Floats,
     rests: Floats,
-    rng: np.random.Generator | None,
+    draws: Floats | None,
 ) -> None:
     """Fill each missing cell in turn with its push + lags[state] times the earlier values.
 
-    Values before a sequence are the `rests` of its first state. Given `rng`, that sum is the log of
-    a Poisson rate, and the lags are of log(1 + count).
+    Values before a sequence are the `rests` of its first state. Given uniform `draws`, that sum is
+    the log of a Poisson rate, and the lags are of log(1 + count).
     """
     n_columns = values.shape[1]
     for sequence in range(len(offsets) - 1):
@@ -238,8 +237,26 @@ def run_forward(
                         earlier = rests[states[first], other]
                         if step - lag > first:
                             earlier = values[step - lag - 1, other]
-                            earlier = earlier if rng is None else math.log1p(earlier)
+                            earlier = earlier if draws is None else math.log1p(earlier)
                         total += lags[states[step], lag, column, other] * earlier
-                if rng is not None:  # Past e^40 a count overflows, and the caller refuses it.
-                    total = rng.poisson(math.exp(total)) if total < 40 else math.inf
+                if draws is not None:
+                    total = _poisson(total, draws[step, column])
                 values[step, column] = total
+
+
+@inlined
+def _poisson(log_rate: float, draw: float) -> float:
+    """By inversion, taking counts outward from the mode. NumPy's own sampler must allocate."""
+    if not log_rate < _LARGEST_DRAWN:
+        return math.inf
+    rate = math.exp(log_rate)
+    low = high = float(math.floor(rate))
+    below = above = math.exp(low * log_rate - rate - math.lgamma(low + 1))
+    draw -= above
+    while draw > 0 and above > 1e-18:
+        high += 1
+        above *= rate / high
+        below *= low / rate
+        low -= 1
+        draw -= above + below
+    return low if 0 < draw + below and draw <= 0 and low >= 0 else high
