@@ -35,8 +35,14 @@ def encode_cases(names: Names, frame: Any) -> Observed:
 
 def encode_steps(names: Names, X: Any, lengths: Any) -> tuple[Observed, Layout]:
     """Sequence after sequence, in order of time."""
+    headings, columns, layout = step_columns(X, lengths, names.variables.names[:1])
+    return _encode(names, headings, columns, layout), layout
+
+
+def step_columns(X: Any, lengths: Any, spare: list[Any]) -> tuple[list[Any], list[Column], Layout]:
+    """The headings and columns of sequences. A frame with no columns gets the `spare` ones."""
     is_list = isinstance(X, list | tuple)
-    X = [_as_table(part, names) for part in X] if is_list else _as_table(X, names)
+    X = [_as_table(part, spare) for part in X] if is_list else _as_table(X, spare)
     steps, layout = flatten(X, lengths)
     headings, columns = to_columns(steps, layout)
     if headings is None:
@@ -44,7 +50,7 @@ def encode_steps(names: Names, X: Any, lengths: Any) -> tuple[Observed, Layout]:
             "observations must name their variables: pass a DataFrame with a row per step, "
             "a mapping from variables to columns, a list of DataFrames or Sequences"
         )
-    return _encode(names, headings, columns, layout), layout
+    return headings, columns, layout
 
 
 def fully_observed(observed: Observed, variables: Iterable[int]) -> list[int]:
@@ -80,16 +86,16 @@ def encode_column(
         codes = states.intervals.locate(column)
         if codes.max(initial=0) < len(states):
             return codes
-    return to_codes(column, states, layout, unseen=unseen)
+    return to_codes(column, states, layout, states.variable, unseen=unseen)
 
 
-def _as_table(sequence: Any, names: Names) -> Any:
+def _as_table(sequence: Any, spare: list[Any]) -> Any:
     """A named Series as a frame, and a frame with no columns as one of gaps."""
     if not is_pandas(sequence):
         return sequence
     if sequence.ndim == 1:
         holds_frames = len(sequence) and is_pandas(sequence.iloc[0])
         return sequence if holds_frames or sequence.name is None else sequence.to_frame()
-    if len(sequence.columns):
+    if len(sequence.columns) or not spare:
         return sequence
-    return sequence.assign(gap=None).set_axis(names.variables.names[:1], axis=1)
+    return sequence.assign(gap=None).set_axis(spare, axis=1)

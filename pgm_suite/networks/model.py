@@ -15,11 +15,12 @@ from pgm_suite.errors import ImpossibleEvidenceError, InputError
 from pgm_suite.files.stored import Stored
 from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
-from pgm_suite.inputs.arguments import one_or_many
+from pgm_suite.inputs.arguments import generator, one_or_many
 from pgm_suite.inputs.forms import Name, Seed
 from pgm_suite.networks.cases import Observed, encode_cases, fully_observed, nothing_to_predict
 from pgm_suite.networks.conversion import model_from_pgmpy, model_to_pgmpy
 from pgm_suite.networks.inference import Inference
+from pgm_suite.networks.learning.report import Learning, strengths_of
 from pgm_suite.networks.names import Evidence, SoftEvidence
 from pgm_suite.networks.samples import GibbsResult
 from pgm_suite.networks.structure import DirectedModel, UndirectedModel
@@ -27,9 +28,13 @@ from pgm_suite.networks.structure import DirectedModel, UndirectedModel
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+    from pgmpy.base import DAG
     from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork, FactorGraph
 
     from pgm_suite.networks.frames import Frames
+    from pgm_suite.networks.learning.dataset import Bins, Hidden, Pairs
+    from pgm_suite.networks.learning.structures import ScoreName, Tiers
 
 _LARGEST_DISPLAYED = 80
 _BYTES_PER_ENTRY = 200  # Of a dictionary from tuples to floats.
@@ -38,7 +43,8 @@ _BYTES_PER_ENTRY = 200  # Of a dictionary from tuples to floats.
 class Network(Stored):
     """A discrete Bayesian network, Markov network or factor graph, with exact and sampled answers.
 
-    Make one with `Network.from_pgmpy(model)`, which copies a pgmpy model, or with `pgm_suite.load`.
+    Make one with `Network.learn(frame)`, with `Network.from_pgmpy(model)`, which copies a pgmpy
+    model, or with `pgm_suite.load`. One that was learned has its score and more in `learning`.
 
     `query`, `marginals`, `most_probable`, `log_probability`, `sample` and `gibbs` answer one case:
 
@@ -69,13 +75,103 @@ class Network(Stored):
 
     _kind = "Network"
 
-    def __init__(self, model: DirectedModel | UndirectedModel) -> None:
+    def __init__(
+        self, model: DirectedModel | UndirectedModel, learning: Learning | None = None
+    ) -> None:
         if not isinstance(model, DirectedModel | UndirectedModel):
             raise InputError("make a Network with Network.from_pgmpy(model) or load(path)")
         if isinstance(model, DirectedModel) and set(model.roles) != {"chance"}:
             raise InputError("a model with decisions or utilities needs DecisionNetwork")
         self.model = model
         self.inference = Inference(model)
+        self.learning = learning
+
+    @classmethod
+    def learn(
+        cls,
+        frame: pd.DataFrame,
+        edges: Pairs | DAG | None = None,
+        *,
+        hidden: Hidden = None,
+        prior: float = 1.0,
+        weights: Name | ArrayLike | None = None,
+        bins: Bins = 4,
+        required: Pairs | None = None,
+        forbidden: Pairs | None = None,
+        tiers: Tiers | None = None,
+        max_parents: int | None = None,
+        score: ScoreName = "bic",
+        n_init: int | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-9,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> Self:
+        """Learn a Bayesian network from a table with a row for each case. No gap drops a row.
+
+        Every column is a variable. Its states are its categories, its texts, or up to 20 whole
+        numbers. Other numbers are cut into intervals, and still work as evidence afterwards.
+
+        edges: pairs (parent, child), or a pgmpy graph. Without them, the graph is searched for.
+        hidden: variables of `edges` that have no column, each with its states or their number.
+        prior: how many imaginary rows are spread evenly over each table. 0 is maximum likelihood.
+        weights: how many cases each row stands for, as a column's name or as numbers.
+        bins: how many intervals to make; or by column, that or a list of the numbers to cut at.
+        required, forbidden: arcs that the search must keep, or leave out.
+        tiers: lists of variables, earliest first. No arc runs back to an earlier list.
+        max_parents: the most that the search gives any variable.
+        score: "bic", or "bdeu" with `prior` (1 if that is 0) as its equivalent sample size.
+        n_init: how many starts EM tries. By default 16 if a variable is seldom seen, and else 1.
+        max_iter, tol: EM stops after so many iterations, or once one gains less than `tol` a row.
+        random_state: seeds the search and the restarts.
+        verbose: show progress on standard error.
+
+        >>> import pandas as pd
+        >>> days = pd.DataFrame({"Rain": [1, 0, 0, None] * 10, "Wet": [1, 0, 0, 1] * 10})
+        >>> net = Network.learn(days, tiers=[["Rain"], ["Wet"]])
+        >>> net.edges, round(net.query("Rain")[1], 1)
+        ([('Rain', 'Wet')], 0.5)
+        """
+        from pgm_suite.networks.learning.dataset import Dataset, table_columns
+        from pgm_suite.networks.learning.static import learn_network, with_latents
+        from pgm_suite.networks.learning.structures import Knowledge
+        from pgm_suite.networks.learning.tables import Fitting
+
+        fitting, rng = Fitting(prior, n_init, max_iter, tol, verbose), generator(random_state)
+        knowledge = Knowledge(required, forbidden, tiers, max_parents)
+        data = Dataset.of(*table_columns(frame), bins, with_latents(hidden, edges), weights)
+        return cls(*learn_network(data, edges, knowledge, score, fitting, rng))
+
+    @staticmethod
+    def arc_strengths(
+        frame: pd.DataFrame,
+        n_resamples: int = 100,
+        *,
+        prior: float = 1.0,
+        weights: Name | ArrayLike | None = None,
+        bins: Bins = 4,
+        required: Pairs | None = None,
+        forbidden: Pairs | None = None,
+        tiers: Tiers | None = None,
+        max_parents: int | None = None,
+        score: ScoreName = "bic",
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> pd.DataFrame:
+        """How often `learn`, with these keywords, finds each arc in bootstrap resamples.
+
+        The result has a row `from`, `to` for each way round, strongest first. `strength` is the
+        share of resamples that join the two, and `direction` the share of those that point this
+        way, where an unoriented arc counts half. `draw(strengths=...)` shows it.
+        """
+        from pgm_suite.networks.learning.dataset import Dataset, table_columns
+        from pgm_suite.networks.learning.structures import Knowledge, bootstrap
+        from pgm_suite.networks.learning.tables import Fitting
+
+        fitting, rng = Fitting(prior, verbose=verbose), generator(random_state)
+        knowledge = Knowledge(required, forbidden, tiers, max_parents)
+        data = Dataset.of(*table_columns(frame), bins, None, weights)
+        return bootstrap(data, knowledge, score, fitting, n_resamples, rng)
 
     @classmethod
     def from_pgmpy(
@@ -106,6 +202,19 @@ class Network(Stored):
             pairs = sorted({pair for scope in scopes for pair in combinations(sorted(scope), 2)})
         names = self.model.variables.names
         return [(names[one], names[other]) for one, other in pairs]
+
+    @property
+    def unoriented_edges(self) -> list[tuple[Name, Name]]:
+        """The arcs that point the other way in some graph that fits any data just as well.
+
+        One that the `required`, `forbidden` or `tiers` of a search settle is not among them.
+        """
+        from pgm_suite.graph.learning.equivalence import unoriented_arcs
+
+        if self.learning and self.learning.unoriented is not None:
+            return list(self.learning.unoriented)
+        is_directed = isinstance(self.model, DirectedModel)
+        return unoriented_arcs(self.edges, set()) if is_directed else self.edges
 
     def query(
         self,
@@ -250,9 +359,17 @@ class Network(Stored):
         return dict(zip(model.states[code], (weights / weights.sum()).tolist(), strict=True))
 
     def draw(
-        self, evidence: Evidence = None, do: Evidence = None, soft_evidence: SoftEvidence = None
+        self,
+        evidence: Evidence = None,
+        do: Evidence = None,
+        soft_evidence: SoftEvidence = None,
+        *,
+        strengths: pd.DataFrame | None = None,
     ) -> Figure:
-        """The graph, with each variable's posterior as bars. An intervention cuts its arcs."""
+        """The graph, with each variable's posterior as bars. An intervention cuts its arcs.
+
+        Arcs that a search could not orient are dashed. `strengths` is from `arc_strengths`.
+        """
         from pgm_suite.plots.posteriors import draw_posteriors
 
         findings, names = self.inference.findings(evidence, do, soft_evidence), self.variables
@@ -262,6 +379,8 @@ class Network(Stored):
             [edge for edge in self.edges if edge[1] not in imposed],
             observed=imposed | {names[code] for code in findings.observed},
             directed=isinstance(self.model, DirectedModel),
+            dashed=(self.learning and self.learning.unoriented) or (),
+            strengths=None if strengths is None else strengths_of(self.edges, strengths),
         )
 
     def __repr__(self) -> str:
@@ -269,7 +388,7 @@ class Network(Stored):
         return f"<Network: {kind}, {len(self.variables):,} variables, {len(self.edges):,} edges>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.model,)
+        return type(self), (self.model, self.learning)
 
     def _repr_svg_(self) -> str | None:
         if max(len(self.variables), len(self.edges) // 2) > _LARGEST_DISPLAYED:
@@ -281,11 +400,12 @@ class Network(Stored):
         return notebook_svg(lambda: draw_graph(self.variables, self.edges, directed=directed))
 
     def _to_content(self) -> dict[str, Any]:
-        return self.model.to_content()
+        return self.model.to_content() | (self.learning.to_content() if self.learning else {})
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
-        return cls((DirectedModel if "nodes" in content else UndirectedModel).from_content(content))
+        model = (DirectedModel if "nodes" in content else UndirectedModel).from_content(content)
+        return cls(model, Learning.stored_in(content))
 
     @cached_property
     def _frames(self) -> Frames:

@@ -53,7 +53,7 @@ class Structure(Names):
 
     def with_tables(self, tables: Mapping[int, ArrayLike]) -> "DirectedModel":
         """A model of this structure, with a table for each code that is not a decision's."""
-        return DirectedModel(self._nodes(tables))
+        return DirectedModel(self.nodes_with(tables))
 
     def ancestors(self, codes: Iterable[int], cut: Container[int] = ()) -> set[int]:
         """These variables and everything above them, ignoring the arcs into the `cut` ones."""
@@ -66,7 +66,7 @@ class Structure(Names):
             waiting += new
         return found
 
-    def _nodes(self, tables: Mapping[int, ArrayLike]) -> list[Node]:
+    def nodes_with(self, tables: Mapping[int, ArrayLike]) -> list[Node]:
         names = self.variables.names
         return [
             Node(
@@ -118,7 +118,7 @@ class DirectedModel(Structure):
             table.flags.writeable = False  # Networks share them, and keep answers drawn from them.
 
     def nodes(self) -> list[Node]:
-        return self._nodes({code: factor.table for code, factor in self.factors.items()})
+        return self.nodes_with({code: factor.table for code, factor in self.factors.items()})
 
     def to_content(self) -> dict[str, Any]:
         return {"nodes": [node._asdict() for node in self.nodes()]}

@@ -21,6 +21,7 @@ Shape: TypeAlias = Literal["chance", "decision", "utility", "factor", "text", "c
 FONT_SIZE = 11
 _LINE_HEIGHT = 0.19
 _ARROW_COLOUR = "#444444"
+_LINE_WEIGHT = 1.2
 _MARGIN = 0.15
 _LABEL_ROOM = (0.6, 0.22)
 _POINTS_PER_INCH = 40
@@ -107,7 +108,9 @@ class Canvas:
         directed: bool = True,
         dashed: Sequence[Edge] = (),
         labels: Mapping[tuple[Name, Name], str] | None = None,
+        strengths: Mapping[tuple[Name, Name], float] | None = None,
     ) -> None:
+        """`strengths`, from 0 to 1, set how thick the lines are."""
         present = set(edges)
         taken: list[Floats] = []
         for edge in edges:
@@ -117,7 +120,8 @@ class Canvas:
             if len(curve) < 2:
                 continue
             self._extent += [curve.min(axis=0), curve.max(axis=0)]
-            self._arrow(curve, directed, edge in dashed)
+            weight = 0.4 + 2.4 * strengths[edge] if strengths else _LINE_WEIGHT
+            self._arrow(curve, directed, edge in dashed, weight)
             if labels and edge in labels:
                 taken.append(_free_place(curve, taken))
                 self.write(tuple(taken[-1]), labels[edge], FONT_SIZE - 2, on_white=True)
@@ -171,8 +175,8 @@ class Canvas:
         turn = angle + np.pi + 2 * np.pi * _STEPS
         return np.asarray(centre + rim + 0.22 * np.hstack([np.cos(turn), np.sin(turn)]))
 
-    def _arrow(self, curve: Floats, directed: bool, dashed: bool) -> None:
-        style = {"color": _ARROW_COLOUR, "linewidth": 1.2, "zorder": 1}
+    def _arrow(self, curve: Floats, directed: bool, dashed: bool, weight: float) -> None:
+        style = {"color": _ARROW_COLOUR, "linewidth": weight, "zorder": 1}
         shaft = curve
         if directed:
             # The head is drawn apart, so that it stays solid on a dashed line and follows a bend.

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from matplotlib.figure import Figure
@@ -29,8 +29,13 @@ def draw_posteriors(
     observed: Collection[Hashable] = (),
     directed: bool = True,
     positions: Mapping[Name, Point] | None = None,
+    dashed: Sequence[Edge] = (),
+    strengths: Mapping[Edge, float] | None = None,
 ) -> Figure:
-    """`marginals` maps every variable to its distribution. Those `observed` are grey."""
+    """`marginals` maps every variable to its distribution. Those `observed` are grey.
+
+    `strengths` gives each edge a share, which is written on it and sets its thickness.
+    """
     edges = list(edges)
     require_drawable(len(marginals), len(edges))
     rows = {name: _rows(distribution) for name, distribution in marginals.items()}
@@ -51,7 +56,8 @@ def draw_posteriors(
             colour = COLOURS[-1] if name in observed else COLOURS[0]
             for share, fill in ((1, "white"), (probability, colour)):
                 canvas.axes.add_artist(Rectangle(corner, _BAR * share, 0.12, fc=fill, zorder=3))
-    canvas.connect(edges, directed)
+    labels = {edge: f"{strength:.0%}" for edge, strength in (strengths or {}).items()}
+    canvas.connect(edges, directed, dashed, labels, strengths)
     return canvas.finish()
 
 

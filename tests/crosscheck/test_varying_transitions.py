@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hmm_checks import assert_gradient_is_right
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
 from scipy.stats import poisson
 
-from hmm_checks import assert_gradient_is_right
 from oracles import moves
 from pgm_suite import HMM, Sequences
 

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 import pandas as pd
 import pytest
+from hmm_checks import assert_gradient_is_right
 from scipy import optimize, stats
 from sklearn.base import clone
 
-from hmm_checks import assert_gradient_is_right
 from pgm_suite import HMM, load
 from pgm_suite.emissions import Gaussian
 from pgm_suite.errors import ImpossibleSequenceError, InputError, ModelError, TooLargeError

@@ -7,6 +7,7 @@ import typer
 
 from pgm_suite.cli.net import answers
 from pgm_suite.cli.net.answers import Question
+from pgm_suite.cli.net.learn import learn
 from pgm_suite.cli.network_io import EvidenceOption, PlotOption, deliver, open_network, save_plot
 from pgm_suite.core.terminal import EncodingOption, JsonOption, OutputOption, new_app, to_json
 from pgm_suite.files.formats import JSON, PICTURE, TABLE, TEXT, format_suffix
@@ -15,7 +16,8 @@ from pgm_suite.files.outputs import check_output
 if TYPE_CHECKING:
     from pgm_suite.networks.model import Network
 
-app = new_app("Query and sample Bayesian and Markov networks.")
+app = new_app("Learn, query and sample Bayesian and Markov networks.")
+app.command()(learn)
 
 NetworkFile = Annotated[
     Path, typer.Argument(help="A BIF, XMLBIF, XDSL or Hugin NET file, or a saved Network.")

@@ -52,7 +52,7 @@ class Expectation:
         cases: Codes,
         weights: Floats,
     ) -> None:
-        """Each scope ends in its child, and follows its parents'. `cases` has a row per variable."""
+        """Each scope ends in its child, and follows its parents'. `cases` is (variables, rows)."""
         factors = [Factor(scope, np.ones([cardinalities[v] for v in scope])) for scope in scopes]
         self._compiler = Compiler(cardinalities, factors, [scope[-1] for scope in scopes])
         self._cases, self._weights, self._size = cases, weights, sum(f.table.size for f in factors)

@@ -5,7 +5,7 @@ those. Drawn values follow only the arcs that are there, so they suggest no othe
 given its neighbours, which needs no junction tree, however dense the graphs along the way are.
 
 Drawn values understate an arc that is absent, and overstate one that is present. So the first
-rounds boost the counts, to let weak arcs in, and the last step discounts them, to put false ones out.
+rounds boost the counts, to let weak arcs in, and the last step discounts them, to drop false ones.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The scores of all the families that differ from one by a single parent, in one pass over the rows.
+"""The scores of all the families that differ from one by a parent, in one pass over the rows.
 
 A row is a string of bits, one for each state of each variable. Adding it to the counters of its
 cell in the family, 32 at an instruction, counts the family with every other variable at once.

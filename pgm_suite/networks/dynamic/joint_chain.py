@@ -52,7 +52,7 @@ class JointChain:
             for variable in self.state:
                 for rows, node in ((scores[:1], variable), (scores[1:], self._count + variable)):
                     scope, table = self._model.factors[node]
-                    rows += np.log(table)[self._index(scope, node >= self._count)]
+                    rows += np.log(table)[self.index(scope, node >= self._count)]
         return Chain(scores)
 
     def readout(self, variables: Sequence[int], first: bool = False) -> Floats:
@@ -65,7 +65,7 @@ class JointChain:
                 columns.append(self.digits[variable][:, None] == np.arange(self._sizes[variable]))
             else:
                 scope, table = self._model.factors[variable if first else self._count + variable]
-                rows = table[self._index(scope[:-1], not first)]
+                rows = table[self.index(scope[:-1], not first)]
                 columns.append(np.broadcast_to(rows, (self.size, table.shape[-1])))
         return np.hstack(columns, dtype=np.float64)
 
@@ -113,7 +113,7 @@ class JointChain:
             draw_descendants(tables, part, rng)
         return np.hstack(parts)
 
-    def _index(self, scope: Iterable[int], later: bool) -> tuple[Codes, ...]:
+    def index(self, scope: Iterable[int], later: bool) -> tuple[Codes, ...]:
         """Picks from a table by joint state: the previous one by row, and this one by column."""
         return tuple(
             self.digits[node][:, None]

@@ -19,12 +19,14 @@ from pgm_suite.networks.cases import Observed, encode_steps, fully_observed, not
 from pgm_suite.networks.dynamic.joint_chain import JointChain
 from pgm_suite.networks.dynamic.readout import Readout
 from pgm_suite.networks.dynamic.slices import TwoSlices, slices_from_pgmpy, slices_to_pgmpy
+from pgm_suite.networks.learning.report import Learning
 from pgm_suite.networks.structure import Node
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pgmpy.models import DynamicBayesianNetwork
 
+    from pgm_suite.networks.learning.dataset import Bins, Hidden, Pairs
     from pgm_suite.networks.model import Network
 
 Variables: TypeAlias = Name | list[Name] | None
@@ -37,7 +39,8 @@ LONGEST_FORECAST = 1_000_000
 class DynamicNetwork(Stored):
     """A dynamic Bayesian network of two slices: one for the first step, and one for each later one.
 
-    Make one with `DynamicNetwork.from_pgmpy(dbn)`, or with `pgm_suite.load`.
+    Make one with `DynamicNetwork.learn(X, edges)`, `DynamicNetwork.from_pgmpy(dbn)` or
+    `pgm_suite.load`. One that was learned has its score and more in `learning`.
 
     `X` is a DataFrame, a mapping from variables to columns, or a list of records, with a row for
     each step. Any variable may be observed at any step, and None or NaN is a gap. Rows on an index
@@ -63,14 +66,43 @@ class DynamicNetwork(Stored):
 
     _kind = "DynamicNetwork"
 
-    def __init__(self, slices: TwoSlices) -> None:
+    def __init__(self, slices: TwoSlices, learning: Learning | None = None) -> None:
         if not isinstance(slices, TwoSlices):
             raise InputError("make a DynamicNetwork with DynamicNetwork.from_pgmpy or load")
-        self._slices = slices
+        self._slices, self.learning = slices, learning
         self._names = slices.names
         self._joint = JointChain(slices)
         self._everything = tuple(range(slices.count))
         self._readout = lru_cache(maxsize=16)(partial(Readout, slices.names, self._joint))
+
+    @classmethod
+    def learn(
+        cls,
+        X: Data,
+        edges: Pairs | DynamicBayesianNetwork | None = None,
+        *,
+        lengths: Lengths = None,
+        hidden: Hidden = None,
+        prior: float = 1.0,
+        bins: Bins = 4,
+        n_init: int | None = None,
+        max_iter: int = 500,
+        tol: float = 1e-9,
+        random_state: Seed = 0,
+        verbose: bool = False,
+    ) -> Self:
+        """Learn from sequences, which may have gaps. The keywords are those of `Network.learn`.
+
+        `edges` is a DynamicBayesianNetwork, which needs no tables, or pairs such as
+        (("Rain", 0), ("Rain", 1)). An arc within either slice holds in both. Without `edges`, the
+        arcs are searched for by BIC. A variable with no parent in the previous step has one table
+        for all steps.
+        """
+        from pgm_suite.networks.learning.dynamic import learn_slices
+        from pgm_suite.networks.learning.tables import Fitting
+
+        fitting, rng = Fitting(prior, n_init, max_iter, tol, verbose), generator(random_state)
+        return cls(*learn_slices(X, lengths, edges, hidden, bins, fitting, rng))
 
     @classmethod
     def from_pgmpy(cls, dbn: DynamicBayesianNetwork) -> Self:
@@ -87,6 +119,13 @@ class DynamicNetwork(Stored):
     @property
     def states(self) -> dict[Name, list[Name]]:
         return self._names.states_by_name()
+
+    @property
+    def edges(self) -> list[tuple[tuple[Name, int], tuple[Name, int]]]:
+        """Pairs (parent, child) of (variable, slice)."""
+        return [
+            (parent, node.name) for node in self._slices.model.nodes() for parent in node.parents
+        ]
 
     def filter(self, X: Data, variables: Variables = None, *, lengths: Lengths = None) -> Tables:
         """P(variable at t | steps up to t), in columns (variable, state)."""
@@ -161,7 +200,7 @@ class DynamicNetwork(Stored):
         return f"DynamicNetwork({self.variables}, joint states: {self._joint.size:,})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._slices,)
+        return type(self), (self._slices, self.learning)
 
     def _repr_svg_(self) -> str | None:
         from pgm_suite.plots.graphs import notebook_svg
@@ -191,8 +230,10 @@ class DynamicNetwork(Stored):
         return tuple(dict.fromkeys(map(self._names.variables.code, names)))
 
     def _to_content(self) -> dict[str, Any]:
-        return self._slices.model.to_content()
+        learning = self.learning.to_content() if self.learning else {}
+        return self._slices.model.to_content() | learning
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
-        return cls(TwoSlices(Node(**fields) for fields in content["nodes"]))
+        slices = TwoSlices(Node(**fields) for fields in content["nodes"])
+        return cls(slices, Learning.stored_in(content))

@@ -11,7 +11,7 @@ from pgm_suite.files.tables.table import Table, read_table
 from pgm_suite.inputs.cells import to_codes
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import UNKNOWN
-from pgm_suite.networks.cases import Observed
+from pgm_suite.networks.cases import Observed, encode_column
 from pgm_suite.networks.names import Names, States
 
 _GAP_IN_R = "NA"  # Unless the variable has a state of that name.
@@ -23,12 +23,7 @@ def read_cases(path: PathLike, names: Names, encoding: str | None) -> tuple[Tabl
     table = read_table(
         path, expected=list(map(str, names.variables)), encoding=encoding, rows="cases"
     )
-    layout = Layout(
-        np.array([0, len(table)]),
-        "single",
-        source=lambda row, cause, heading, _: table.error(row, cause, heading),
-    )
-    columns, others = {}, []
+    layout, columns, others = layout_of(table), {}, []
     for heading in table.names:
         code = names.variables.find(heading)
         if code == UNKNOWN:
@@ -39,7 +34,11 @@ def read_cases(path: PathLike, names: Names, encoding: str | None) -> tuple[Tabl
             column, states = table.symbols(heading), names.states[code]
             if states.find(_GAP_IN_R) == UNKNOWN:
                 column = column.renamed([None if s == _GAP_IN_R else s for s in column.names])
-            columns[code] = to_codes(column, states, layout, heading)
+            is_raw = states.intervals and not any(name in states for name in column.names)
+            if is_raw and table.holds_numbers(heading):
+                columns[code] = encode_column(table.numbers(heading), states, layout)
+            else:
+                columns[code] = to_codes(column, states, layout, heading)
     if not columns:
         raise FormatError(path, str(names.variables.unknown(others[0], "in the header")))
     unread = {str(s.variable).casefold(): s for n, s in enumerate(names.states) if n not in columns}
@@ -55,6 +54,15 @@ def read_cases(path: PathLike, names: Names, encoding: str | None) -> tuple[Tabl
         listed = ", ".join(map(repr, others))
         warnings.warn(f"{path}: not used as evidence, being no variables: {listed}", stacklevel=2)
     return table, columns
+
+
+def layout_of(table: Table) -> Layout:
+    """One whose errors name the file's line."""
+    return Layout(
+        np.array([0, len(table)]),
+        "single",
+        source=lambda row, cause, heading, _: table.error(row, cause, heading),
+    )
 
 
 def _holds_states(table: Table, heading: str, states: States) -> bool:

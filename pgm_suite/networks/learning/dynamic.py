@@ -1,0 +1,173 @@
+"""Learning a two-slice network from sequences.
+
+Of n variables, number v is node v at the first step, or the previous one, and node n + v later.
+A variable with no parent in the previous step has one table for all steps.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from pgm_suite.chain.forward_backward import expected_counts
+from pgm_suite.core.kernels import kernel
+from pgm_suite.core.progress import progress_bar
+from pgm_suite.core.ragged import Codes, Floats, Offsets, first_steps
+from pgm_suite.errors import InputError
+from pgm_suite.graph.learning.limits import Arc
+from pgm_suite.graph.learning.sample import Sample
+from pgm_suite.inputs.columns import is_pandas
+from pgm_suite.inputs.layout import Layout
+from pgm_suite.networks.cases import step_columns
+from pgm_suite.networks.dynamic.joint_chain import JointChain
+from pgm_suite.networks.dynamic.slices import TwoSlices
+from pgm_suite.networks.learning.columns import as_categories
+from pgm_suite.networks.learning.dataset import Bins, Dataset, Hidden, as_pairs
+from pgm_suite.networks.learning.report import Learning
+from pgm_suite.networks.learning.static import with_latents
+from pgm_suite.networks.learning.structures import Knowledge, find_arcs, score_for, structure_of
+from pgm_suite.networks.learning.tables import Estimator, Family, Fitting, require_room
+from pgm_suite.networks.names import Names
+
+
+def learn_slices(
+    X: Any,
+    lengths: Any,
+    graph: Any,
+    hidden: Hidden,
+    bins: Bins,
+    fitting: Fitting,
+    rng: np.random.Generator,
+) -> tuple[TwoSlices, Learning]:
+    """With no `graph`, the arcs are searched for."""
+    columns, layout = _columns(X, lengths)
+    data = Dataset.of(columns, layout, bins, with_latents(hidden, graph, lambda node: node[0]))
+    is_later = np.ones(layout.steps, bool)
+    is_later[first_steps(layout.offsets)] = False
+    (later,), codes = is_later.nonzero(), data.sample.codes
+    pairs = Sample(
+        np.vstack([codes.take(later - 1, 1), codes.take(later, 1)]), [*data.sample.sizes] * 2
+    )
+    if not pairs.rows:
+        raise InputError(
+            "every sequence has one step, so nothing shows how steps follow each other"
+        )
+    arcs = _search(data, pairs, fitting, rng) if graph is None else _arcs(data, graph)
+
+    count, states = len(codes), data.names.states * 2
+    names = Names([((own.variable, at // count), own.names) for at, own in enumerate(states)])
+    structure = structure_of(
+        names, [*arcs, *((p - count, c - count) for p, c in arcs if p >= count)]
+    )
+    require_room(structure)
+    firsts, families = data.sample.take(first_steps(layout.offsets)), dict[int, Family]()
+    for node in range(count):
+        if min(structure.scope(count + node)) < count:
+            families[count + node] = pairs, structure.scope(count + node)
+        families[node] = firsts if count + node in families else data.sample, structure.scope(node)
+
+    def slices(tables: list[Floats], order: Iterable[int] = range(count)) -> TwoSlices:
+        own = dict(zip(families, tables, strict=True))
+        nodes = structure.nodes_with({n: own.get(n, own[n % count]) for n in range(2 * count)})
+        return TwoSlices(nodes[shift + variable] for shift in (0, count) for variable in order)
+
+    shapes = [structure.shape(scope) for _, scope in families.values()]
+    estimator = Estimator(shapes, fitting)
+    if data.sample.has_gaps():
+        observed = {v: codes[v].astype(np.int32) for v in range(count) if v not in data.hidden}
+        estimate = estimator.by_em(
+            lambda tables: _expect(slices(tables), observed, layout.offsets, list(families)),
+            list(families.values()),
+            layout.steps,
+            rng,
+        )
+    else:
+        estimate = estimator.from_counts([rows.counts([s])[0] for rows, s in families.values()])
+    learning = Learning(estimate.score(score_for(data.sample, "bic", 0)), *estimate[2:], None)
+    return slices(estimate.tables, data.shown), learning
+
+
+def _columns(X: Any, lengths: Any) -> tuple[dict[Any, Any], Layout]:
+    """Joining sequences drops unused categories, so those are put back."""
+    headings, flat, layout = step_columns(X, lengths, [])
+    columns = dict(zip(headings, flat, strict=True))
+    categories: dict[Any, dict[Any, None]] = {}
+    for frame in filter(is_pandas, X if isinstance(X, list | tuple) else [X]):
+        for name, kind in frame.dtypes.items() if frame.ndim == 2 else [(frame.name, frame.dtype)]:
+            if kind.name == "category":
+                categories.setdefault(name, {}).update(dict.fromkeys(kind.categories.tolist()))
+    for name, states in categories.items():
+        columns[name] = as_categories(columns[name], list(states))
+    return columns, layout
+
+
+def _arcs(data: Dataset, graph: Any) -> list[Arc]:
+    """Those into the later slice. As in pgmpy, an arc within either slice is in both."""
+    count, arcs = len(data.shown), []
+    for edge in as_pairs(graph, "edges"):
+        try:
+            (tail, start), (head, end) = ((node[0], node[1]) for node in edge)
+        except (TypeError, IndexError):
+            start = end = None
+        if (start, end) not in [(0, 0), (0, 1), (1, 1)]:
+            raise InputError(
+                "an arc must join (variable, slice) pairs, within slice 0 or 1 or from 0 to 1, "
+                f"not {edge!r:.80}"
+            )
+        parent, child = data.code(tail, "edges"), data.code(head, "edges")
+        arcs.append((parent + count * (start == end), count + child))
+    return list(dict.fromkeys(arcs))
+
+
+def _search(data: Dataset, pairs: Sample, fitting: Fitting, rng: np.random.Generator) -> list[Arc]:
+    """Arcs within the previous step are searched for too, as they tell what its gaps hold."""
+    count = len(data.shown)
+    nodes = np.arange(2 * count).reshape(2, count).T.ravel().tolist()  # Still by number of states.
+    names = Names([(node, data.names.states[node % count].names) for node in nodes])
+    sample = Sample(pairs.codes[nodes], names.cardinalities)
+    score, tiers = score_for(sample, "bic", 0), [range(count), range(count, 2 * count)]
+    limits = Knowledge(tiers=tiers).limits(Dataset(names, sample, nodes, data.hidden), score)
+    with progress_bar("Searching for the graph", None, fitting.verbose) as advance:
+        arcs, _ = find_arcs(sample, score, limits, rng, advance)
+    return [(nodes[parent], nodes[child]) for parent, child in arcs if nodes[child] >= count]
+
+
+def _expect(
+    slices: TwoSlices, observed: dict[int, Codes], offsets: Offsets, nodes: list[int]
+) -> tuple[Floats, float]:
+    """The expected counts of those nodes' tables. Any other node's go to its twin's."""
+    joint, count, factors = JointChain(slices), slices.count, slices.model.factors
+    sensors = [sensor for sensor in joint.sensors if sensor in observed]
+    ends = np.cumsum([0, *(slices.names.cardinalities[sensor] for sensor in sensors)])
+
+    def collect(start: int, stop: int, posterior: Floats) -> Floats:
+        readings = np.zeros((ends[-1], joint.size))
+        for sensor, first in zip(sensors, ends, strict=False):
+            _add_by_code(observed[sensor][start:stop], posterior, readings[first:])
+        return readings
+
+    found = expected_counts(joint.chain, joint.evidence(observed, offsets), collect)
+    counts = {node: np.zeros(factors[node].table.shape) for node in nodes}
+    for variable in joint.state:
+        for node, uses in (
+            (variable, found.transitions[:1]),
+            (count + variable, found.transitions[1:]),
+        ):
+            index = joint.index(factors[node].scope, node >= count)
+            _add_at(counts.get(node, counts[variable]), index, uses)
+    for sensor, first, end in zip(sensors, ends, ends[1:], strict=False):
+        index = (*joint.index(factors[sensor].scope[:-1], False), np.arange(end - first)[:, None])
+        _add_at(counts[sensor], index, found.statistics[first:end])
+    return np.concatenate(list(counts.values()), axis=None), float(found.log_z.sum())
+
+
+def _add_at(table: Floats, index: tuple[Any, ...], amounts: Floats) -> None:
+    cells = np.broadcast_to(np.ravel_multi_index(index, table.shape), amounts.shape)
+    table += np.bincount(cells.ravel(), amounts.ravel(), table.size).reshape(table.shape)
+
+
+@kernel
+def _add_by_code(codes: Codes, posterior: Floats, sums: Floats) -> None:
+    for step in range(len(codes)):
+        for state in range(posterior.shape[1] if codes[step] >= 0 else 0):
+            sums[codes[step], state] += posterior[step, state]

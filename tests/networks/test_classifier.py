@@ -1,0 +1,61 @@
+"""NetworkClassifier."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pgm_suite import NetworkClassifier, load
+from pgm_suite.errors import InputError, UnknownNameError
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """The class says whether a and b agree, which naive Bayes cannot see."""
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(2, size=(2, 600))
+    X = pd.DataFrame({"a": np.array(["x", "y"])[a], "b": 10 * b + rng.random(600)})
+    X["noise"] = rng.integers(3, size=600)
+    return X.mask(rng.random(X.shape) < 0.05), pd.Series(
+        np.where(a == b, "same", "other"), name="y"
+    )
+
+
+@parametrize_with_checks([NetworkClassifier()])
+def test_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("structure", "least", "most"), [("tree", 0.9, 1), ("search", 0.9, 1), ("naive", 0.4, 0.65)]
+)
+def test_arcs_between_columns_capture_what_naive_bayes_misses(rows, structure, least, most):
+    assert least < cross_val_score(NetworkClassifier(structure), *rows, cv=2).mean() < most
+
+
+def test_gaps_and_unseen_values_are_summed_out(rows):
+    model = NetworkClassifier().fit(*rows)
+    X = pd.DataFrame({"noise": [1, None, 7], "id": 0, "b": [10.5, None, 99], "a": ["y", None, "z"]})
+    evidence = [{"a": "y", "b": 10.5, "noise": 1}, {}, {"b": 99}]
+    expected = [list(model.network_.query("y", known).values()) for known in evidence]
+    assert model.predict_proba(X) == pytest.approx(np.array(expected))
+    with pytest.raises(UnknownNameError, match="'high' of 'b'"):
+        model.predict(X.assign(b="high"))
+    with pytest.raises(InputError, match="no column 'a'"):
+        model.predict(X.drop(columns="a"))
+
+
+def test_classes_are_matched_by_index_and_cannot_be_a_column(rows):
+    X, y = rows
+    assert NetworkClassifier().fit(X, y[::-1]).score(X[::-1], y) > 0.9
+    with pytest.raises(InputError, match="X holds the classes"):
+        NetworkClassifier().fit(X.assign(y=y), y)
+
+
+def test_it_saves_and_loads(rows, tmp_path):
+    model = NetworkClassifier(prior=2, bins={"b": [5]}).fit(*rows)
+    model.save(tmp_path / "model.pgm")
+    opened = load(tmp_path / "model.pgm")
+    assert opened.get_params() == model.get_params()
+    assert (opened.predict_proba(rows[0]) == model.predict_proba(rows[0])).all()
