@@ -15,6 +15,7 @@ MODULES = [
     "crf",
     "tagging",
     "networks",
+    "network_learning",
     "decisions",
     "hmm_commands",
     "first_runs",

@@ -29,8 +29,6 @@ Family: TypeAlias = tuple[Sample, tuple[int, ...]]
 """The rows that a table is learned from, and its variables in them."""
 
 _RESTARTS, _FIRST_TRIAL = 16, 6
-# Faint noise lets many columns pull the states apart, where strong noise would settle every row.
-_NOISE_SHAPES = (200.0, 2.0)
 _SELDOM_SEEN = 0.2  # A variable with fewer of its values than this is as good as hidden.
 _MOST_CELLS = 2**28
 _BYTES_PER_CELL = 64  # The counts, the prior, the table and the copies that inference makes.
@@ -116,7 +114,9 @@ class Estimator:
         fitting = self._fitting
         seen, is_informative = _seen(families)
         n_init = fitting.n_init or (1 if is_informative else _RESTARTS)
-        shapes = islice(cycle(_NOISE_SHAPES), n_init - is_informative)
+        # Every other start has so little noise that it leaves each row in doubt, however wide the
+        # row is, and the data pull the states apart. Strong noise reaches other optima.
+        shapes = islice(cycle([20 * len(families), 2]), n_init - is_informative)
         starts = [seen * rng.gamma(shape, size=len(seen)) for shape in shapes]
         with progress_bar("Estimating the tables", None, fitting.verbose) as advance:
             runs = []
