@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pgm_suite.core.parallel import use_threads as use_threads
     from pgm_suite.crf.estimator import CRF as CRF
     from pgm_suite.hmm.estimator import HMM as HMM
+    from pgm_suite.hmm.mixture.estimator import HMMMixture as HMMMixture
     from pgm_suite.inputs.sequences import Sequences as Sequences
     from pgm_suite.loading import load as load
     from pgm_suite.networks.decision.model import DecisionNetwork as DecisionNetwork
@@ -25,6 +26,7 @@ _NAMES = {
     ".core.parallel": "use_threads",
     ".crf.estimator": "CRF",
     ".hmm.estimator": "HMM",
+    ".hmm.mixture.estimator": "HMMMixture",
     ".inputs.sequences": "Sequences",
     ".loading": "load",
     ".networks.decision.model": "DecisionNetwork",

@@ -92,6 +92,10 @@ def expected_counts(
         _marginalise(trellis, trellis.alphas, betas, posterior, trellis.sweep.tiles)
         if not trellis.precise:
             return None
+        if evidence.weights is not None:
+            _weigh(
+                trellis, evidence.weights[trellis.span.start : trellis.span.stop], posterior, betas
+            )
         counts, span = np.zeros(chain.scores.shape), trellis.span
         ring, by_edge = trellis.ring, None
         if has_edges:
@@ -172,3 +176,16 @@ def _marginalise(
     trellis.precise &= state_probabilities(
         trellis.ring, trellis.edges, trellis.schedule.steps, trellis.lead, alphas, betas, out, tiles
     )
+
+
+def _weigh(trellis: Trellis, weights: Floats, posterior: Floats, arrivals: Floats) -> None:
+    """Every count is a sum of terms with one of these two as a factor."""
+    posterior *= weights[:, np.newaxis]
+    steps = trellis.schedule.steps
+    by_lane = weights.take(steps - trellis.lead, mode="clip")[:, np.newaxis]
+    cells = arrivals.reshape(len(arrivals), -1, steps.shape[1])
+    with np.errstate(all="ignore"):  # Idle lanes hold anything.
+        if isinstance(trellis.ring, Scaled):
+            cells *= by_lane
+        else:
+            cells += np.log(by_lane)

@@ -183,6 +183,15 @@ class Evidence:
         self.steps = int(self.offsets[-1])
         self.sequences = len(self.offsets) - 1
         self.moves: Moves | None = None
+        self.weights: Floats | None = None
+
+    def weighted(self, weights: Floats | None) -> Self:
+        """In expected counts, each step counts so much. A sequence's steps must count alike."""
+        if weights is None:
+            return self
+        weighted = copy.copy(self)
+        weighted.weights = weights
+        return weighted
 
     def logs(self, states: int, start: int, stop: int) -> Floats:
         """Those steps' scores as a plain array (steps, states)."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import Floats
 from pgm_suite.core.unknowns import Block, Chart, Mask
-from pgm_suite.errors import TooLargeError
+from pgm_suite.errors import InputError, TooLargeError
 
 BOUNDARY, UNIDENTIFIED = "on the boundary", "not identified"
 
@@ -58,6 +58,8 @@ def errors(
 
     `untangled` turns a move along one real coordinate into one that the others cannot undo.
     """
+    if not (isinstance(level, float) and 0 < level < 1):
+        raise InputError(f"level must lie between 0 and 1, as 0.95 does, and is {level!r}")
     size = sum(map(np.count_nonzero, chart.masks))
     if size > _MOST_PARAMETERS:
         raise TooLargeError(

@@ -1,6 +1,6 @@
 """An HMM's parameters by name, with their standard errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,6 @@ from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
 from pgm_suite.core.unknowns import Axis, Block, Chart
 from pgm_suite.emissions.predictor import Regressed
-from pgm_suite.errors import InputError
 from pgm_suite.hmm.learning.statistics import expected
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.hmm.parameters import Batch
@@ -25,21 +24,13 @@ _SCORE_STEP = 1e-4  # For differences of the likelihood itself, which are differ
 def estimates(model: NamedModel, batch: Batch, rules: Rules, level: float) -> "pd.DataFrame":
     import pandas as pd
 
-    if not (isinstance(level, float) and 0 < level < 1):
-        raise InputError(f"level must lie between 0 and 1, as 0.95 does, and is {level!r}")
     fitted = model.parameters
     blocks = fitted.blocks(rules)
     chart = Chart(blocks)
 
-    def score_at(vector: Floats) -> float:
-        return fitted.with_blocks(chart.values(vector)).score(batch)
-
-    def gradient_at(vector: Floats) -> Floats:
-        if not fitted.emission.has_gradient:
-            return information.differences(score_at, vector, _SCORE_STEP)
-        values = chart.values(vector)
-        moved = fitted.with_blocks(values)
-        return chart.gradient(values, moved.gradient(expected(moved, batch)))
+    gradient_at = gradient_in(
+        chart, fitted, lambda own: own.score(batch), lambda own: expected(own, batch)
+    )
 
     def untangled(move: Floats) -> Floats:
         values, count = chart.values(move), len(fitted.emission.blocks(rules))
@@ -50,12 +41,33 @@ def estimates(model: NamedModel, batch: Batch, rules: Rules, level: float) -> "p
     found = information.errors(
         blocks, chart, gradient_at, level, untangled if model.encoding.terms else None
     )
-    names = [
+    return pd.DataFrame(found._asdict(), pd.Index(names_of(model, blocks), name="parameter"))
+
+
+def gradient_in(
+    chart: Chart, fitted: Any, score: Callable[[Any], float], expect: Callable[[Any], Any]
+) -> Callable[[Floats], Floats]:
+    """The log-likelihood's gradient at any point of the chart, for an HMM or a mixture of them."""
+
+    def score_at(vector: Floats) -> float:
+        return score(fitted.with_blocks(chart.values(vector)))
+
+    def gradient_at(vector: Floats) -> Floats:
+        if not fitted.has_gradient:
+            return information.differences(score_at, vector, _SCORE_STEP)
+        values = chart.values(vector)
+        moved = fitted.with_blocks(values)
+        return chart.gradient(values, moved.gradient(expect(moved)))
+
+    return gradient_at
+
+
+def names_of(model: NamedModel, blocks: Sequence[Block]) -> list[str]:
+    return [
         entry_name(block.name, labels)
         for block in blocks
         for labels in entry_labels(model, block, np.argwhere(information.estimated_entries(block)))
     ]
-    return pd.DataFrame(found._asdict(), pd.Index(names, name="parameter"))
 
 
 def coefficient_table(model: NamedModel) -> "pd.DataFrame | None":

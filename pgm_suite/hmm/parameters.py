@@ -28,12 +28,15 @@ class Batch:
     offsets: Offsets
     labels: Codes | None = None
     inputs: Inputs = field(default_factory=dict)
+    weights: Floats | None = None
+    """How much each step counts in expected statistics: the same throughout a sequence."""
 
     def take(self, steps: NDArray[Any] | slice, offsets: Offsets) -> Self:
         """Some of the steps, as sequences that `offsets` cuts."""
         labels = None if self.labels is None else self.labels[steps]
         inputs = {name: column[steps] for name, column in self.inputs.items()}
-        return type(self)(self.values[steps], offsets, labels, inputs)
+        weights = None if self.weights is None else self.weights[steps]
+        return type(self)(self.values[steps], offsets, labels, inputs, weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +82,10 @@ class Parameters:
     @property
     def has_exact_update(self) -> bool:
         return self.transitions.has_exact_update and self.emission.has_exact_update
+
+    @property
+    def has_gradient(self) -> bool:
+        return self.emission.has_gradient
 
     def blocks(self, rules: Rules) -> list[Block]:
         return self.emission.blocks(rules) + self.transitions.blocks(rules)

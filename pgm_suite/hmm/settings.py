@@ -34,8 +34,7 @@ _STARTS = "auto", "free", "stationary"
 
 def check(settings: Settings) -> None:
     whole("order", settings.order)
-    whole("max_iter", settings.max_iter)
-    whole("n_init", settings.n_init, most=_MOST_STARTS)
+    check_limits(settings)
     whole("n_mix", settings.n_mix, most=_MOST_COMPONENTS)
     if not isinstance(settings.start, str) or settings.start not in _STARTS:
         raise InputError(
@@ -46,8 +45,6 @@ def check(settings: Settings) -> None:
         raise InputError(f"continuous must be True or False, not {settings.continuous!r:.60}")
     if settings.covariance not in ("auto", *AXES):
         raise InputError(f"covariance must be auto, {', '.join(AXES)}, not {settings.covariance!r}")
-    if settings.tol is not None and not _is_amount(settings.tol):
-        raise InputError(f"tol must be None or a number that is not negative, not {settings.tol!r}")
     smoothing = settings.smoothing
     if smoothing not in ("interpolated", "laplace") and not _is_amount(smoothing):
         raise InputError(
@@ -61,6 +58,14 @@ def check(settings: Settings) -> None:
         )
     if settings.max_duration is not None:
         whole("max_duration", settings.max_duration, most=durations.LONGEST_HORIZON)
+
+
+def check_limits(settings: Any) -> None:
+    """The settings that a mixture of HMMs has too."""
+    whole("max_iter", settings.max_iter)
+    whole("n_init", settings.n_init, most=_MOST_STARTS)
+    if settings.tol is not None and not _is_amount(settings.tol):
+        raise InputError(f"tol must be None or a number that is not negative, not {settings.tol!r}")
 
 
 def state_counts(n_states: Any) -> list[int]:

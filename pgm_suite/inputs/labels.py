@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pgm_suite.core.ragged import Codes
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import Flat, flatten_as_given
-from pgm_suite.inputs.cells import to_codes
-from pgm_suite.inputs.columns import MISSING, Column, is_pandas, spread, taken
+from pgm_suite.inputs.cells import learn_names, to_codes
+from pgm_suite.inputs.columns import MISSING, Column, as_column, is_pandas, spread, taken
 from pgm_suite.inputs.indexes import matching_rows
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.time_order import inverse
@@ -36,6 +36,37 @@ def align(y: Any, layout: Layout, name: str = "y") -> Column:
     # Labels for each sequence of a long table are in order of time. Others go with the rows.
     is_by_step = own.is_long_table or (own.shape != "single" and layout.is_long_table)
     return labels if is_by_step else taken(labels, layout.order)
+
+
+def by_sequence(y: Any, layout: Layout) -> Column:
+    """A label for each sequence: in their order, by their ids, or as a column of a long table."""
+    count, ids = len(layout.lengths), layout.outer_index if layout.ids is None else layout.ids
+    if isinstance(y, Mapping):
+        if unknown := set(y) - set(keys := range(count) if ids is None else ids.tolist()):
+            raise InputError(f"y names a sequence that X lacks, {next(iter(unknown))!r}")
+        return [y.get(key) for key in keys]
+    if isinstance(y, str) or not np.iterable(y) or getattr(y, "ndim", 1) != 1:
+        raise InputError(f"y must hold one class for each sequence, and is {y!r:.60}")
+    labels = as_column(list(y) if isinstance(y, Iterator) else y)
+    if len(labels) == count:
+        if not is_pandas(y) or ids is None:
+            return labels
+        if (rows := matching_rows(ids, y.index, "y")) is not None:
+            return taken(labels, rows)  # type: ignore[no-any-return]
+        if layout.steps != count:  # Rows of the table, such as each subject's first, or other ids.
+            raise InputError(
+                "the index of y is not the sequences' ids: give a Series by id, or use .to_numpy() "
+                f"to go by the sequences' order, {ids[:3].tolist()} and so on"
+            )
+    if len(labels) != (layout.steps if layout.is_real is None else layout.is_real.sum()):
+        raise InputError(f"X has {count:,} sequences and y {len(labels):,} classes")
+    column = align(y, layout)
+    names, owners = learn_names(column, "class"), np.arange(count).repeat(layout.lengths)
+    codes, found = to_codes(column, names, layout), np.full(count, MISSING)
+    np.maximum.at(found, owners, codes)
+    if (differs := (codes != MISSING) & (codes != found[owners])).any():
+        raise layout.error(int(differs.argmax()), "y has two classes within one sequence")
+    return [None if code == MISSING else names.names[code] for code in found.tolist()]
 
 
 def to_pins(pinned: Any, names: Vocabulary, layout: Layout) -> Codes:

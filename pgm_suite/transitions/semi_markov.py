@@ -19,7 +19,7 @@ from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block, Mask
 from pgm_suite.errors import ModelError
 from pgm_suite.transitions import durations as duration_kinds
-from pgm_suite.transitions.base import Inputs, Transitions
+from pgm_suite.transitions.base import Inputs, Transitions, matrices_ahead
 from pgm_suite.transitions.durations import Durations, PoissonDurations
 from pgm_suite.transitions.table import Table
 
@@ -59,6 +59,10 @@ class SemiMarkov(Transitions):
         leaving = 1 / self.durations.means[:, np.newaxis]
         moves = leaving * self.jumps.matrix + (1 - leaving).clip(0) * np.eye(self.n_states)
         return Table(np.vstack([self.jumps.start, moves]), 1)
+
+    @property
+    def is_first_order(self) -> bool:
+        return False
 
     @property
     def shown(self) -> Table:
@@ -106,6 +110,7 @@ class SemiMarkov(Transitions):
     def forecast(self, contexts: Floats, lengths: Offsets, steps: int, inputs: Inputs) -> Floats:
         """From the distribution of each sequence's last state and the length of its stay so far."""
         ending, going_on = map(np.exp, self.stays.hazards)
+        contexts = contexts.reshape(len(contexts), *ending.T.shape).mT
         forecasts = np.empty((len(contexts), steps, self.n_states))
         for step in range(steps):
             entering = np.einsum("nkd,kd->nk", contexts, ending) @ self.jumps.matrix
@@ -116,6 +121,9 @@ class SemiMarkov(Transitions):
             contexts[..., -1] += staying[..., -1]
             forecasts[:, step] = contexts.sum(axis=2)
         return forecasts
+
+    def ahead(self, count: int, steps: int, inputs: Inputs) -> Floats:
+        return matrices_ahead(self.stays.expanded(self.durations.horizon), None, count, steps)
 
     # Learning.
 

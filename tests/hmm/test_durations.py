@@ -253,3 +253,20 @@ def test_bad_parameters_are_refused():
         HMM.from_params([1, 0], SWAP, np.eye(2), durations=[[1], [1]]).to_pgmpy()
     with pytest.raises(TooLargeError, match="max_duration=40000"):
         HMM(durations="poisson").fit(*[np.repeat(["a", "b"], 20_000)] * 2)
+
+
+def test_lags_and_regressors_combine_with_durations(truth):
+    rng = np.random.default_rng(0)
+    states = truth.sample(1500, random_state=0).states
+    z, x = rng.normal(size=1500), np.zeros(1500)
+    for step in range(1, 1500):
+        x[step] = 4 * states[step] + 0.5 * x[step - 1] + z[step] + rng.normal()
+    frame = pd.DataFrame({"x": x, "z": z})
+    hmm = HMM(3, durations="poisson", lags=1, regressors=["z"], random_state=0).fit(frame)
+    np.testing.assert_allclose(hmm.durations_.means, [8, 7, 14], rtol=0.1)
+    forecast = hmm.forecast(frame, 30, future={"z": np.zeros(30)})
+    transitions, lattice = hmm.model.parameters.transitions, hmm.lattice(frame)[0]
+    direct = transitions.forecast(lattice.last_contexts(), np.array([1500]), 30, {})
+    np.testing.assert_allclose(forecast.states, direct[0], atol=1e-12)
+    with pytest.raises(InputError, match="cannot be combined with centered"):
+        HMM(3, durations="poisson", lags=1, centered=True).fit(x)

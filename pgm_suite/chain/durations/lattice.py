@@ -27,7 +27,7 @@ _EXACT = Scaled(), Log()
 
 
 class StayLattice(Lattice):
-    """The k best paths, a rare query, come from the plain chain over (state, length so far)."""
+    """The k best paths, a rare query, come from the plain chain over (length so far, state)."""
 
     def __init__(
         self, stays: Stays, evidence: Evidence, impossible: Impossible = ImpossibleSequenceError
@@ -42,7 +42,7 @@ class StayLattice(Lattice):
         return self.stays.expanded(int(np.diff(self.offsets).max(initial=1)))
 
     def labels_of(self, states: Codes, offsets: Offsets) -> Codes:
-        return states // (self.chain.states // self._states)
+        return states % np.int32(self._states)
 
     def best(self) -> Paths:
         paths = np.empty((1, self.evidence.steps), np.int32)
@@ -65,13 +65,13 @@ class StayLattice(Lattice):
         return result
 
     def last_contexts(self) -> Floats:
-        """(sequences, K, D), over each last state and its stay so far. An empty one has zeros."""
+        """(sequences, D * K), over each last stay's length and state. An empty one has zeros."""
         shape = (self.evidence.sequences, *self.stays.ends.shape)
         require_memory(32 * shape[0] * self.stays.ends.size, "each sequence's last stay")
         contexts = np.zeros(shape)
         found = self._run(lambda trellis: trellis.filter(lambda *_: None, by_sequence=True))[1]
         contexts[self._is_used] = np.concatenate([contexts[:0], *found])
-        return contexts
+        return contexts.mT.reshape(len(contexts), self.stays.ends.size)
 
     def sample(self, n: int, rng: np.random.Generator) -> Codes:
         require_memory(12 * n * self.evidence.steps, f"{n:,} paths")
@@ -134,7 +134,7 @@ class StayLattice(Lattice):
 
     def _fill_expanded(self, start: int, stop: int, out: Floats) -> None:
         scores = self.evidence.logs(self._states, start, stop)
-        out.reshape(*scores.shape, out.shape[1] // self._states)[:] = scores[..., np.newaxis]
+        out[:] = np.tile(scores, out.shape[1] // self._states)
 
 
 def sample_stays(stays: Stays, offsets: Offsets, rng: np.random.Generator) -> Codes:

@@ -61,17 +61,14 @@ class Stays:
         )
 
     def expanded(self, longest: int) -> Chain:
-        """The plain chain over (state, length so far), for sequences of at most so many steps."""
-        ending, going_on = (part[:, :longest] for part in self.hazards)
-        lengths = ending.shape[1]
-        require_memory(
-            8 * ending.size**2, f"a chain over {lengths:,} lengths of stay in each state"
-        )
+        """The plain chain over (length so far, state), for sequences of at most so many steps."""
+        ending, going_on = (part[:, :longest].T for part in self.hazards)
+        (lengths, states), places = ending.shape, np.arange(ending.size)
+        require_memory(8 * ending.size**2, f"a chain over stays of up to {lengths:,} steps")
         table = np.full((1 + ending.size, ending.size), -math.inf)
-        table[0, ::lengths] = self.start
-        table[1:, ::lengths] = ending.reshape(-1, 1) + self.jumps.repeat(lengths, axis=0)
-        places = np.arange(ending.size)
-        table[1 + places, places + (places % lengths < lengths - 1)] = going_on.ravel()
+        table[0, :states] = self.start
+        table[1:, :states] = ending.reshape(-1, 1) + np.tile(self.jumps, (lengths, 1))
+        table[1 + places, places + states * (places < ending.size - states)] = going_on.ravel()
         return Chain(table)
 
 

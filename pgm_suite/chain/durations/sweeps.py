@@ -90,6 +90,8 @@ class Sums(NamedTuple):
     ended: Floats
     censored: Floats
     """(1 or sequences, K, lengths)"""
+    weights: Floats
+    """How much each step counts, in the ring. Empty if all count in full."""
 
 
 @inlined
@@ -148,7 +150,7 @@ def backward(
     future: Future,
     gains: Floats,
 ) -> None:
-    """From the message of step `stop - 1`, the last of `future`, to that of the step before `first`.
+    """From the message of step `stop - 1`, which is the last of `future`, to that of `first - 1`.
 
     `gains` add up to each sequence's log total.
     """
@@ -241,6 +243,7 @@ def forward(
     for step in range(first, stop):
         opens, closes, exits = steps.opens[step], steps.opens[step + 1], step * _stride(moves)
         entries, column = exits + padded, 0
+        weight = simd.element(sums.weights, step) if len(sums.weights) else ring.one
         if opens:
             share = ring.one
             for at in range(0, states * lengths, WIDTH):
@@ -253,8 +256,8 @@ def forward(
                 entering = _add_product(ring, simd.load(tables.jumps, at, _LANES), leave, entering)
                 if is_counting:
                     count = simd.load(sums.jumps, at, _LANES)
-                    count = _add_product(ring, arriving, times(ring, leave, share), count)
-                    simd.store(sums.jumps, at, count)
+                    counted = times(ring, leave, times(ring, share, weight))
+                    simd.store(sums.jumps, at, _add_product(ring, arriving, counted, count))
             simd.store(past.entering, column, entering)
             column += WIDTH
 
@@ -265,7 +268,7 @@ def forward(
             score = times(ring, score, times(ring, scale, share))
             leave = times(ring, simd.element(moves, exits + state), share)
             enter, begin = simd.element(past.entering, state), state * lengths
-            left = simd.element(past.leaving, state) * leave
+            left, counted = simd.element(past.leaving, state) * leave, times(ring, leave, weight)
 
             # From the longest stays down, so that what waits for `enter` comes last.
             at, leaving = begin + lengths - WIDTH, floor
@@ -277,7 +280,7 @@ def forward(
                 if at > begin:
                     low = simd.load(past.message, at - WIDTH, _LANES)
                 if is_counting:
-                    count = _add_product(ring, high, leave, simd.load(sums.ended, at, _LANES))
+                    count = _add_product(ring, high, counted, simd.load(sums.ended, at, _LANES))
                     simd.store(sums.ended, at, count)
                 message = _add_product(ring, simd.shifted_up(low, high), score, looped)
                 simd.store(past.message, at, message)
@@ -315,7 +318,8 @@ def forward(
             for at in range(0, states * lengths, WIDTH):
                 message = simd.load(past.message, at, _LANES)
                 count = simd.load(sums.censored, closed + at, _LANES)
-                simd.store(sums.censored, closed + at, _add_product(ring, message, share, count))
+                count = _add_product(ring, message, times(ring, share, weight), count)
+                simd.store(sums.censored, closed + at, count)
             closed += states * lengths if len(sums.censored) > 1 else 0
     past.share[0] = share
     return -1

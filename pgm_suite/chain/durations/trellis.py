@@ -20,12 +20,13 @@ from pgm_suite.chain.durations.stays import FLOOR, Stays, carved, no_future, no_
 from pgm_suite.chain.durations.sweeps import NEGLIGIBLE, Future, Steps, Sums, Tables
 from pgm_suite.chain.scores import Evidence
 from pgm_suite.chain.semirings import Log, Scaled, Semiring
+from pgm_suite.core.estimation import logarithm
 from pgm_suite.core.memory import require_memory, scratch
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, locate
 from pgm_suite.errors import ImpossibleSequenceError
 
-NO_SUMS = Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0)))
+NO_SUMS = Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
 _NO_DRAWS = np.empty((0, 0))
 _HIGH_FLOOR = 1e30 * FLOOR
 _AGREEMENT, _ROUNDING_PER_STEP = 1e-10, 1e-15
@@ -129,17 +130,22 @@ class Trellis:
         ring, tables, sums, collected = self.ring, self.tables, NO_SUMS, []
         if is_counting:
             shapes = [tables.jumps.shape, tables.ends.shape, (1, *tables.ends.shape)]
-            sums = Sums._make(carved(shapes, tables.floor)[1])
+            sums = Sums._make(carved([*shapes, (0,)], tables.floor)[1])
         past, start, occupancy = no_past(ring, tables), np.zeros(self.states), 0.0
         needs_messages = not (is_counting and isinstance(ring, Scaled))
         for chunk, steps, last in self._chunks_ahead():
             posterior = scratch("stay posterior", steps.scores.shape)
             upper, lower = gains = scratch("stay gains", (2, len(posterior)))
+            if (weights := self.evidence.weights) is not None:
+                weights = weights[slice(*chunk)]
+                sums = sums._replace(weights=logarithm(weights) if needs_messages else weights)
             for piece, future in self._pieces_ahead(steps, last, upper, needs_messages):
                 arguments = ring, tables, steps, *piece, future, past, sums, posterior, lower
                 if sweeps.forward(*arguments) >= 0:
                     raise Imprecise if isinstance(ring, Scaled) else self._impossible()
             self._add_totals(steps, gains)
+            if weights is not None:
+                posterior *= weights[:, np.newaxis]
             if is_counting:
                 start += posterior[np.flatnonzero(steps.opens[:-1])].sum(axis=0)
                 occupancy += np.einsum("tk->k", posterior)

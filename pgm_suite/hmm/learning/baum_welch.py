@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -57,12 +57,25 @@ class Trainer:
     def run(self, start: Parameters, corpus: Corpus) -> Run:
         # Interpolation maximises nothing, so inside the loop it could make the likelihood fall.
         rules = replace(self.rules, interpolate=False)
+        expect, maximise = partial(corpus.gather, expected), partial(update, rules=rules)
+        return self.run_of(
+            start, expect, maximise, corpus.steps, partial(free_parameters, start, rules)
+        )
+
+    def run_of(
+        self,
+        start: Any,
+        expect: Callable[[Any], Any],
+        maximise: Callable[[Any, Any], Any],
+        steps: int,
+        count_parameters: Callable[[], int],
+    ) -> em.Run[Any, Any]:
+        """EM or direct ascent, for an HMM or a mixture of them."""
         tol = self.tol
         if tol is None:
-            tol = TOL_PER_STEP * corpus.steps * min(corpus.steps / _SHORT, 1)
-            tol *= max(free_parameters(start, rules) / _MANY_PARAMETERS, 1)
-        expect, maximise = partial(corpus.gather, expected), partial(update, rules=rules)
+            tol = TOL_PER_STEP * steps * min(steps / _SHORT, 1)
+            tol *= max(count_parameters() / _MANY_PARAMETERS, 1)
         # Pseudo-counts lead away from the maximum, so they cannot be climbed to.
-        if start.has_exact_update or rules.pseudo_count or not start.emission.has_gradient:
+        if start.has_exact_update or self.rules.pseudo_count or not start.has_gradient:
             return em.Run(start, expect, maximise, tol, self.advance)
-        return Ascent(start, expect, maximise, tol, self.advance, rules=rules)
+        return Ascent(start, expect, maximise, tol, self.advance, rules=self.rules)

@@ -54,6 +54,7 @@ def _semi_markov(settings: Settings, form: Form, given: Given, table: Table) -> 
     clashes = {
         f"order={table.order}": table.order > 1,
         "start='stationary'": form.is_stationary,
+        "centered=True": settings.centered,
         "transition_on": form.covariates,
         "continuous=True": form.is_continuous,
     }

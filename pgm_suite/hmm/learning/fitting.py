@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pgm_suite.core.progress import progress_bar
+import numpy as np
+
+from pgm_suite.core.progress import Advance, progress_bar
 from pgm_suite.core.ragged import last_steps, up_to_last
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.hmm import settings as hmm_settings
@@ -149,15 +151,11 @@ def fit_one(
     settings: Settings, initial: NamedModel, given: frozenset[str], corpus: Corpus
 ) -> tuple[NamedModel, Report]:
     """Learn from a corpus that was encoded as `initial` encodes."""
-    rules = hmm_settings.rules(settings, initial.parameters.emission, initial.states, given)
     is_labelled = bool(corpus.labelled_steps)
     numbering.check_key(settings.sort_by, initial.encoding, is_labelled, settings.fixed)
     rng = generator(settings.random_state)
     with progress_bar(f"Fitting {len(initial.states)} states", None, settings.progress) as advance:
-        leans = settings.start == "auto" and rules.interpolate and "start" not in given
-        trainer = Trainer(
-            rules, given, leans, settings.n_init, settings.max_iter, settings.tol, rng, advance
-        )
+        trainer = trainer_for(settings, initial, given, rng, advance)
         blank, notes = initial.parameters, []
         trained = train(blank, corpus, trainer)
         are_few = 0 < corpus.labelled_steps < corpus.steps / 2
@@ -170,9 +168,23 @@ def fit_one(
                 trained, notes = anchored, [_OUTVOTED]
     if settings.sort_by is not None or not (is_labelled or given):
         trained = numbering.in_order(trained, settings.sort_by, initial.encoding)
-    report = report_on(trained, initial, corpus, rules)
+    report = report_on(trained, initial, corpus, trainer.rules)
     report = replace(report, repairs=notes + report.repairs)
     return replace(initial, parameters=trained.parameters), report
+
+
+def trainer_for(
+    settings: Settings,
+    initial: NamedModel,
+    given: frozenset[str],
+    rng: np.random.Generator,
+    advance: Advance,
+) -> Trainer:
+    rules = hmm_settings.rules(settings, initial.parameters.emission, initial.states, given)
+    leans = settings.start == "auto" and rules.interpolate and "start" not in given
+    return Trainer(
+        rules, given, leans, settings.n_init, settings.max_iter, settings.tol, rng, advance
+    )
 
 
 def _refuse_rows_as_lists(X: Any) -> None:

@@ -32,7 +32,7 @@ def expected(parameters: Parameters, batch: Batch) -> Statistics:
     if isinstance(emission, Categorical) and emission.probabilities.size > _LARGEST_BLOCK_TABLE:
         gather = partial(Tally, emission)
     moves, log_z, sums, _ = parameters.engine.expected(
-        parameters.evidence(batch),
+        parameters.evidence(batch).weighted(batch.weights),
         batch.inputs,
         lambda start, stop, posterior: gather(batch.values[start:stop], posterior),
     )

@@ -98,17 +98,17 @@ def _from_labels(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Train
         trained = _outcome(run, 1)
         return trained._replace(parameters=_smoothed(run, corpus, trainer) or run.parameters)
     if parameters.emission.has_closed_form(values):
-        return Trained(parameters, *_usage(parameters, statistics), [], True, 0, None)
+        return Trained(parameters, *usage(parameters, statistics), [], True, 0, None)
     run = replace(trainer.run(parameters, corpus), maximise=partial(update, rules=rules))
     run.iterate_to(trainer.max_iter)
     return _outcome(run, 1)
 
 
 def _outcome(run: Run, n_starts: int) -> Trained:
-    usage = _usage(run.parameters, run.statistics)
-    return Trained(run.parameters, *usage, run.history, run.converged, n_starts, run.history[-1])
+    used = usage(run.parameters, run.statistics)
+    return Trained(run.parameters, *used, run.history, run.converged, n_starts, run.history[-1])
 
 
-def _usage(parameters: Parameters, statistics: Statistics) -> tuple[Floats, Floats]:
+def usage(parameters: Parameters, statistics: Statistics) -> tuple[Floats, Floats]:
     transitions, sums = parameters.transitions, statistics.transitions
     return transitions.occupancy(sums), transitions.departures(sums)

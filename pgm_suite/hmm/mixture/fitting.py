@@ -1,0 +1,205 @@
+"""From users' sequences, any classes and the settings to a trained mixture with names."""
+
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgm_suite.core.estimation import Rules
+from pgm_suite.core.progress import progress_bar
+from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.errors import InputError
+from pgm_suite.hmm import settings as hmm_settings
+from pgm_suite.hmm.learning import numbering
+from pgm_suite.hmm.learning.baum_welch import Corpus, Trainer
+from pgm_suite.hmm.learning.fitting import Prepared, fit_one, prepare, trainer_for
+from pgm_suite.hmm.learning.report import Report, report_on
+from pgm_suite.hmm.learning.selection import best_fit
+from pgm_suite.hmm.learning.statistics import update
+from pgm_suite.hmm.learning.training import Trained, usage
+from pgm_suite.hmm.mixture.parameters import Grouped, Mixture, sequences
+from pgm_suite.hmm.mixture.search import Run, Search
+from pgm_suite.hmm.model import PlainHMM
+from pgm_suite.hmm.named import NamedModel
+from pgm_suite.hmm.parameters import Batch
+from pgm_suite.inputs.arguments import generator, whole
+from pgm_suite.inputs.batches import flatten
+from pgm_suite.inputs.cells import learn_names, to_codes
+from pgm_suite.inputs.labels import by_sequence
+from pgm_suite.inputs.layout import Layout
+from pgm_suite.inputs.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pgm_suite.hmm.mixture.model import PlainHMMMixture
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    weights: Floats
+    members: list[PlainHMM]
+    groups: Vocabulary
+    report: Report
+
+    @property
+    def mixture(self) -> Mixture:
+        parameters = [member.model.parameters for member in self.members]
+        return Mixture(self.weights, parameters, list(map(hmm_settings.fitted_rules, self.members)))
+
+
+def fit(settings: "PlainHMMMixture", X: Any, y: Any, lengths: Any) -> Fitted:
+    hmm_settings.check_limits(settings)
+    given = listed_members(settings.hmm)
+    X = list(X) if isinstance(X, Iterator) else X  # Each member reads it.
+    prepared = [prepare(hmm, X, None, lengths) for hmm in given]
+    _require_alike([own.initial[0] for own in prepared], [own.batch for own in prepared])
+    layout = prepared[0].layout
+    names, known = _groups(settings, len(given), y, layout)
+    if isinstance(settings.hmm, Mapping):
+        order = [list(settings.hmm).index(name) for name in names]
+    else:
+        order = [0] * len(names) if isinstance(settings.hmm, PlainHMM) else list(range(len(names)))
+    given, prepared = [given[at] for at in order], [prepared[at] for at in order]
+    data = Grouped([own.batch for own in prepared], known, layout.impossible)
+    rng = generator(
+        given[0].random_state if settings.random_state is None else settings.random_state
+    )
+
+    with progress_bar(f"Fitting {len(names)} groups", None, settings.progress) as advance:
+        models, selections, n_starts = [own.initial[0] for own in prepared], [[]] * len(names), 1
+        if (known >= 0).all():
+            fits = [
+                _fit_class(*pair, known == n, rng)
+                for n, pair in enumerate(zip(given, prepared, strict=True))
+            ]
+            models, selections = [model for model, _ in fits], [own.selection for _, own in fits]
+        elif any(len(own.initial) > 1 for own in prepared):
+            raise InputError("unless y gives every class, each HMM needs one number of states")
+        trainers = [
+            trainer_for(hmm, model, own.given, rng, advance)
+            for hmm, model, own in zip(given, models, prepared, strict=True)
+        ]
+        sizes = np.bincount(known[known >= 0], minlength=len(names)) + 1e-9
+        start = Mixture(
+            sizes / sizes.sum(),
+            [model.parameters for model in models],
+            [own.rules for own in trainers],
+        )
+        rules = Rules(pseudo_count=max(own.pseudo_count for own in start.rules))
+        limits = settings.n_init, settings.max_iter, settings.tol
+        search = Search(start, trainers, Trainer(rules, frozenset(), False, *limits, rng, advance))
+        are_given = len(set(order)) == len(order) and all(
+            "emission" in own.given for own in prepared
+        )
+        if (known < 0).any() and not are_given:
+            start, n_starts = search.best(data), settings.n_init
+        run = search.run(start, data)
+        run.iterate_to(settings.max_iter)
+
+    members = []
+    for group, (hmm, model, trainer) in enumerate(zip(given, models, trainers, strict=True)):
+        model, report = _finished(run, group, data, hmm, model, trainer)
+        report = replace(report, n_starts=n_starts, selection=selections[group])
+        members.append(deepcopy(hmm).with_fit(model, report))
+    weights = run.parameters.weights
+    if y is None and isinstance(settings.hmm, PlainHMM):
+        ranks = np.argsort(-weights, kind="stable")
+        weights, members = weights[ranks], [members[at] for at in ranks]
+        data = data._replace(batches=[data.batches[at] for at in ranks])
+    fitted = Fitted(weights, members, names, Report(0))
+    report = Report(
+        n_parameters=fitted.mixture.free_parameters(),
+        steps=data.steps,
+        n_starts=n_starts,
+        history=run.history,
+        converged=run.converged,
+        log_likelihood=fitted.mixture.score(data),
+        scored_steps=int(models[0].observed_lengths(data.batches[0]).sum()),
+    )
+    return replace(fitted, report=report)
+
+
+def encoded(models: list[NamedModel], X: Any, lengths: Any) -> tuple[list[Batch], Layout]:
+    """The sequences as each member reads them."""
+    steps, layout = flatten(X, lengths, models[0].encoding.has_tuple_symbols)
+    batches = [model.encode(steps, layout) for model in models]
+    _require_alike(models, batches)
+    return batches, layout
+
+
+def _require_alike(models: list[NamedModel], batches: list[Batch]) -> None:
+    """Likelihoods can be compared only if they are of the same cells."""
+    columns = {frozenset(model.encoding.names) for model in models}
+    steps = {model.observed_lengths(own).sum() for model, own in zip(models, batches, strict=True)}
+    if len(columns) > 1 or len(steps) > 1:
+        raise InputError("the HMMs of a mixture must emit the same columns, with the same lags")
+
+
+def listed_members(hmm: Any) -> list[PlainHMM]:
+    given = list(hmm.values()) if isinstance(hmm, Mapping) else hmm
+    given = list(given) if isinstance(given, list | tuple) else [given]
+    if not given or not all(isinstance(own, PlainHMM) for own in given):
+        raise InputError(f"hmm must be an HMM, or a list or a dict of them, not {hmm!r:.60}")
+    return given
+
+
+def _groups(
+    settings: "PlainHMMMixture", n_given: int, y: Any, layout: Layout
+) -> tuple[Vocabulary, Codes]:
+    """The groups' names, and each sequence's code, or -1."""
+    count, asked = len(layout.lengths), settings.n_groups
+    asked = None if asked is None else whole("n_groups", asked)
+    labels = [None] * count if y is None else by_sequence(y, layout)
+    is_one = isinstance(settings.hmm, PlainHMM)
+    if isinstance(settings.hmm, Mapping):
+        names = Vocabulary.given(list(settings.hmm), "class")
+    elif not (names := learn_names(labels, "class")):
+        if is_one and asked is None:
+            raise InputError("without y, say how many groups to find, as in n_groups=2")
+        names = Vocabulary(range(min(asked, count + 1) if is_one and asked else n_given), "group")
+    if np.count_nonzero(layout.lengths) < len(names):
+        raise InputError(
+            f"there are more groups ({asked or len(names):,}) than sequences ({count:,}): whole "
+            "sequences are sorted, so pass a list of them, or Sequences.from_frame(frame, by=...)"
+        )
+    for source, number in [("n_groups is", asked), ("the HMMs number", not is_one and n_given)]:
+        if number and number != len(names):
+            raise InputError(f"there are {len(names):,} groups, and {source} {number:,}")
+    known = to_codes(labels, names, Layout.single(count))
+    seen = np.bincount(known[(known >= 0) & (layout.lengths > 0)], minlength=len(names))
+    if (known >= 0).all() and not seen.all():
+        raise InputError(f"class {names.names[seen.argmin()]!r} has no steps to learn from")
+    return names, known
+
+
+def _fit_class(
+    hmm: PlainHMM, prepared: Prepared, chosen: Any, rng: np.random.Generator
+) -> tuple[NamedModel, Report]:
+    batch, seeded = sequences(prepared.batch, chosen), replace(hmm, random_state=rng)
+    fits = [
+        fit_one(seeded, initial, prepared.given, Corpus.of(batch)) for initial in prepared.initial
+    ]
+    return fits[0] if len(fits) == 1 else best_fit(fits, batch, None)
+
+
+def _finished(
+    run: Run, group: int, data: Grouped, hmm: PlainHMM, model: NamedModel, trainer: Trainer
+) -> tuple[NamedModel, Report]:
+    """A member, smoothed and numbered as an HMM on its own would be."""
+    parameters, sums = run.parameters.members[group], run.statistics.members[group]
+    if run.converged and (data.groups >= 0).any() and trainer.rules.interpolate:
+        # One symbol that a class has not shown must not rule that class out.
+        parameters = update(parameters, sums, trainer.rules)
+    elif trainer.leans_start:
+        leaning = parameters.transitions.with_smoothed_opening(sums.transitions, trainer.rules)
+        parameters = replace(parameters, transitions=leaning)
+    occupancy, departures = usage(parameters, sums)
+    trained = Trained(
+        parameters, occupancy + 1e-300, departures, run.history, run.converged, 1, None
+    )
+    if hmm.sort_by is not None or not trainer.given:
+        trained = numbering.in_order(trained, hmm.sort_by, model.encoding)
+    corpus = replace(Corpus.of(data.batches[group]), steps=max(round(occupancy.sum()), 1))
+    report = report_on(trained, model, corpus, trainer.rules)
+    return replace(model, parameters=trained.parameters), report
