@@ -28,7 +28,7 @@ def with_covariate(steps):
     frame = pd.DataFrame({"heat": np.random.default_rng(0).normal(size=steps)})
     emission, slopes = Gaussian([[0.0], [3.0]], [[1.0], [1.0]]), {"heat": [[0, 1], [-0.5, 0]]}
     true = HMM.from_params("stationary", [[0.9, 0.1], [0.2, 0.8]], emission, coefficients=slopes)
-    return frame.assign(level=true.sample(steps, covariates=frame, random_state=0).observations)
+    return frame.assign(level=true.sample(steps, covariates=frame, random_state=1).observations)
 
 
 def panel(steps):
@@ -37,7 +37,7 @@ def panel(steps):
     frame = pd.DataFrame({"id": np.arange(count).repeat(VISITS), "time": times.ravel(), "state": 0})
     true = HMM.from_params(np.full(3, 1 / 3), None, np.eye(3), rates=rates)
     visits = Sequences.from_frame(frame, "id", "time")
-    states = true.sample([VISITS] * count, covariates=visits, random_state=0).states
+    states = true.sample([VISITS] * count, covariates=visits, random_state=1).states
     return frame.assign(state=np.concatenate(states) + 1)
 
 

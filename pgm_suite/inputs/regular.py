@@ -73,7 +73,8 @@ def _ticks(times: NDArray[Any], layout: Layout, step: Any) -> tuple[Floats, Earl
     """The ticks between each step and the one before, and a way to tell the time of others."""
     elapsed = elapsed_times(times, layout)
     if not are_dates(times):
-        if not isinstance(step, Real) or isinstance(step, np.timedelta64) or not 0 < step < np.inf:
+        is_number = isinstance(step, Real) and not isinstance(step, np.timedelta64)
+        if not (is_number and 0 < step < np.inf):
             raise InputError(f"the times are numbers, so step must be one above 0, not {step!r}")
         return elapsed / step, lambda steps, ticks: times[steps] - ticks * step
     import pandas as pd

@@ -28,10 +28,10 @@ def step_times(layout: Layout) -> NDArray[Any] | None:
     may_number_rows = index.dtype.kind != "f" and index.name is None
     if may_number_rows and (layout.is_long_table or hasattr(index, "step")):
         return None
-    times = taken(as_times(index), layout.order)
-    gaps = _gaps(times, layout)
+    numbers: NDArray[Any] = taken(as_times(index), layout.order)
+    gaps = _gaps(numbers, layout)
     names_sequences = len(gaps) and not gaps.any()
-    return None if names_sequences or (may_number_rows and (gaps == 1).all()) else times
+    return None if names_sequences or (may_number_rows and (gaps == 1).all()) else numbers
 
 
 def as_times(values: Any) -> NDArray[Any] | None:

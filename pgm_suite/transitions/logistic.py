@@ -45,7 +45,7 @@ class Logistic(Varying):
         return super().with_coefficients(coefficients - coefficients[self._references][:, None])
 
     def intercepts_like(self, matrix: Floats) -> Floats:
-        return np.log(matrix.clip(Rules().floor))
+        return np.asarray(np.log(matrix.clip(Rules().floor)))
 
     def intensities(self, terms: Floats) -> Floats:
         odds = self.linear(terms)

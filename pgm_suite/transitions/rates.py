@@ -126,7 +126,7 @@ class Rates(Varying):
     def matrices(self, intensities: Floats, inputs: Inputs) -> Floats:
         chances = exponentials(_amounts(intensities, inputs), self._hops)
         if "entry" in inputs:
-            for state in np.flatnonzero(self.exact):
+            for state in np.flatnonzero(self.exact).tolist():
                 chances[:, state] = self._entries(chances, intensities, inputs["entry"], state)
         return chances
 
@@ -144,7 +144,7 @@ class Rates(Varying):
         chances = self.matrices(intensities, inputs)
         weights = counts / np.maximum(chances, np.finfo(float).tiny)
         jumps = np.zeros(counts.shape) if by_start is None else by_start
-        for state in np.flatnonzero(self.exact) if "entry" in inputs else ():
+        for state in np.flatnonzero(self.exact).tolist() if "entry" in inputs else ():
             timed = weights[:, state] * (inputs["entry"] == _TIMED)
             weights[:, state] *= inputs["entry"] == _UNTIMED
             weights += timed[:, np.newaxis] * intensities[:, state]
