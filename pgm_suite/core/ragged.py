@@ -19,6 +19,12 @@ def offsets_of(lengths: ArrayLike) -> Offsets:
     return offsets
 
 
+def for_kernels(array: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Contiguous and writable, so that it has the one type that kernels are compiled for."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
 def split(flat: Sequence[Any] | NDArray[Any], offsets: Offsets) -> list[Any]:
     """One slice of `flat` per sequence."""
     return [flat[start:stop] for start, stop in pairwise(offsets.tolist())]
@@ -26,6 +32,8 @@ def split(flat: Sequence[Any] | NDArray[Any], offsets: Offsets) -> list[Any]:
 
 def first_steps(offsets: Offsets) -> Offsets:
     """The first step of each sequence that has any."""
+    if len(offsets) == 2 and offsets[1] > offsets[0]:  # The mask would slow a small call.
+        return offsets[:1].copy()
     return offsets[:-1][offsets[1:] > offsets[:-1]]
 
 
@@ -38,6 +46,10 @@ def up_to_last(marked: NDArray[np.bool_], offsets: Offsets) -> tuple[NDArray[np.
     marked_before = offsets_of(marked)
     kept = marked_before[:-1] < marked_before[offsets[1:]].repeat(np.diff(offsets))
     return kept, offsets_of(kept)[offsets]
+
+
+def total(by_sequence: Floats) -> float:
+    return by_sequence.item() if len(by_sequence) == 1 else float(by_sequence.sum())
 
 
 def locate(offsets: Offsets, step: int) -> tuple[int, int]:

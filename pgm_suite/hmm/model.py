@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from pgm_suite.chain.queries import Lattice
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Codes, Floats, offsets_of, split
+from pgm_suite.core.ragged import Codes, Floats, offsets_of, split, total
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.errors import ConvergenceWarning, NotFittedError
@@ -290,7 +290,7 @@ class PlainHMM(Stored):
         """The total log-likelihood or, with `y`, the share of its labels that `predict` gets."""
         lattice, layout = self.lattice(X, lengths=lengths)
         if y is None:
-            return float(lattice.log_totals().sum())
+            return total(lattice.log_totals())
         return accuracy(lattice.best_labels(), true_labels(y, self.model.states, layout))
 
     def score_sequences(

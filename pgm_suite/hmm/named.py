@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -96,7 +97,7 @@ class NamedModel:
         batch = Batch(self.encoding.conditioned(emitted, steps, layout), layout.offsets, labels)
         return self.with_inputs(batch, steps, layout, after)
 
-    @property
+    @cached_property
     def covariates(self) -> list[Any]:
         """The columns that it is given and does not explain."""
         return list(

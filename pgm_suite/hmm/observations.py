@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.ragged import Offsets
+from pgm_suite.core.ragged import Offsets, for_kernels
 from pgm_suite.emissions.base import Domain, Emission, Values
 from pgm_suite.emissions.categorical import Symbolic
 from pgm_suite.emissions.columns import parts_of
@@ -31,10 +31,9 @@ class Field:
 
     def encode(self, column: Column, layout: Layout, heading: Any) -> Values:
         if self.symbols is not None:
-            unseen = len(self.symbols) if self.is_open else None
-            return to_codes(
-                column, self.symbols, layout, heading, missing=len(self.symbols) + 1, unseen=unseen
-            )
+            count = len(self.symbols.names)
+            unseen = count if self.is_open else None
+            return to_codes(column, self.symbols, layout, heading, missing=count + 1, unseen=unseen)
         numbers = to_numbers(column, layout, heading)
         check_numbers(numbers.reshape(-1, 1), self.domain == "counts", layout, [heading])
         return numbers
@@ -74,11 +73,11 @@ class Encoding:
     def regressors(self) -> list[Any]:
         return list(dict.fromkeys(name for own, _ in self.terms for name in own.regressors.names))
 
-    @property
+    @cached_property
     def lags(self) -> int:
         return max((own.lags for own, _ in self.terms), default=0)
 
-    @property
+    @cached_property
     def is_one_symbol(self) -> bool:
         return len(self.fields) == 1 and self.fields[0].domain == "symbols"
 
@@ -109,11 +108,10 @@ class Encoding:
         if self.is_one_symbol:
             return self.fields[0].encode(columns[0], layout, names[0] if names else None)
         headings = names or self.names
-        domains = {field.domain for field in self.fields}
         is_numeric = isinstance(steps, np.ndarray) and steps.dtype.kind in "iuf" and names is None
-        if is_numeric and domains in ({"numbers"}, {"counts"}):
-            values = np.require(steps, np.float64, ["C", "W"]).reshape(-1, width)
-            check_numbers(values, domains == {"counts"}, layout, headings)
+        if is_numeric and self._only_domain in ("numbers", "counts"):
+            values = for_kernels(steps, np.float64).reshape(-1, width)
+            check_numbers(values, self._only_domain == "counts", layout, headings)
             return values
         values = np.empty((layout.steps, width))
         for number, field in enumerate(self.fields):
@@ -193,6 +191,11 @@ class Encoding:
             cells if cells.ndim == 1 else cells @ np.ones(cells.shape[1], bool)
         )
         return observed
+
+    @cached_property
+    def _only_domain(self) -> Domain | None:
+        domains = {field.domain for field in self.fields}
+        return domains.pop() if len(domains) == 1 else None
 
     def _are_positions(self, width: int) -> bool:
         """Whether the names are the numbers of an array's columns, in another order."""

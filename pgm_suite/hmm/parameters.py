@@ -20,7 +20,7 @@ from pgm_suite.transitions.histories import Histories
 from pgm_suite.transitions.table import Table
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # It never changes, but a frozen one would slow every small call.
 class Batch:
     """Checked observations, laid end to end. `labels` holds known states, and -1 elsewhere."""
 

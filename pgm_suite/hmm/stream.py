@@ -52,7 +52,7 @@ class Stream:
         encoding, covariates = model.encoding, model.covariates
         if is_pandas(observation):
             observation = observation.to_dict()
-        if isinstance(observation, Mapping) and encoding.columns is not None:
+        if encoding.columns is not None and isinstance(observation, Mapping):
             columns = [*encoding.columns, *covariates]
             unknown = set(observation) - set(columns)
             if unknown and not set(observation) >= set(columns):  # Likely a misspelling.

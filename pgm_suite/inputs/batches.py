@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import Offsets, offsets_of
 from pgm_suite.errors import InputError
@@ -51,30 +52,23 @@ def flatten_as_given(
         if lengths is not None:
             raise InputError("lengths= cuts one array, and X is already in sequences; leave it out")
         return X.steps, X.layout
-    if isinstance(X, Iterator) or (is_arrow(X) and hasattr(getattr(X, "type", 0), "value_field")):
-        X = X.to_pylist() if is_arrow(X) else list(X)
+    if isinstance(X, np.ndarray):
+        steps, layout = _from_array(X)
+    elif isinstance(X, (list, tuple)):
+        is_batch = lengths is None and _is_batch(X, tuples_are_steps)
+        steps, layout = _joined(X) if is_batch else _single(list(X), as_lists=True)
+    elif is_pandas(X):
+        steps, layout = _from_pandas(X)
+    elif isinstance(X, Mapping):
+        steps, layout = _from_mapping(X)
+    elif isinstance(X, Iterator):
+        return flatten_as_given(list(X), lengths, tuples_are_steps)
+    elif is_arrow(X) and hasattr(getattr(X, "type", 0), "value_field"):
+        return flatten_as_given(X.to_pylist(), lengths, tuples_are_steps)
     elif hasattr(type(X), "sentences"):  # A corpus, whose `columns` are not a table's.
-        X = X.sentences
-
-    if isinstance(X, list | tuple) and lengths is None and _is_batch(X, tuples_are_steps):
-        steps, layout = _joined(X)
-    elif isinstance(X, np.ndarray) and X.ndim == 3:
-        steps = _sequence(X.reshape(-1, X.shape[2]))
-        layout = Layout(np.arange(len(X) + 1) * X.shape[1], "stacked")
-    elif isinstance(X, np.ndarray) and X.dtype == object and X.ndim == 1:
-        steps, layout = flatten_as_given(X.tolist(), None, True)
-        layout = replace(layout, as_lists=layout.as_lists and layout.shape == "nested")
-    elif is_pandas(X) and X.ndim == 1 and len(X) and _is_batch([X.iloc[0]], True):
-        steps, layout = _joined(X.tolist())
-        layout = replace(layout, outer_index=X.index)
-    elif isinstance(X, Mapping) and any(map(is_pandas, X.values())):
-        index = next(filter(is_pandas, X.values())).index
-        steps = _sequence({name: _on_index(column, index, name) for name, column in X.items()})
-        layout = Layout(np.array([0, _count(steps)]), "single", index=index, as_arrays=True)
+        return flatten_as_given(X.sentences, lengths, tuples_are_steps)
     else:
-        steps = _sequence(X)
-        index = X.index if is_pandas(X) else None
-        layout = Layout(np.array([0, _count(steps)]), "single", isinstance(X, list | tuple), index)
+        steps, layout = _single(_sequence(X))
     return steps, layout if lengths is None else _cut(layout, lengths)
 
 
@@ -85,21 +79,61 @@ def take_steps(steps: Steps, rows: Any) -> Steps:
     return chosen
 
 
+def _single(steps: Steps, as_lists: bool = False, index: Any = None) -> tuple[Steps, Layout]:
+    return steps, Layout(np.array((0, _count(steps))), "single", as_lists, index)
+
+
+def _from_array(X: NDArray[Any]) -> tuple[Steps, Layout]:
+    if X.ndim == 3:
+        layout = Layout(np.arange(len(X) + 1) * X.shape[1], "stacked")
+        return as_column(X.reshape(-1, X.shape[2])), layout
+    if X.ndim == 1 and X.dtype.kind == "O":
+        steps, layout = flatten_as_given(X.tolist(), None, True)
+        return steps, replace(layout, as_lists=layout.as_lists and layout.shape == "nested")
+    return _single(as_column(X))
+
+
+def _from_pandas(X: Any) -> tuple[Steps, Layout]:
+    if X.ndim == 2:
+        return _single(_sequence(X), index=X.index)
+    if X.dtype.kind == "O" and len(X) and _is_batch([X.array[0]], True):
+        steps, layout = _joined(X.tolist())
+        return steps, replace(layout, outer_index=X.index)
+    return _single(as_column(X), index=X.index)
+
+
+def _from_mapping(X: Mapping[Any, Any]) -> tuple[Steps, Layout]:
+    if (series := next(filter(is_pandas, X.values()), None)) is None:
+        return _single(_sequence(X))
+    columns = {name: _on_index(column, series.index, name) for name, column in X.items()}
+    steps, layout = _single(_sequence(columns), index=series.index)
+    return steps, replace(layout, as_arrays=True)
+
+
 def _is_batch(items: Sequence[Any], tuples_are_steps: bool) -> bool:
     first = items[0] if items else None
+    if isinstance(first, (str, int, float)):
+        return False
     if isinstance(first, tuple):
         return not tuples_are_steps
     return isinstance(first, list | range) or getattr(first, "ndim", 0) > 0 or is_arrow(first)
 
 
 def _sequence(X: Any) -> Steps:
+    if isinstance(X, Mapping):
+        return {name: as_column(column) for name, column in X.items()}
     if isinstance(X, str | bytes):
         raise InputError("a string is one symbol, not a sequence; write list(text) or text.split()")
-    if isinstance(X, list | np.ndarray) or not (isinstance(X, Mapping) or hasattr(X, "columns")):
+    if isinstance(X, list | np.ndarray) or not hasattr(X, "columns"):
         return as_column(X)
-    names = list(X if isinstance(X, Mapping) else X.column_names if is_arrow(X) else X.columns)
-    Vocabulary(names, "column")  # Refuses a repeated name.
-    return {name: as_column(X[name]) for name in names}
+    if is_pandas(X):
+        names, columns = X.columns.tolist(), (column for _, column in X.items())
+    else:
+        names = list(X.column_names if is_arrow(X) else X.columns)
+        columns = (X[name] for name in names)
+    if len(set(names)) < len(names):
+        Vocabulary(names, "column")  # Says which name is repeated.
+    return dict(zip(names, map(as_column, columns), strict=True))
 
 
 def _on_index(column: Any, index: Any, name: Any) -> Any:
@@ -111,8 +145,9 @@ def _on_index(column: Any, index: Any, name: Any) -> Any:
 
 
 def _count(steps: Steps) -> int:
-    counts = set(map(len, steps.values())) if isinstance(steps, dict) else {len(steps)}
-    if len(counts) != 1:
+    if not isinstance(steps, dict):
+        return len(steps)
+    if len(counts := set(map(len, steps.values()))) != 1:
         raise InputError("a table needs at least one column, and all of the same length")
     return counts.pop()
 

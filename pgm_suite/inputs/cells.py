@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core import simd
-from pgm_suite.core.kernels import kernel
 from pgm_suite.core.parallel import map_ordered, spans
-from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.ragged import Codes, Floats, for_kernels
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.columns import MISSING, Coded, Column, as_list
 from pgm_suite.inputs.layout import Layout
@@ -20,8 +18,10 @@ from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary, composed, is_missin
 LARGEST_NUMBER = 1e100
 LARGEST_COUNT = 2.0**53
 _CHECKED_AT_ONCE = 2**17
-_WIDE = (0,) * 32
 _REFUSED = -2
+_BYTES = bytes(range(256))
+_UNSIGNED = {True: np.dtype(np.uint64), False: np.dtype(np.uint64).newbyteorder()}
+"""By whether the bytes are in the processor's own order."""
 
 
 def learn_names(column: Column, what: str) -> Vocabulary:
@@ -52,20 +52,21 @@ def to_codes(
     unseen: int | None = None,
 ) -> Codes:
     """Each value's code. One that `names` lacks is coded `unseen`, or without that is an error."""
-    if names.is_range and (own_codes := _own_codes(column, len(names), missing)) is not None:
+    if names.is_range and (own_codes := _own_codes(column, len(names.names), missing)) is not None:
         return own_codes
     column = _compact(column)
     values = column.names if isinstance(column, Coded) else column
     codes = encode_list(column, names) if isinstance(column, list) else names.encode(values)
-    (places,) = (codes == UNKNOWN).nonzero()
-    if len(places):
+    has_strangers = len(codes) and codes[codes.argmin()] == UNKNOWN
+    if has_strangers:
+        (places,) = (codes == UNKNOWN).nonzero()
         strangers = Coded.of(map(values.__getitem__, places.tolist()))
         other = _REFUSED if unseen is None else unseen
         found = [names.find(value, missing, other) for value in strangers.names]
         codes[places] = np.array(found, np.int32)[strangers.codes]
     if isinstance(column, Coded):
         codes = np.concatenate((codes, (missing,)), dtype=np.int32).take(column.codes)
-    if len(places) and len(codes) and codes.min() == _REFUSED:
+    if has_strangers and len(codes) and codes.min() == _REFUSED:
         step = int(codes.argmin())
         value = values[column.codes[step] if isinstance(column, Coded) else step]
         raise layout.unknown(step, value, names, heading)
@@ -83,7 +84,7 @@ def to_numbers(column: Column, layout: Layout, heading: Any = None) -> Floats:
             raise layout.error(step, f"{text!r:.60} is not a number", heading)
         return np.array([*parsed, math.nan], np.float64).take(column.codes)
     if isinstance(column, np.ndarray) and column.dtype.kind in "iufb":
-        return np.require(column, np.float64, ["C", "W"])
+        return for_kernels(column, np.float64)
     if isinstance(column, np.ndarray) and column.dtype.kind in "cmM":
         raise layout.error(0, f"values of type {column.dtype} are not real numbers", heading)
     values = as_list(column)
@@ -97,15 +98,17 @@ def check_numbers(
     values: Floats, are_counts: bool, layout: Layout, headings: Sequence[Any]
 ) -> None:
     """Refuse what no density can score. `values` is C-contiguous, (steps, columns)."""
+    limit = LARGEST_COUNT if are_counts else LARGEST_NUMBER
+    is_too_large = _largest_size(values.ravel()) > limit
+    if not (is_too_large or are_counts):
+        return
 
     def refuse(wrong: NDArray[np.bool_], cause: str) -> None:
         if wrong.any():
             step, column = np.argwhere(wrong)[0]
             raise layout.error(step, f"{values[step, column]:g} {cause}", headings[column])
 
-    limit, cells = LARGEST_COUNT if are_counts else LARGEST_NUMBER, values.reshape(-1)
-    blocks = [cells[start:stop] for start, stop in spans(values.size, _CHECKED_AT_ONCE)]
-    if max(map_ordered(_largest_size, blocks), default=0.0) > limit:
+    if is_too_large:
         refuse(np.isinf(values), "is infinite; write NaN for a missing value")
         refuse(np.abs(values) > limit, f"is past the limit of {limit:.0e}")
     if are_counts:
@@ -128,9 +131,11 @@ def _own_codes(column: Column, count: int, missing: int) -> Codes | None:
     """A copy of the values, if it is quick to see that all are gaps or lie in range(count)."""
     if isinstance(column, list) and count <= 256:
         try:
-            column = np.frombuffer(bytearray(column), np.uint8)
+            own = bytearray(column)
         except (TypeError, ValueError):
             return None
+        strangers = own.translate(None, _BYTES[:count])
+        return None if strangers else np.frombuffer(own, np.uint8).astype(np.int32)
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf" or not len(column):
         return None
     if column.dtype.kind == "f":
@@ -143,18 +148,21 @@ def _own_codes(column: Column, count: int, missing: int) -> Codes | None:
     # Seen as unsigned, a negative number is huge, so one pass checks both ends. The copy that
     # kernels read is checked too, as another thread may be writing to the original.
     codes = column.astype(np.int32)
-    is_narrow = (
-        column.itemsize <= 4 or column.view(column.dtype.str.replace("i", "u")).max() < count
-    )
-    return codes if is_narrow and codes.view(np.uint32).max() < count else None
+    if column.itemsize > 4 and _largest(column.view(_UNSIGNED[column.dtype.isnative])) >= count:
+        return None
+    return codes if _largest(codes.view(np.uint32)) < count else None
+
+
+def _largest(values: NDArray[Any]) -> Any:
+    return values.item(values.argmax())  # On a short array, `max` takes five times as long.
 
 
 def _compact(column: Column) -> list[Any] | Coded:
     """An array as codes into few names where that is quick, so that only those are looked up."""
     if isinstance(column, Coded):
-        codes = column.codes
-        if len(codes) and not MISSING <= codes.min() <= codes.max() < len(column.names):
-            raise InputError(f"codes must lie between -1 and {len(column.names) - 1}")
+        codes, count = column.codes, len(column.names)
+        if len(codes) and not MISSING <= codes[codes.argmin()] <= _largest(codes) < count:
+            raise InputError(f"codes must lie between -1 and {count - 1}")
         return column
     if isinstance(column, list):
         return column
@@ -163,7 +171,7 @@ def _compact(column: Column) -> list[Any] | Coded:
         if isinstance(letters, Coded):
             return Coded(letters.codes, [chr(code).strip("\0") for code in letters.names])
     elif column.dtype.kind in "iu" and len(column):
-        lowest, highest = int(column.min()), int(column.max())
+        lowest, highest = column.item(column.argmin()), _largest(column)
         if highest - lowest < len(column) and highest < 2**63:
             return Coded(column.astype(np.int64) - lowest, range(lowest, highest + 1))
     elif column.dtype.kind == "f" and (gaps := np.isnan(column)).any():
@@ -178,11 +186,11 @@ def _compact(column: Column) -> list[Any] | Coded:
     return values
 
 
-@kernel
 def _largest_size(values: Floats) -> float:
     """The largest absolute value that is not NaN, or 0."""
-    above = below = simd.splat(0.0, _WIDE)
-    for at in range(0, values.size, len(_WIDE)):
-        part = simd.load_first(values, at, values.size - at, 0.0, _WIDE)
-        above, below = simd.maximum(part, above), simd.maximum(0.0 - part, below)
-    return float(simd.largest(simd.maximum(above, below)))
+    if len(values) > _CHECKED_AT_ONCE:
+        blocks = [values[start:stop] for start, stop in spans(len(values), _CHECKED_AT_ONCE)]
+        return max(map_ordered(_largest_size, blocks))
+    sizes = np.abs(values)
+    largest: float = _largest(sizes) if len(sizes) else 0.0
+    return float(np.fmax.reduce(sizes, initial=0.0)) if math.isnan(largest) else largest

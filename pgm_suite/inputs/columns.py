@@ -75,8 +75,10 @@ def as_column(values: Any) -> Column:
 
     Lists are copied and arrays viewed, so that no other thread can change a column's length.
     """
-    if isinstance(values, list | tuple | range):
+    if isinstance(values, (list, tuple, range)):
         return list(values)
+    if type(values) is np.ndarray and values.ndim in (1, 2):
+        return values.view()
     if isinstance(values, Coded):
         return values
     if is_pandas(values):
@@ -128,17 +130,17 @@ def is_pandas(value: Any) -> bool:
 
 
 def is_arrow(value: Any) -> bool:
-    return hasattr(value, "to_pylist")
+    return not is_pandas(value) and hasattr(value, "to_pylist")
 
 
 def _from_pandas(series: Any) -> Column:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "iubf":
+        return np.asarray(series.values, np.float64 if dtype.kind == "f" else None)
     if hasattr(dtype, "pyarrow_dtype"):
         return as_column(series.array.__arrow_array__())
     if dtype.kind == "f":
         return np.asarray(series.to_numpy(np.float64, na_value=np.nan))
-    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
-        return np.asarray(series)
     if dtype.name == "category":  # The categories keep their order.
         own = series.array.codes.astype(np.int32)
         return Coded(own, dtype.categories.tolist(), is_declared=True).without_unused_names()

@@ -17,6 +17,8 @@ def index_order(index: Any, offsets: Offsets) -> Order:
     Rows that share a date can be told apart only if the dates run one way, as in a log. Dates may
     be the last of several levels, if the others only name the sequence.
     """
+    if index.dtype.kind in "iuf":
+        return None
     dates = as_dates(index.get_level_values(-1) if index.nlevels > 1 else index)
     if dates is None or dates.is_monotonic_increasing:
         return None

@@ -16,7 +16,7 @@ from pgm_suite.errors import (
     PgmSuiteError,
     StepError,
 )
-from pgm_suite.inputs.lists import decode_lists
+from pgm_suite.inputs.lists import decode_list, decode_lists
 from pgm_suite.inputs.per_sequence import PerSequence
 from pgm_suite.inputs.time_order import inverse
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -30,9 +30,12 @@ Source: TypeAlias = Callable[[int, str, Any, type[PgmSuiteError]], PgmSuiteError
 """source(step, cause, column, kind of error) words an error by a file's line or a Spark row."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Layout:
-    """A row is an item of the data as it came. A step is the same item in order of time."""
+    """A row is an item of the data as it came. A step is the same item in order of time.
+
+    A layout never changes. It is not frozen only because that would slow every small call.
+    """
 
     offsets: Offsets
     shape: BatchShape
@@ -106,14 +109,14 @@ class Layout:
     def labels(self, codes: Codes, names: Vocabulary) -> Any:
         """A name for each step."""
         if not self.as_lists:
-            return self._shaped(names.decode(codes), {"name": "state"})
+            return self._shaped(codes, names, are_labels=True)
         if self.shape == "nested":
             return PerSequence(decode_lists(codes, self.offsets, names))
-        return decode_lists(codes, np.array([0, len(codes)]), names)[0]
+        return decode_list(codes, names)
 
     def rows(self, matrix: Floats, names: Vocabulary) -> Any:
         """A row of numbers for each step. Pandas gets the names as its columns."""
-        return self._shaped(matrix, {"columns": names.array})
+        return self._shaped(matrix, names, are_labels=False)
 
     def frames(self, frame: Any) -> Any:
         """From a new DataFrame, a row per step: one on the data's index, or a list of them."""
@@ -211,19 +214,32 @@ class Layout:
     def _real(self, by_row: Any) -> Any:
         return by_row if self.is_real is None else by_row[self.is_real]
 
-    def _shaped(self, flat: NDArray[Any], naming: dict[str, Any]) -> Any:
+    def _shaped(self, flat: NDArray[Any], names: Vocabulary, are_labels: bool) -> Any:
         if self.order is not None:
             by_step, flat = flat, np.empty_like(flat)
             flat[self.order] = by_step
+        if self.index is not None and not self.as_arrays:
+            wrap = _series if are_labels else _frame
+            if self.shape != "nested":
+                return self._real(wrap(flat, self.index, names))
+            parts = zip(split(flat, self.offsets), self.index, strict=True)
+            return PerSequence(wrap(part, index, names) for part, index in parts)
+        flat = names.decode(flat) if are_labels else flat
         if self.shape == "stacked":
             count = len(self.offsets) - 1
             return flat.reshape(count, self.steps // max(count, 1), *flat.shape[1:])
-        if self.index is None or self.as_arrays:
-            return PerSequence(split(flat, self.offsets)) if self.shape == "nested" else flat
-        import pandas as pd
+        return PerSequence(split(flat, self.offsets)) if self.shape == "nested" else flat
 
-        wrap = pd.Series if flat.ndim == 1 else pd.DataFrame
-        if self.shape != "nested":
-            return self._real(wrap(flat, self.index, copy=False, **naming))
-        parts = zip(split(flat, self.offsets), self.index, strict=True)
-        return PerSequence(wrap(part, index, copy=False, **naming) for part, index in parts)
+
+def _series(codes: Codes, index: Any, names: Vocabulary) -> Any:
+    import pandas as pd
+
+    is_text = names.array.dtype == object  # Whose type pandas would work out again.
+    values = names.pandas_index.array.take(codes) if is_text else names.decode(codes)
+    return pd.Series(values, index, name="state", copy=False)
+
+
+def _frame(matrix: Floats, index: Any, names: Vocabulary) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(matrix, index, names.pandas_index.view(), copy=False)

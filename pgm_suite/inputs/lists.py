@@ -17,17 +17,27 @@ from pgm_suite.errors import InputError
 from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary
 
 _RECENT = 512
+_SHORT = 64  # Up to so many values, plain Python is done before a kernel would be, or be compiled.
 
 
 def encode_list(values: list[Any], names: Vocabulary) -> Codes:
     """As `Vocabulary.encode`, which is left to explain a value that cannot be looked up."""
     count, table = len(values), names.codes
-    codes, recent = np.empty(count, np.int32), np.zeros((_RECENT, 2), np.intp)
-    if not (cpython.USABLE and _encode(id(values), id(table), recent, codes)):
+    codes = None
+    if count > _SHORT and cpython.USABLE:
+        codes, recent = np.empty(count, np.int32), np.zeros((_RECENT, 2), np.intp)
+        codes = codes if _encode(id(values), id(table), recent, codes) else None
+    if codes is None:
         codes = names.encode(values[:])
     if not count == len(codes) == len(values):
         raise InputError("a list changed its length while it was being read; pass a copy of it")
     return codes
+
+
+def decode_list(codes: Codes, names: Vocabulary) -> list[Any]:
+    if len(codes) > _SHORT:
+        return decode_lists(codes, np.array([0, len(codes)]), names)[0]
+    return [*map(names.names.__getitem__, codes.tolist())]
 
 
 def decode_lists(codes: Codes, offsets: Offsets, names: Vocabulary) -> list[list[Any]]:
@@ -37,7 +47,7 @@ def decode_lists(codes: Codes, offsets: Offsets, names: Vocabulary) -> list[list
     table = names.names
     lists: list[Any] = [None] * (len(offsets) - 1)
     codes = np.require(codes, np.int32, ["C", "W"])
-    if cpython.USABLE and _decode(codes, offsets, id(table), id(lists)):
+    if len(codes) > _SHORT and cpython.USABLE and _decode(codes, offsets, id(table), id(lists)):
         return lists
     if codes.min(initial=0) < 0:
         raise IndexError("a code is negative")

@@ -1,6 +1,7 @@
 """From steps that are rows, as tuples, lists, arrays or dicts, to columns."""
 
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,10 +26,10 @@ def to_columns(
                 raise InputError(f"column {name!r} must have one value for each step")
         return list(steps), list(steps.values())
     if isinstance(steps, np.ndarray):
-        return None, [steps] if steps.ndim == 1 else list(steps.T)
-    if not isinstance(steps, list):
+        return None, [steps] if steps.ndim == 1 else [steps[:, n] for n in range(steps.shape[1])]
+    if not isinstance(steps, list) or (steps and _is_cell(steps[0])):
         return None, [steps]
-    first = next((step for step in steps if not _is_gap(step)), None)
+    first = next(filterfalse(_is_gap, steps), None)
     if not isinstance(first, _ROW) or (tuples_are_values and isinstance(first, tuple)):
         return None, [steps]
 
@@ -64,6 +65,11 @@ def without(unwanted: Sequence[Any], steps: Steps, layout: Layout) -> Steps:
     if not (others := {name: column for name, column in pairs if name not in unwanted}):
         raise InputError(f"X holds only the covariates {list(unwanted)}, and nothing to observe")
     return others
+
+
+def _is_cell(row: Any) -> bool:
+    """A quick yes for the usual values, which spares them the slow test for a mapping."""
+    return isinstance(row, (str, int, float)) and row == row
 
 
 def _is_gap(row: Any) -> bool:

@@ -149,6 +149,13 @@ class Vocabulary:
         return array
 
     @cached_property
+    def pandas_index(self) -> Any:
+        """Hand out only views of it, since an index's own name can be changed."""
+        import pandas as pd
+
+        return pd.Index(self.array, tupleize_cols=False)
+
+    @cached_property
     def is_range(self) -> bool:
         return self.array.dtype.kind == "i" and self.names == list(range(len(self)))
 

@@ -23,6 +23,9 @@ class Frames:
 
     def decode(self, states: Codes, index: Any = None) -> pd.DataFrame:
         """From a row of codes for each variable, to a column of names. Text is categorical."""
+        if self._are_numbered:  # One block of numbers is far quicker to make a frame of.
+            numbers = states.astype(np.int64).T
+            return pd.DataFrame(numbers, index, self._every_variable.view(), copy=False)
         columns = {
             code: names.decode(row)
             if kind is None
@@ -49,6 +52,10 @@ class Frames:
             [np.repeat(np.arange(len(variables)), names.shape(variables)), numbers],
             names=["variable", "state"],
         )
+
+    @cached_property
+    def _are_numbered(self) -> bool:
+        return all(states.is_range for states in self._names.states)
 
     @cached_property
     def _every_variable(self) -> pd.Index:

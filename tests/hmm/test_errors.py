@@ -134,7 +134,9 @@ def test_rounded_tables_are_accepted():
     )
 
 
-@pytest.mark.parametrize("settings_", [{"order": 12}, {"order": 10**9}, {"n_states": 10**9}])
+@pytest.mark.parametrize(
+    "settings_", [{"order": 12, "smoothing": "laplace"}, {"order": 10**9}, {"n_states": 10**9}]
+)
 def test_a_model_too_large_for_memory_is_refused_at_once(settings_):
     with pytest.raises(TooLargeError, match="memory"):
         HMM(**settings_).fit(list(range(27)), list(range(27)))

@@ -18,6 +18,7 @@ NAMES = st.text(max_size=2) | st.integers(-3, 999) | st.tuples(st.booleans()) | 
 def both_paths(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cpython, "USABLE", cpython.USABLE and request.param == "C API")
+        patch.setattr("pgm_suite.inputs.lists._SHORT", -1)
         yield
 
 

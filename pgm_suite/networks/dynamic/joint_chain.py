@@ -44,6 +44,7 @@ class JointChain:
         self.digits: dict[int, Codes] = dict(zip(self.state, grid, strict=True))
         """Each state variable's value in each joint state."""
         self._score_table = lru_cache(maxsize=64)(self._new_score_table)
+        self._readers = lru_cache(maxsize=16)(self._new_readers)
 
     @cached_property
     def chain(self) -> Chain:
@@ -73,20 +74,12 @@ class JointChain:
         self, columns: Mapping[int, Codes], offsets: Offsets, maximised: Collection[int] = ()
     ) -> Evidence:
         """Codes are -1 at gaps, where a sensor is summed out unless it is `maximised`."""
-        steps = int(offsets[-1])
-        unread = np.broadcast_to(np.int32(-1), steps)
-        columns = dict.fromkeys(maximised, unread) | dict(columns)
-        firsts = first_steps(offsets)
-        parts = []
-        for group in self._groups(sorted(columns)):
-            table = self._score_table(group, frozenset(maximised).intersection(group))
-            index = np.zeros(steps, np.int32)
-            gaps_row = 0
-            for variable in group:
-                index *= self._sizes[variable] + 1
-                index += columns[variable]
-                gaps_row = gaps_row * (self._sizes[variable] + 1) + 1
-            index += gaps_row
+        steps, firsts, parts = int(offsets[-1]), first_steps(offsets), []
+        for table, strides in self._readers(tuple(columns), frozenset(maximised)):
+            index = np.empty(steps, np.int32)
+            index.fill(sum(strides.values()))  # A gap is -1, and has the first row.
+            for variable, stride in strides.items():
+                index += columns[variable] if stride == 1 else columns[variable] * stride
             index[firsts] += len(table.scores) // 2
             parts.append((table, index))
         if len(parts) == 1:
@@ -121,6 +114,17 @@ class JointChain:
             else self.digits[node % self._count]
             for node in scope
         )
+
+    def _new_readers(
+        self, read: tuple[int, ...], maximised: frozenset[int]
+    ) -> list[tuple[ScoreTable, dict[int, int]]]:
+        """Each group's table, and how many rows apart the values of its variables lie."""
+        readers = []
+        for group in self._groups(sorted(maximised.union(read))):
+            sizes = [self._sizes[variable] + 1 for variable in group]
+            strides = {v: int(math.prod(sizes[n + 1 :])) for n, v in enumerate(group) if v in read}
+            readers.append((self._score_table(group, maximised.intersection(group)), strides))
+        return readers
 
     def _groups(self, variables: list[int]) -> list[tuple[int, ...]]:
         """Variables whose every combination of values fits in one table that stays in cache."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pgm_suite.chain.queries import Lattice
 from pgm_suite.core.memory import require_memory
+from pgm_suite.core.ragged import total
 from pgm_suite.errors import InputError
 from pgm_suite.files.stored import Stored
 from pgm_suite.inputs.arguments import generator, one_or_many, whole
@@ -151,7 +152,8 @@ class DynamicNetwork(Stored):
 
     def score(self, X: Data, *, lengths: Lengths = None) -> float:
         """The total log-likelihood, which is -inf for what is impossible."""
-        return float(self.score_sequences(X, lengths=lengths).sum())
+        observed, layout = encode_steps(self._names, X, lengths)
+        return total(self._lattice(observed, layout).log_totals())
 
     def score_sequences(self, X: Data, *, lengths: Lengths = None) -> Scores:
         """Each sequence's log-likelihood: an array, or a Series by id for Sequences."""

@@ -48,9 +48,9 @@ class Readout:
         """What was observed, and elsewhere the likeliest state along a path of joint states."""
         firsts = first_steps(offsets)
         states = np.empty((len(self.variables), len(path)), np.int32)
-        for row, (variable, block) in zip(states, self._blocks.items(), strict=True):
-            self._later[:, block].argmax(axis=1).astype(np.int32).take(path, out=row, mode="clip")
-            row[firsts] = self._first[:, block].argmax(axis=1)[path[firsts]]
+        for row, (variable, (first, later)) in zip(states, self._likeliest.items(), strict=True):
+            later.take(path, out=row, mode="clip")
+            row[firsts] = first[path[firsts]]
             if variable in observed:
                 np.copyto(row, observed[variable], where=observed[variable] >= 0)
         return self.frames.decode(states)
@@ -74,6 +74,12 @@ class Readout:
     @cached_property
     def _later(self) -> Floats:
         return self._joint.readout(self.variables)
+
+    @cached_property
+    def _likeliest(self) -> dict[int, Codes]:
+        """Each variable's likeliest state in each joint state, at a first step and a later one."""
+        tables = np.stack([self._first, self._later])
+        return {v: tables[..., own].argmax(2).astype(np.int32) for v, own in self._blocks.items()}
 
     @cached_property
     def _projection(self) -> tuple[Floats, Offsets]:
