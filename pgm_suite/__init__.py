@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pgm_suite.networks.naive_bayes.model import NaiveBayes as NaiveBayes
     from pgm_suite.tagger.estimator import Tagger as Tagger
     from pgm_suite.text.conll.reader import read_conll as read_conll
+    from pgm_suite.text.exports.reader import read_spans as read_spans
 
 _NAMES = {
     ".core.parallel": "use_threads",
@@ -37,6 +38,7 @@ _NAMES = {
     ".networks.naive_bayes.model": "NaiveBayes",
     ".tagger.estimator": "Tagger",
     ".text.conll.reader": "read_conll",
+    ".text.exports.reader": "read_spans",
 }
 __all__, _find = _lazy_names(__name__, _NAMES)
 

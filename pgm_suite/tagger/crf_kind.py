@@ -1,26 +1,43 @@
-"""The tagger's CRF: text features in, a score for each state of each token out."""
+"""The tagger's CRF: text features and vectors in, a score for each state of each token out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.core.ragged import Codes
-from pgm_suite.crf.grouped import DenseWeights, Grouped
-from pgm_suite.crf.learning.online import Task, train
+from pgm_suite.chain.scores import Chain
+from pgm_suite.core.memory import require_memory
+from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.crf.grouped import Grouped, GroupedWeights, weights_from_content
+from pgm_suite.crf.learning.online import Start, Task, train
+from pgm_suite.errors import InputError
 from pgm_suite.tagger.features import Features, Keys
+from pgm_suite.tagger.known_states import KnownStates
 from pgm_suite.tagger.lattice import TagLattice
-from pgm_suite.tagger.lexicon import Lexicon
+from pgm_suite.tagger.lexicons import Lexicons
 from pgm_suite.tagger.states import States
+from pgm_suite.tagger.usage import Usage
+from pgm_suite.tagger.vectors import WINDOW, Source, training_vectors, vector_blocks
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.keys import KeyTable, repeated
+from pgm_suite.text.word_vectors import WordVectors
 
 _SMALL_CORPUS = 5000
-"""With fewer tokens, even a conjunction seen once is worth a weight."""
+"""With fewer tagged tokens, even a conjunction seen once is worth a weight."""
 _LEAST_WEIGHT = 0.02
 """A feature whose weights differ by less is dropped: it hardly ever changes a tag."""
+
+
+class Schedule(NamedTuple):
+    """How to train, as `online.train` takes it, but `judge` rates a whole scorer."""
+
+    epochs: int
+    dropout: float
+    rng: np.random.Generator
+    report: Callable[[float], None]
+    judge: "Callable[[CrfScorer], Any] | None"
+    patience: int
 
 
 @dataclass(frozen=True)
@@ -28,71 +45,128 @@ class CrfScorer:
     states: States
     chain: Chain
     features: Features
-    lexicon: Lexicon
+    usage: Usage
     table: KeyTable
-    weights: DenseWeights
+    weights: GroupedWeights
+    vectors: Source | None
+    """None too where the weights are for a function, which a file cannot hold."""
 
     @classmethod
     def learn(
         cls,
         corpus: Corpus,
-        states: States,
-        path: Codes,
+        known: KnownStates,
         features: Features,
-        epochs: int,
-        dropout: float,
-        rng: np.random.Generator,
-        report: Callable[[float], None],
+        vectors: Source | None,
+        earlier: "CrfScorer | None",
+        schedule: Schedule,
     ) -> Self:
-        lexicon, table, design = _prepare(corpus, states.kinds[path] + 1, features)
+        """The states of an `earlier` scorer are the first of the known ones."""
+        states, (epochs, dropout, rng, report, judge, patience) = known.states, schedule
+        usage, table, design = _prepare(corpus, known.classes(), features, earlier)
+        start, dense = None, None
+        if earlier:
+            numbers = table.find(earlier.table.keys), np.arange(len(earlier.states))
+            start = Start(earlier.weights, earlier.chain.scores, *numbers)
+        if vectors is not None:
+            dense = training_vectors(
+                vectors, corpus, earlier.weights.vector_width if earlier else 0
+            )
         rules = states.allowed(), states.ending, states.similarity()
-        task = Task(design, corpus.offsets, path, len(table), *rules)
-        weights, transitions = train(task, epochs, dropout, rng, report)
-        del task, design
-        useful = np.flatnonzero(np.ptp(weights.rows, axis=1) > _LEAST_WEIGHT)
-        weights.keep(useful)
-        table = KeyTable(table.keys[useful])
-        return cls(states, Chain(transitions), features, lexicon, table, weights)
+        task = Task(design, corpus.offsets, known.path, len(table), *rules, known.choices, dense)
+
+        def scorer(weights: GroupedWeights, transitions: Floats) -> Self:
+            return cls(states, Chain(transitions), features, usage, table, weights, vectors)
+
+        rate = judge and (lambda *model: judge(scorer(*model)))
+        weights, transitions = train(task, epochs, dropout, rng, report, start, rate, patience)
+        del task, design, dense
+        table = KeyTable(table.keys[weights.prune(_LEAST_WEIGHT)])
+        return scorer(weights, transitions)
+
+    @property
+    def takes_encoder(self) -> bool:
+        return self.weights.vector_width > 0 and not isinstance(self.vectors, WordVectors)
+
+    def with_encoder(self, given: Any) -> Self:
+        """Ready to score: with the function that is given now, or else with that of training."""
+        if not self.takes_encoder or (given is None and self.vectors is not None):
+            return self
+        if not callable(given):
+            raise InputError(
+                "this tagger was trained with a function for its vectors, and a model file holds "
+                "no code; set tagger.vectors to that function (in commands, --vectors module:name)"
+            )
+        return replace(self, vectors=given)
 
     def lattice(self, corpus: Corpus) -> TagLattice:
-        reading = self.features.read(corpus, self.lexicon)
+        reading, of_vectors = self.features.read(corpus, self.usage), self.vector_scores(corpus)
 
-        def part(first: int, last: int) -> Evidence:
+        def scores(first: int, last: int) -> Floats:
             design = _numbered(self.features.keys(reading, first, last), self.table)
-            offsets = corpus.offsets[first : last + 1]
-            return self.states.evidence(self.weights.scores(design), offsets - offsets[0])
+            found = self.weights.scores(design)
+            if of_vectors is not None:
+                found += of_vectors[corpus.offsets[first] : corpus.offsets[last]]
+            return found
 
-        return TagLattice(self.chain, self.states, corpus, part)
+        return TagLattice(self.chain, self.states, corpus, scores)
+
+    def vector_scores(self, corpus: Corpus) -> Floats | None:
+        if self.vectors is None:
+            return None
+        require_memory(8 * corpus.offsets[-1] * len(self.states), "the scores of these tokens")
+        scores = np.empty((corpus.offsets[-1], len(self.states)))
+        for tokens, vectors in vector_blocks(self.vectors, corpus, self.weights.vector_width):
+            scores[tokens] = self.weights.vector_scores(vectors)
+        return scores
+
+    @property
+    def format_version(self) -> int:
+        return 2 if self.features.lexicons else self.weights.format_version
 
     def to_content(self) -> dict[str, Any]:
-        return {
+        content = {
             "transitions": self.chain.scores,
             "templates": self.features.texts,
             "feature_columns": self.features.column_count,
-            "lexicon": self.lexicon.to_content(),
+            "lexicon": self.usage.to_content(),
             "keys": self.table.keys,
-            "weights": self.weights.rows,
         }
+        if self.features.lexicons:
+            content["lexicons"] = self.features.lexicons.entries
+        if isinstance(self.vectors, WordVectors):
+            content |= {"words": list(self.vectors.words), "word_vectors": self.vectors.matrix}
+        return content | self.weights.to_content()
 
     @classmethod
     def from_content(cls, content: dict[str, Any], states: States, numeric: list[int]) -> Self:
-        table = KeyTable(content["keys"])
-        weights = np.asarray(content["weights"], np.float32).reshape(len(table), len(states))
-        if not np.isfinite(weights).all():
-            raise ValueError("a weight is not finite")
-        features = Features(content["templates"], content["feature_columns"], numeric)
-        chain = states.chain(content["transitions"], 1)
-        lexicon = Lexicon.from_content(content["lexicon"])
-        return cls(states, chain, features, lexicon, table, DenseWeights.of(weights))
+        table, vectors = KeyTable(content["keys"]), None
+        weights = weights_from_content(content, len(table), len(states))
+        lexicons = Lexicons(dict(content.get("lexicons", {})))
+        features = Features(content["templates"], content["feature_columns"], numeric, lexicons)
+        if "word_vectors" in content:
+            vectors = WordVectors(content["words"], content["word_vectors"])
+            if WINDOW * vectors.matrix.shape[1] != weights.vector_width:
+                raise ValueError("its vectors do not match their weights")
+        chain, usage = (
+            states.chain(content["transitions"], 1),
+            Usage.from_content(content["lexicon"]),
+        )
+        return cls(states, chain, features, usage, table, weights, vectors)
 
 
-def _prepare(corpus: Corpus, tags: Codes, features: Features) -> tuple[Lexicon, KeyTable, Grouped]:
-    reading, lexicon = features.read_for_training(corpus, tags)
+def _prepare(
+    corpus: Corpus, classes: Codes, features: Features, earlier: CrfScorer | None
+) -> tuple[Usage, KeyTable, Grouped]:
+    reading, usage = features.read_for_training(corpus, classes)
     keys = features.keys(reading, 0, len(corpus))
-    least = 1 if len(tags) < _SMALL_CORPUS else 2
+    least = 1 if np.count_nonzero(classes >= 0) < _SMALL_CORPUS else 2
     by_token = [repeated(each, least) for each in (*keys.own, keys.mentions)]
-    table = KeyTable(np.concatenate([repeated(keys.by_type, 1), *by_token]))
-    return lexicon, table, _numbered(keys, table)
+    kept = np.concatenate([repeated(keys.by_type, 1), *by_token])
+    if earlier:
+        usage, kept = usage.over(earlier.usage), np.union1d(kept, earlier.table.keys)
+    table = KeyTable(kept)
+    return usage, table, _numbered(keys, table)
 
 
 def _numbered(keys: Keys, table: KeyTable) -> Grouped:

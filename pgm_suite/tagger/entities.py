@@ -5,11 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_suite.core.ragged import split
-from pgm_suite.errors import InputError
 from pgm_suite.inputs.forms import Name
-from pgm_suite.inputs.layout import Layout
+from pgm_suite.tagger.lattice import TagLattice
 from pgm_suite.tagger.trained import Trained
-from pgm_suite.text.corpus import Corpus
 
 
 class Entity(NamedTuple):
@@ -23,12 +21,7 @@ class Entity(NamedTuple):
 
 
 def entities_of_texts(trained: Trained, texts: list[str]) -> list[list[Entity]]:
-    if trained.columns.scales:
-        raise InputError(
-            "this tagger was trained with feature columns, which raw text does not have; "
-            "pass sentences of (word, feature, ...) tuples, or train on words alone"
-        )
-    corpus, starts, ends = trained.split(texts)
+    corpus, starts, ends = trained.tokens_to_tag(texts)
     spans, probabilities = trained.scorer.lattice(corpus).best_spans()
     counts = spans.starts.searchsorted(corpus.offsets[corpus.document_offsets])
     sources = np.repeat(np.arange(len(texts)), np.diff(counts))
@@ -40,8 +33,8 @@ def entities_of_texts(trained: Trained, texts: list[str]) -> list[list[Entity]]:
     return split(found, counts)
 
 
-def entities_of_sentences(trained: Trained, corpus: Corpus, layout: Layout) -> list[list[Entity]]:
-    spans, probabilities = trained.lattice(corpus, layout).best_spans()
+def entities_of_sentences(lattice: TagLattice) -> list[list[Entity]]:
+    corpus, (spans, probabilities) = lattice.corpus, lattice.best_spans()
     words, counts = corpus.columns[0].tolist(), spans.starts.searchsorted(corpus.offsets)
     bases = np.repeat(corpus.offsets[:-1], np.diff(counts))
     fields = bases, spans.kinds, spans.starts, spans.stops, probabilities

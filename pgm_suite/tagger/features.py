@@ -13,12 +13,13 @@ import numpy as np
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Offsets, first_steps
-from pgm_suite.tagger.lexicon import Lexicon
+from pgm_suite.tagger.lexicons import Lexicons
 from pgm_suite.tagger.scales import TILINGS
+from pgm_suite.tagger.usage import Usage
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.keys import ABSENT, Hashes
 from pgm_suite.text.spelling import LOWER, TITLE, UPPER, hash_views, view_code
-from pgm_suite.text.templates import BOUNDARY, LEXICON_VIEWS, Program, parse_templates
+from pgm_suite.text.templates import BOUNDARY, USAGE_VIEWS, Program, numbered_views, parse_templates
 
 _FIRST_VIEWS = ["word", "lower", "case"]
 _FORMS, _LOWER, _CASE = slice(0, 2), 1, 2
@@ -33,7 +34,7 @@ class Reading(NamedTuple):
     """(types + 1, views). The last row is the sentence boundary."""
     types: Codes
     by_token: Hashes
-    """(views, tokens): the case of the sentence, the feature columns, and their tilings."""
+    """(views, tokens): the case of the sentence, the feature columns, their tilings, lexicons."""
     offsets: Offsets
     contexts: Offsets
     """The bounds, in tokens, of the documents within which mentions are gathered."""
@@ -52,9 +53,11 @@ class Keys(NamedTuple):
 
 
 class Features:
-    def __init__(self, texts: Sequence[str], column_count: int, numeric: Sequence[int]) -> None:
+    def __init__(
+        self, texts: Sequence[str], column_count: int, numeric: Sequence[int], lexicons: Lexicons
+    ) -> None:
         """A template that reads a `numeric` column alone reads each of its tilings too."""
-        templates = parse_templates(texts, column_count)
+        templates = parse_templates(texts, column_count, len(lexicons))
         tilings = {f"column{n}": [f"column{n}/{t}" for t in range(len(TILINGS))] for n in numeric}
         templates += [
             each._replace(parts=((tiling, offset),))
@@ -64,13 +67,13 @@ class Features:
             for tiling in tilings.get(view, ())
         ]
         self.texts = list(map(str, texts))
-        self.column_count = column_count
+        self.templates, self.column_count, self.lexicons = templates, column_count, lexicons
         used = [view for template in templates for view, _ in template.parts if view_code(view)]
         of_words = list(dict.fromkeys(_FIRST_VIEWS + used))
         self._view_codes = np.array([view_code(view) for view in of_words], np.int64)
-        columns = [f"column{number + 1}" for number in range(column_count)]
-        views = [*of_words, *LEXICON_VIEWS, "sentence_case", *columns]
+        views = [*of_words, *USAGE_VIEWS, "sentence_case", *numbered_views("column", column_count)]
         views += chain.from_iterable(tilings.values())
+        self.views = views = views + numbered_views("lexicon", len(lexicons))
 
         offsets = sorted({template.word_offset for template in templates} - {None})  # type: ignore[type-var]
         groups = [[each for each in templates if each.word_offset == at] for at in offsets]
@@ -81,13 +84,13 @@ class Features:
         self._own = Program.of([each for each in rest if not each.elsewhere], views)
         self._elsewhere = Program.of([each for each in rest if each.elsewhere], views)
 
-    def read(self, corpus: Corpus, lexicon: Lexicon) -> Reading:
+    def read(self, corpus: Corpus, usage: Usage) -> Reading:
         reading = self._views_of(corpus)
-        described = lexicon.describe(reading.by_type[:-1, _FORMS])
+        described = usage.describe(reading.by_type[:-1, _FORMS])
         reading.by_type[:-1, len(self._view_codes) :] = described
         return reading
 
-    def read_for_training(self, corpus: Corpus, tags: Codes) -> tuple[Reading, Lexicon]:
+    def read_for_training(self, corpus: Corpus, tags: Codes) -> tuple[Reading, Usage]:
         """Here a type is a word together with what the rest of the corpus says of it."""
         require_memory(12 * len(self._own.seeds) * len(tags), "the features of these tokens")
         reading = self._views_of(corpus)
@@ -97,7 +100,7 @@ class Features:
         says_nothing[first_steps(corpus.offsets)] = True
         cases[says_nothing & (cases == 0)] = -1
         forms = reading.by_type[:-1, _FORMS]
-        lexicon, views = Lexicon.learn(forms, words, tags, cases, _folds(reading))
+        usage, views = Usage.learn(forms, words, tags, cases, _folds(reading))
 
         combined = words.astype(np.int64)
         for view in views:
@@ -105,7 +108,7 @@ class Features:
         _, examples, types = np.unique(combined, return_index=True, return_inverse=True)
         by_type = reading.by_type[np.append(words[examples], -1)]
         by_type[:-1, len(self._view_codes) :] = np.column_stack([view[examples] for view in views])
-        return reading._replace(by_type=by_type, types=types.astype(np.int32)), lexicon
+        return reading._replace(by_type=by_type, types=types.astype(np.int32)), usage
 
     def keys(self, reading: Reading, first: int, last: int) -> Keys:
         """The features of the sentences first:last, which must be whole documents."""
@@ -135,10 +138,12 @@ class Features:
         by_type = np.empty((len(words.names) + 1, len(self._view_codes) + 3), np.uint64)
         hash_views(words.names, self._view_codes, by_type)
         by_type[-1] = BOUNDARY
-        by_token = np.empty((1 + len(columns), len(words.codes)), np.uint64)
+        by_token = np.empty((1 + len(columns) + len(self.lexicons), len(words.codes)), np.uint64)
         _sentence_cases(by_type, words.codes, corpus.offsets, by_token[0])
-        for row, column in zip(by_token[1:], columns, strict=True):
+        for row, column in zip(by_token[1:], columns, strict=False):
             row[:] = hash_views(list(map(str, column.names)), self._view_codes[:1])[column.codes, 0]
+        if self.lexicons:
+            self.lexicons.mark(corpus, by_token[1 + len(columns) :])
         contexts = corpus.offsets[corpus.context_offsets()]
         return Reading(by_type, words.codes, by_token, corpus.offsets, contexts)
 

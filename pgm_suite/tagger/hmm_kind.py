@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Chain, Evidence
+from pgm_suite.chain.scores import Chain
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import require_memory, scratch
@@ -46,6 +46,7 @@ class HmmScorer:
     table: KeyTable
     shares: NDArray[np.float32]
     """For each key, its part of P(state | word). What is missing from 1 is the last level's."""
+    format_version = 1
 
     @classmethod
     def learn(cls, corpus: Corpus, states: States, path: Codes) -> Self:
@@ -121,12 +122,13 @@ class _CandidateLattice(TagLattice):
     """Each word allows few states, and the best path is sought among those alone."""
 
     def __init__(self, hmm: HmmScorer, corpus: Corpus, candidates: Candidates) -> None:
-        def evidence(first: int, stop: int) -> Evidence:
+        def scores(first: int, stop: int) -> Floats:
             words, offsets = _words(corpus, first, stop)
-            scores = candidates.dense(words, len(hmm.states))
-            return hmm.states.evidence(scores, offsets, hmm.ending)
+            found = candidates.dense(words, len(hmm.states))
+            found[last_steps(offsets)] += hmm.ending
+            return found
 
-        super().__init__(hmm.chain, hmm.states, corpus, evidence)
+        super().__init__(hmm.chain, hmm.states, corpus, scores)
         self._candidates, self._ending = candidates, hmm.ending + hmm.states.ending
 
     def best_labels(self) -> Codes:

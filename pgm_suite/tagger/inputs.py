@@ -11,6 +11,7 @@ from pgm_suite.inputs.columns import MISSING, Coded, Column, as_list, is_arrow
 from pgm_suite.inputs.labels import align
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import to_columns
+from pgm_suite.text.annotations import is_pair
 from pgm_suite.text.corpus import Corpus
 from pgm_suite.text.spans import as_tags
 
@@ -26,6 +27,8 @@ def as_corpus(X: Any, lengths: Any, tuples_are_tokens: bool) -> tuple[Corpus, La
         return X, X.layout
     if isinstance(X, str | bytes):
         raise InputError(f"expected lists of words, and got one string; {RAW_TEXT}")
+    if type(X) is list and X and is_pair(X[0]):
+        raise InputError(f"expected lists of words, and got annotated texts; {RAW_TEXT}")
     steps, layout = flatten(X, lengths, tuples_are_tokens)
     if layout.shape == "nested" and isinstance(steps, list) and steps and type(steps[0]) is dict:
         raise InputError(f"expected sentences of words, and got dicts; {OWN_FEATURES}")
@@ -52,13 +55,15 @@ def with_tags(corpus: Corpus, y: Any, layout: Layout, width: int | None = None) 
 
 
 def as_texts(X: Any) -> list[str] | None:
-    """The items of a flat list, array or Series of strings, and otherwise None."""
+    """The strings in a flat list, array or Series, or the texts of annotated pairs. Else None."""
     if isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1:
         items = list(X)
     elif is_arrow(X):
         items = X.to_pylist()
     else:
         return None
+    if items and is_pair(items[0]):
+        items = [item[0] if is_pair(item) else item for item in items]
     return items if all(isinstance(item, str) for item in items) else None
 
 

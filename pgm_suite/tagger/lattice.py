@@ -6,11 +6,12 @@ import numpy as np
 
 from pgm_suite.chain import forward_backward
 from pgm_suite.chain.k_best import MOST_PATHS
-from pgm_suite.chain.queries import Lattice, Ranking
+from pgm_suite.chain.queries import Impossible, Lattice, Ranking
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps, offsets_of
+from pgm_suite.errors import ImpossibleSequenceError
 from pgm_suite.tagger.posteriors import span_probabilities, touching_probabilities
 from pgm_suite.tagger.states import States
 from pgm_suite.text.corpus import Corpus
@@ -18,17 +19,45 @@ from pgm_suite.text.spans import Spans
 
 PART_TOKENS = 2**14
 """Enough to repay a thread's start, and few enough for their features to stay in the cache."""
+_RULED_OUT = -30.0
+"""The score of a state that the HMM rules out for a word, where a pin may call for it."""
 
 
 class TagLattice(Lattice):
     """Its labels are codes into `states.labels`, the tags as the training corpus writes them."""
 
     def __init__(
-        self, chain: Chain, states: States, corpus: Corpus, evidence: Callable[[int, int], Evidence]
+        self,
+        chain: Chain,
+        states: States,
+        corpus: Corpus,
+        scores: Callable[[int, int], Floats],
+        impossible: Impossible = ImpossibleSequenceError,
     ) -> None:
+        """`scores(first, stop)` makes a new array (tokens, K) for a range of the sentences."""
+
+        def evidence(first: int, stop: int) -> Evidence:
+            closed, offsets = scores(first, stop), corpus.offsets_within(first, stop)
+            closed[last_steps(offsets)] += states.ending
+            return Evidence.dense(closed, offsets)
+
         parts = corpus.parts(PART_TOKENS // chain.states ** (chain.order - 1))
-        super().__init__(chain, corpus.offsets, evidence, parts)
-        self.states, self.corpus = states, corpus
+        super().__init__(chain, corpus.offsets, evidence, parts, impossible)
+        self.states, self.corpus, self._scores = states, corpus, scores
+
+    def pinned(self, pins: Codes, impossible: Impossible) -> "TagLattice":
+        """Only the taggings in which each token that has a pin has that label."""
+        chain, states, corpus, free_scores = self.chain, self.states, self.corpus, self._scores
+
+        def scores(first: int, stop: int) -> Floats:
+            found, offsets = free_scores(first, stop), corpus.offsets_within(first, stop)
+            own = pins[corpus.offsets[first] : corpus.offsets[stop]]
+            has_pins = np.diff(offsets_of(own >= 0)[offsets]).repeat(np.diff(offsets)) > 0
+            found[has_pins[:, np.newaxis] & (found == -np.inf)] = _RULED_OUT
+            found[states.barred_by(own, offsets)] = -np.inf
+            return found
+
+        return TagLattice(chain, states, corpus, scores, impossible)
 
     def labels_of(self, states: Codes, offsets: Offsets) -> Codes:
         return self.states.tags(states, offsets)

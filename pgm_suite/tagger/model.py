@@ -1,40 +1,53 @@
 """The tagger. `PlainTagger` does not import scikit-learn, so that commands start quickly."""
 
-import warnings
+import os
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from pgm_suite.core.progress import progress_bar
-from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.ragged import Floats, split
 from pgm_suite.errors import InputError, NotFittedError
-from pgm_suite.files.stored import Stored
-from pgm_suite.inputs.arguments import generator, whole
-from pgm_suite.inputs.columns import Coded, is_pandas
-from pgm_suite.inputs.forms import Data, Labels, Lengths, Name, Probabilities, Ranked, Seed
+from pgm_suite.files.formats import PathLike
+from pgm_suite.files.stored import Stored, load_stored
+from pgm_suite.inputs.arguments import whole
+from pgm_suite.inputs.columns import is_pandas
+from pgm_suite.inputs.forms import (
+    Data,
+    Labels,
+    Lengths,
+    Name,
+    Pins,
+    Probabilities,
+    Ranked,
+    Scores,
+    Seed,
+)
+from pgm_suite.inputs.labels import to_pins
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
-from pgm_suite.tagger.columns import TokenColumns
 from pgm_suite.tagger.crf_kind import CrfScorer
 from pgm_suite.tagger.entities import Entity, entities_of_sentences, entities_of_texts
-from pgm_suite.tagger.features import Features
-from pgm_suite.tagger.hmm_kind import HmmScorer
-from pgm_suite.tagger.inputs import as_corpus, as_texts, with_tags
+from pgm_suite.tagger.explanation import Explanation, explanation
+from pgm_suite.tagger.inputs import as_texts
 from pgm_suite.tagger.lattice import TagLattice
-from pgm_suite.tagger.states import States
+from pgm_suite.tagger.lexicons import GivenLexicons
+from pgm_suite.tagger.scoring import evaluation, surprises
 from pgm_suite.tagger.trained import Trained
+from pgm_suite.tagger.training import check_settings, hmm_cannot, learn
+from pgm_suite.tagger.vectors import GivenVectors, Source
 from pgm_suite.text.corpus import Corpus
-from pgm_suite.text.evaluation import Evaluation, evaluate_columns
-from pgm_suite.text.templates import DEFAULT_TEMPLATES
-from pgm_suite.text.tokenizer import Tokenizer
+from pgm_suite.text.evaluation import Evaluation
+from pgm_suite.text.tokenizer import Token
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SAVED_SETTINGS = ("model", "scheme", "templates", "tokenizer", "epochs", "dropout")
-_MOST_EPOCHS = 100_000
+_LATER_SETTINGS = ("split_lines", "patience")
+"""Saved apart, as 0.1.0 would fail on them."""
 
 
 class PlainTagger(Stored):
@@ -46,8 +59,13 @@ class PlainTagger(Stored):
         *,
         scheme: str = "auto",
         templates: Sequence[str] | None = None,
+        lexicons: GivenLexicons | None = None,
+        vectors: GivenVectors | None = None,
         tokenizer: str | None = None,
+        split_lines: bool | None = None,
+        init: "PlainTagger | PathLike | None" = None,
         epochs: int = 10,
+        patience: int | None = 5,
         dropout: float = 0.25,
         random_state: Seed = 0,
         progress: bool = False,
@@ -55,55 +73,63 @@ class PlainTagger(Stored):
         self.model = model
         self.scheme = scheme
         self.templates = templates
+        self.lexicons = lexicons
+        self.vectors = vectors
         self.tokenizer = tokenizer
+        self.split_lines = split_lines
+        self.init = init
         self.epochs = epochs
+        self.patience = patience
         self.dropout = dropout
         self.random_state = random_state
         self.progress = progress
 
-    def fit(self, X: Data, y: "Data | None" = None, *, lengths: Lengths = None) -> Self:
-        """Learn from a corpus, from sentences and their tags, or from lists of (word, tag)."""
-        self._check_settings()
-        is_one_sentence = isinstance(y, list) and bool(y) and isinstance(y[0], str)
-        given, layout = as_corpus(X, lengths, tuples_are_tokens=is_one_sentence)
-        if not layout.steps:
-            raise InputError("there is nothing to train on: no sentence has a word")
-        given = with_tags(given, y, layout)
-        if self.model == "hmm" and len(given.columns) > 1:
-            message = "model='hmm' reads only the words; use model='crf' for the feature columns"
-            warnings.warn(message, stacklevel=2)
-        columns = TokenColumns.learn(given, layout, reads_features=self.model == "crf")
-        given = columns.select(given, layout)
-        corpus = columns.tiled(columns.normalised(given), layout)
-        tokenizer = Tokenizer.like(corpus, self.tokenizer)
-        states, path = States.learn(corpus.required_tags(), layout, self.scheme)
-        scorer = self._learn(corpus, columns, states, path)
-        version = 1 if corpus is given and tokenizer.stops_end_sentences else 2
-        return self._with(
-            Trained(scorer, columns, tokenizer, deepcopy(given.file_columns), version)
-        )
+    def fit(
+        self,
+        X: Data,
+        y: "Data | None" = None,
+        *,
+        lengths: Lengths = None,
+        X_dev: "Data | None" = None,
+        y_dev: "Data | None" = None,
+    ) -> Self:
+        """Learn from a corpus, sentences and their tags, lists of (word, tag), or annotated texts.
+
+        A tag of None is unknown. With a development set, the epoch with the best F1 on it is kept.
+        """
+        check_settings(self, X_dev, y_dev)
+        self._learned = learn(self, X, y, lengths, (X_dev, y_dev), self._start())
+        return self
 
     @overload
-    def predict(self, X: Corpus | list[Any], *, lengths: Lengths = None) -> list[Any]: ...
+    def predict(
+        self, X: Corpus | list[Any], *, lengths: Lengths = None, pinned: Pins = None
+    ) -> list[Any]: ...
     @overload
-    def predict(self, X: Data, *, lengths: Lengths = None) -> Labels: ...
-    def predict(self, X: Data, *, lengths: Lengths = None) -> Any:
+    def predict(self, X: Data, *, lengths: Lengths = None, pinned: Pins = None) -> Labels: ...
+    def predict(self, X: Data, *, lengths: Lengths = None, pinned: Pins = None) -> Any:
         """The best tags of each sentence, in the scheme of the training data."""
-        lattice, layout = self.lattice(X, lengths=lengths)
+        lattice, layout = self.lattice(X, lengths=lengths, pinned=pinned)
         return layout.on_outer_index(layout.labels(lattice.best_labels(), self._tags))
 
     @overload
-    def predict_proba(self, X: Corpus | list[list[Any]]) -> list[Floats]: ...
+    def predict_proba(
+        self, X: Corpus | list[list[Any]], *, pinned: Pins = None
+    ) -> list[Floats]: ...
     @overload
-    def predict_proba(self, X: Data, *, lengths: Lengths = None) -> Probabilities: ...
-    def predict_proba(self, X: Data, *, lengths: Lengths = None) -> Any:
+    def predict_proba(
+        self, X: Data, *, lengths: Lengths = None, pinned: Pins = None
+    ) -> Probabilities: ...
+    def predict_proba(self, X: Data, *, lengths: Lengths = None, pinned: Pins = None) -> Any:
         """For each token, the probability of each of `classes_`."""
-        lattice, layout = self.lattice(X, lengths=lengths)
+        lattice, layout = self.lattice(X, lengths=lengths, pinned=pinned)
         return layout.on_outer_index(layout.rows(lattice.smoothed(), self._tags))
 
-    def decode(self, X: Data, k: int = 1, *, lengths: Lengths = None) -> Ranked:
-        """Each sentence's k best taggings, as (tags, log P(tags | words)) pairs."""
-        lattice, layout = self.lattice(X, lengths=lengths)
+    def decode(
+        self, X: Data, k: int = 1, *, lengths: Lengths = None, pinned: Pins = None
+    ) -> Ranked:
+        """Each sentence's k best taggings, as (tags, log P(tags | words, pins)) pairs."""
+        lattice, layout = self.lattice(X, lengths=lengths, pinned=pinned)
         ranking = lattice.k_best(whole("k", k), conditional=True)
         ranked: Ranked = layout.on_outer_index(layout.ranked(ranking, self._tags))
         return ranked
@@ -111,44 +137,80 @@ class PlainTagger(Stored):
     @overload
     def entities(self, text: str) -> list[Entity]: ...
     @overload
-    def entities(self, text: Corpus | list[Any]) -> list[list[Entity]]: ...
+    def entities(self, text: Corpus | list[Any], *, pinned: Pins = None) -> list[list[Entity]]: ...
     @overload
-    def entities(self, text: Data) -> "list[Any] | pd.Series": ...
-    def entities(self, text: Any) -> Any:
+    def entities(self, text: Data, *, pinned: Pins = None) -> "list[Any] | pd.Series": ...
+    def entities(self, text: Any, *, pinned: Pins = None) -> Any:
         """The entities of a raw text, or of each of several, with their character offsets.
 
         Given a corpus or lists of words, each sentence's, and `start` and `end` count tokens.
         Where the tags are plain, such as parts of speech, each token is an entity.
         """
-        if isinstance(text, str):
-            return entities_of_texts(self._trained, [text])[0]
         text = list(text) if isinstance(text, Iterator) else text
-        if (texts := as_texts(text)) is not None:
-            found = entities_of_texts(self._trained, texts)
-            return type(text)(found, text.index, object) if is_pandas(text) else found
-        corpus, layout = self._sentences(text, None)
-        corpus = self._trained.columns.select(corpus, layout)
-        found = entities_of_sentences(self._trained, corpus, layout)
-        return layout.on_outer_index(layout.each(found))
+        if (texts := [text] if isinstance(text, str) else as_texts(text)) is None:
+            lattice, layout = self.lattice(text, pinned=pinned)
+            return layout.on_outer_index(layout.each(entities_of_sentences(lattice)))
+        if pinned is not None:
+            raise InputError("pins are for tokens; pass tagger.tokenize(text) in place of the text")
+        found = entities_of_texts(self._ready, texts)
+        if isinstance(text, str):
+            return found[0]
+        return type(text)(found, text.index, object) if is_pandas(text) else found
 
-    def evaluate(self, X: Data, y: "Data | None" = None, *, lengths: Lengths = None) -> Evaluation:
-        """Scores by token and by entity, and the confusion matrix. `y` is as for `fit`."""
-        trained = self._trained
-        corpus, layout = self._sentences(X, lengths)
-        corpus = with_tags(corpus, y, layout, trained.columns.width)
-        lattice = trained.lattice(trained.columns.select(corpus, layout), layout)
-        predicted = Coded(lattice.best_labels(), self._tags.names)
-        true = lattice.states.in_own_words(corpus.required_tags(), layout)
-        return evaluate_columns(true, predicted, layout, lattice.states.scheme)
+    def tokenize(self, text: str) -> list[list[Token]]:
+        """The sentences of a raw text as `entities` reads them, as lists of words for `predict`.
+
+        Each word is a string that also has its `start` and `end` in the text.
+        """
+        if not isinstance(text, str):
+            raise InputError(f"tokenize takes one string, not {text!r:.40}")
+        corpus, starts, ends = self._trained.splitting_lines(self.split_lines).split([text])
+        places = zip(starts.tolist(), ends.tolist(), strict=True)
+        return split([Token(text[start:end], start) for start, end in places], corpus.offsets)
+
+    def explain(self, sentence: "str | Data") -> Explanation:
+        """Why each token of a raw text or a list of words got its tag, and not the next likeliest.
+
+        Each item has `word`, `tag`, `probability`, `rival`, and `features` as (name, weight) pairs.
+        """
+        if not isinstance(self._trained.scorer, CrfScorer):
+            raise hmm_cannot("explain them by features")
+        return explanation(self._ready, sentence)
+
+    def uncertainty(self, X: Data) -> Scores:
+        """For each sentence or raw text, the probability that its best tagging is not all right."""
+        unsure = -np.expm1(-surprises(self._ready, X))
+        is_series = is_pandas(X) and getattr(X, "ndim", 0) == 1
+        return type(X)(unsure, X.index) if is_series else unsure  # type: ignore[call-arg, union-attr]
+
+    def most_uncertain(self, X: Data, n: int | None = None) -> list[int]:
+        """The positions of the n sentences or texts to annotate next, the least certain first."""
+        order: list[int] = np.argsort(-surprises(self._ready, X), kind="stable").tolist()
+        return order if n is None else order[: whole("n", n)]
+
+    def evaluate(
+        self, X: Data, y: "Data | None" = None, *, lengths: Lengths = None, strict: bool = False
+    ) -> Evaluation:
+        """Scores by token and by entity, and the confusion matrix. The data is as for `fit`.
+
+        With `strict`, as in seqeval's strict mode, true tags that break the scheme mark no entity.
+        """
+        return evaluation(self._ready, X, y, lengths, strict)
 
     def score(self, X: Data, y: "Data | None" = None, *, lengths: Lengths = None) -> float:
         """Entity F1, or the accuracy where the tags are plain."""
         return self.evaluate(X, y, lengths=lengths).f1
 
-    def lattice(self, X: Data, *, lengths: Lengths = None) -> tuple[TagLattice, Layout]:
+    def lattice(
+        self, X: Data, *, lengths: Lengths = None, pinned: Pins = None
+    ) -> tuple[TagLattice, Layout]:
         """The scored taggings of `X`, and its form. Queries, the commands and Spark ask it."""
-        corpus, layout = self._sentences(X, lengths)
-        return self._trained.lattice(self._trained.columns.select(corpus, layout), layout), layout
+        trained = self._ready
+        corpus, layout = trained.sentences(X, lengths)
+        lattice = trained.lattice(corpus, layout)
+        if pinned is not None:
+            lattice = lattice.pinned(to_pins(pinned, self._tags, layout), layout.impossible)
+        return lattice, layout
 
     @property
     def classes_(self) -> list[Name]:
@@ -170,7 +232,7 @@ class PlainTagger(Stored):
     @property
     def tokenizer_(self) -> str:
         """The regular expression that matches one token of raw text."""
-        return self._trained.tokenizer.pattern
+        return self._trained.tokenizer.regex.pattern
 
     @property
     def columns_(self) -> dict[str, Any]:
@@ -183,59 +245,67 @@ class PlainTagger(Stored):
         return self._trained.columns.width
 
     @property
+    def vectors_(self) -> Source | None:
+        """The table or the function that gives tokens their vectors, if the tagger has one."""
+        scorer = self._trained.scorer
+        if not isinstance(scorer, CrfScorer):
+            return None
+        return self.vectors if scorer.takes_encoder and callable(self.vectors) else scorer.vectors
+
+    @property
+    def dev_scores_(self) -> list[float]:
+        """The F1 on the development set after each epoch that was run."""
+        return list(self._trained.dev_scores)
+
+    @property
     def _trained(self) -> Trained:
         if "_learned" not in vars(self):
             raise NotFittedError("this Tagger has not been trained; call fit, or load one")
         return self._learned
 
     @property
+    def _ready(self) -> Trained:
+        """With the settings that may be changed after training."""
+        trained = self._trained.splitting_lines(self.split_lines)
+        if isinstance(trained.scorer, CrfScorer) and trained.scorer.takes_encoder:
+            return replace(trained, scorer=trained.scorer.with_encoder(self.vectors))
+        return trained
+
+    @property
     def _tags(self) -> Vocabulary:
         return self._trained.scorer.states.labels
 
-    def _with(self, trained: Trained) -> Self:
-        self._learned, self._format_version = trained, trained.format_version
-        return self
+    @property
+    def _format_version(self) -> int:  # type: ignore[override]
+        trained = self._trained
+        return max(trained.format_version, 1 + bool(self.split_lines))
 
-    def _sentences(self, X: Data, lengths: Lengths) -> tuple[Corpus, Layout]:
-        width = self.n_features_in_
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > width:
-            raise InputError(
-                f"an array has a row for each token, and this tagger reads {width} of its "
-                f"{X.shape[1]} columns; if its rows are sentences, pass X.tolist()"
-            )
-        return as_corpus(X, lengths, tuples_are_tokens=width > 1)
-
-    def _learn(
-        self, corpus: Corpus, columns: TokenColumns, states: States, path: Codes
-    ) -> CrfScorer | HmmScorer:
-        if self.model == "hmm":
-            return HmmScorer.learn(corpus, states, path)
-        templates = DEFAULT_TEMPLATES if self.templates is None else self.templates
-        features = Features(templates, len(columns.scales), columns.numeric)
-        rng = generator(self.random_state)
-        with progress_bar("Training", self.epochs, self.progress) as advance:
-
-            def report(errors: float) -> None:
-                advance(f"{errors:.2%} of tokens in doubt")
-
-            return CrfScorer.learn(
-                corpus, states, path, features, self.epochs, self.dropout, rng, report
-            )
-
-    def _check_settings(self) -> None:
-        if self.model not in ("crf", "hmm"):
-            raise InputError(f"model must be 'crf' or 'hmm', not {self.model!r}")
-        if self.model == "hmm" and self.templates is not None:
-            raise InputError("templates are for model='crf'; the HMM reads words and their endings")
-        whole("epochs", self.epochs, most=_MOST_EPOCHS)
-        if not (isinstance(self.dropout, int | float | np.number) and 0 <= self.dropout < 1):
-            raise InputError(f"dropout must be at least 0 and below 1, not {self.dropout!r}")
+    def _start(self) -> Trained | None:
+        """What `init` has learned."""
+        if (init := self.init) is None:
+            return None
+        init = load_stored(init, PlainTagger) if isinstance(init, str | os.PathLike) else init
+        if not isinstance(init, PlainTagger):
+            raise InputError(f"init must be a trained Tagger or its file, not {init!r:.40}")
+        trained = init._trained.splitting_lines(init.split_lines)
+        if not isinstance(trained.scorer, CrfScorer):
+            raise hmm_cannot("be trained further")
+        return replace(trained, scorer=replace(trained.scorer, vectors=init.vectors_))
 
     def _to_content(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in _SAVED_SETTINGS}
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
-        return {"settings": settings | {"random_state": seed}} | self._trained.to_content()
+        later = {name: getattr(self, name) for name in _LATER_SETTINGS}
+        content = {"settings": settings | {"random_state": seed}, "later_settings": later}
+        return content | self._trained.to_content()
 
     @classmethod
     def _from_content(cls, content: dict[str, Any]) -> Self:
-        return cls(**content["settings"])._with(Trained.from_content(content))
+        tagger = cls(**content["settings"], **content.get("later_settings", {}))
+        tagger._learned = Trained.from_content(content)
+        if isinstance(
+            scorer := tagger._learned.scorer, CrfScorer
+        ):  # So that it can be fitted again.
+            tagger.lexicons = deepcopy(scorer.features.lexicons.entries) or None
+            tagger.vectors = scorer.vectors
+        return tagger

@@ -4,6 +4,7 @@ Spans are modelled by each token's place in its span: first, inside, last or alo
 would break a span are forbidden, so every path is well-formed and stands for one tagging.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -11,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps
+from pgm_suite.chain.scores import Chain
+from pgm_suite.core.ragged import Codes, Floats, Offsets, first_steps
 from pgm_suite.errors import TooLargeError
 from pgm_suite.inputs.columns import Coded
 from pgm_suite.inputs.layout import Layout
@@ -20,7 +21,6 @@ from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary
 from pgm_suite.text.spans import (
     BEGIN,
     END,
-    INSIDE,
     LETTERS,
     PLACES,
     SINGLE,
@@ -28,7 +28,6 @@ from pgm_suite.text.spans import (
     Spans,
     mark_touching,
     spans_of,
-    states_of,
 )
 
 MOST_STATES = 2001
@@ -47,17 +46,6 @@ class States:
                 f"there are {len(self.names):,} different {what}, such as {self.names[-1]!r}, and "
                 f"the limit is {most:,}; is that the column of tags?"
             )
-
-    @classmethod
-    def learn(cls, tags: Coded, layout: Layout, scheme_name: str) -> tuple[Self, Codes]:
-        """The states that the tags call for, and each token's. `tags` are from `as_tags`."""
-        if scheme := Scheme.detect(tags, layout, scheme_name):
-            spans = scheme.read(tags, layout)
-            if scheme.name == "IO":  # Spans of one type that touch become one.
-                kinds = (states_of(spans, len(tags.codes)) - 1) // PLACES
-                spans = spans_of(np.full_like(kinds, INSIDE), kinds, layout.offsets, spans.types)
-            return cls(scheme, spans.types), states_of(spans, len(tags.codes))
-        return cls(None, list(tags.names)), tags.codes
 
     def __len__(self) -> int:
         return 1 + PLACES * len(self.names) if self.scheme else len(self.names)
@@ -85,11 +73,6 @@ class States:
     def ending(self) -> Floats:
         """Scores to add at a sentence's last token, which must not leave a span open."""
         return np.where(self.closes, 0.0, -np.inf)
-
-    def evidence(self, scores: Floats, offsets: Offsets, ending: Floats | float = 0.0) -> Evidence:
-        """Close each sentence, in place."""
-        scores[last_steps(offsets)] += self.ending + ending
-        return Evidence.dense(scores, offsets)
 
     def touching(self) -> NDArray[np.bool_]:
         """[previous, next]: whether a span starts right after another of its type."""
@@ -150,17 +133,34 @@ class States:
             states = mark_touching(states, offsets, len(self))
         return self.label_of.take(states)
 
+    def barred_by(self, pins: Codes, offsets: Offsets) -> NDArray[np.bool_]:
+        """(tokens, K): the states that rule out the pinned tags, which are codes into `labels`."""
+        plain, touching = self.label_of[:, np.newaxis] == pins[:, np.newaxis]
+        barred: NDArray[np.bool_] = (pins[:, np.newaxis] >= 0) & ~plain & ~touching
+        if (
+            self.marks_touching
+        ):  # B says that a span of its type has just ended, and I that none has.
+            firsts, is_plain = first_steps(offsets), plain.any(axis=1)
+            barred[firsts] |= (touching & ~plain)[firsts]
+            tokens = np.setdiff1d(np.flatnonzero(pins >= 0), firsts)
+            kinds = self.kinds[barred[tokens].argmin(axis=1)][:, np.newaxis]
+            has_ended = (kinds >= 0) & (self.kinds == kinds) & self.closes
+            barred[tokens - 1] |= has_ended == is_plain[tokens, np.newaxis]
+        return barred
+
     def in_own_words(self, tags: Coded, layout: Layout) -> Coded:
         """True tags, each renamed to the label that it matches, as "1" matches 1."""
-        codes = list(map(self.labels.find, tags.names))
-        if set(codes) == {UNKNOWN}:
+        if {*map(self.labels.find, tags.names)} == {UNKNOWN}:
             cause = (
                 f"none of the true tags, such as {tags.names[tags.codes[0]]!r}, is one of the "
                 f"tagger's, such as {self.labels.names[0]!r}; is that the right column?"
             )
             raise layout.error(0, cause, word="position")
-        pairs = zip(tags.names, codes, strict=True)
-        return tags.renamed([tag if at == UNKNOWN else self.labels.names[at] for tag, at in pairs])
+        return tags.renamed(self.own_names(tags.names))
+
+    def own_names(self, tags: Sequence[Any]) -> list[Any]:
+        pairs = zip(tags, map(self.labels.find, tags), strict=True)
+        return [tag if at == UNKNOWN else self.labels.names[at] for tag, at in pairs]
 
     @property
     def _tags_by_state(self) -> list[Any]:

@@ -1,13 +1,17 @@
 """All that a tagger has learned, and its form in a model file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+
+from pgm_suite.errors import InputError
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.tagger.columns import TokenColumns, require_few
 from pgm_suite.tagger.crf_kind import CrfScorer
 from pgm_suite.tagger.hmm_kind import HmmScorer
+from pgm_suite.tagger.inputs import as_corpus
 from pgm_suite.tagger.lattice import TagLattice
 from pgm_suite.tagger.states import States
 from pgm_suite.text.corpus import Corpus
@@ -27,12 +31,39 @@ class Trained:
     """Where the training file had them, as arguments of `read_conll`."""
     format_version: int
     """2 if readers of version 1 would cut or read the training text otherwise than training did."""
+    dev_scores: tuple[float, ...] = ()
 
-    def lattice(self, corpus: Corpus, layout: Layout) -> TagLattice:
-        """`corpus` has just the tagger's columns, as `columns.select` gives them."""
+    def splitting_lines(self, choice: bool | None) -> Self:
+        if choice is None or choice == self.tokenizer.lines_end_sentences:
+            return self
+        return replace(self, tokenizer=replace(self.tokenizer, lines_end_sentences=bool(choice)))
+
+    def sentences(self, X: Any, lengths: Any = None) -> tuple[Corpus, Layout]:
+        width = self.columns.width
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > width:
+            raise InputError(
+                f"an array has a row for each token, and this tagger reads {width} of its "
+                f"{X.shape[1]} columns; if its rows are sentences, pass X.tolist()"
+            )
+        return as_corpus(X, lengths, tuples_are_tokens=width > 1)
+
+    def prepared(self, corpus: Corpus, layout: Layout) -> Corpus:
+        """The corpus as the scorer reads it."""
+        corpus = self.columns.select(corpus, layout)
         if self.columns.normalises or not self._learned_apart(corpus.columns[0].names):
             corpus = self.columns.normalised(corpus)
-        return self.scorer.lattice(self.columns.tiled(corpus, layout))
+        return self.columns.tiled(corpus, layout)
+
+    def lattice(self, corpus: Corpus, layout: Layout) -> TagLattice:
+        return self.scorer.lattice(self.prepared(corpus, layout))
+
+    def tokens_to_tag(self, texts: Sequence[str]) -> Tokens:
+        if self.columns.scales:
+            raise InputError(
+                "this tagger was trained with feature columns, which raw text does not have; "
+                "pass sentences of (word, feature, ...) tuples, or train on words alone"
+            )
+        return self.split(texts)
 
     def split(self, texts: Sequence[str]) -> Tokens:
         if self.columns.normalises:
@@ -58,15 +89,15 @@ class Trained:
             "states": self.scorer.states.to_content(),
             "parameters": self.scorer.to_content(),
             "token_columns": self.columns.to_content(),
-            "tokenizer": self.tokenizer.pattern,
-            "stops_end_sentences": self.tokenizer.stops_end_sentences,
+            **self.tokenizer.to_content(),
+            "dev_scores": list(self.dev_scores),
             "columns": self.file_columns,
             "version": self.format_version,
         }
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
-        """Files of 0.1.0 lack "token_columns", "stops_end_sentences" and "version"."""
+        """Files of 0.1.0 lack "token_columns", "dev_scores" and "version"."""
         states, parameters = States.from_content(content["states"]), content["parameters"]
         require_few(count := parameters.get("feature_columns", 0))
         columns = TokenColumns([None] * count, None, normalises=False)
@@ -85,5 +116,6 @@ class Trained:
             or type(chosen.get("features", [])) is not list
         ):
             raise ValueError("its choice of columns cannot be read")
-        tokenizer = Tokenizer(content["tokenizer"], bool(content.get("stops_end_sentences", True)))
-        return cls(scorer, columns, tokenizer, chosen, 2 if content.get("version") == 2 else 1)
+        version = 2 if content.get("version") == 2 else 1
+        dev_scores = tuple(map(float, content.get("dev_scores", ())))
+        return cls(scorer, columns, Tokenizer.from_content(content), chosen, version, dev_scores)

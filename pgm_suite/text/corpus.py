@@ -123,6 +123,11 @@ class Corpus(Sequence[list[Any]]):
             lines=None if self.lines is None else self.lines[tokens],
         )
 
+    def offsets_within(self, first: int, stop: int) -> Offsets:
+        """Those of a range of the sentences, as a batch of their own."""
+        offsets: Offsets = self.offsets[first : stop + 1] - self.offsets[first]
+        return offsets
+
     def context_offsets(self) -> Offsets:
         """Like `document_offsets`, with long documents cut every CONTEXT_SENTENCES."""
         if len(self) <= CONTEXT_SENTENCES:

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from pgm_suite.core.memory import require_memory
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import Flat, flatten
-from pgm_suite.inputs.columns import Coded, is_pandas
+from pgm_suite.inputs.columns import MISSING, Coded, is_pandas
 from pgm_suite.inputs.forms import Data
-from pgm_suite.inputs.labels import align
+from pgm_suite.inputs.labels import align, complete_labels
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
-from pgm_suite.text.spans import Scheme, as_tags
+from pgm_suite.text.alignment import Alignment
+from pgm_suite.text.annotations import Annotated, as_annotated, is_pair
+from pgm_suite.text.spans import Scheme, Spans, as_tags
+from pgm_suite.text.tokenizer import Tokenizer
 
 
 class Score(NamedTuple):
@@ -60,34 +63,80 @@ class Evaluation:
         return "\n\n".join(parts)
 
 
-def evaluate(true: Data, predicted: Data, scheme: str = "auto") -> Evaluation:
-    """Compare two lists of tags for each sentence. Two Series of them are matched by index."""
+def evaluate(true: Data, predicted: Data, scheme: str = "auto", strict: bool = False) -> Evaluation:
+    """Compare two lists of tags for each sentence. Two Series of them are matched by index.
+
+    A true tag of None is unknown, and is not scored. With `strict`, as in seqeval's strict mode,
+    tags that break the scheme, such as I-PER after O in BIO, mark no entity.
+
+    `true` may also be (text, annotations) pairs, and `predicted` the spans of each text.
+    """
+    if (records := as_annotated(true)) is not None:
+        spans = [each[1] if is_pair(each) else each for each in predicted]
+        return evaluate_texts(records, spans, Tokenizer.usual(), [text for text, _ in true])
     true = _sentences(true, "true")
     predicted = predicted if is_pandas(predicted) else _sentences(predicted, "predicted")
     layout = flatten(true)[1]
     wanted = as_tags(align(true, layout, "true"), layout)
     found = as_tags(align(predicted, layout, "predicted"), layout)
+    complete_labels(found, Vocabulary(found.names, "tag"), layout)
     # The true tags decide how to score, so that bad predictions cannot turn F1 into accuracy.
     used = Scheme.detect(wanted, layout, scheme)
     if used and wanted.names == [used.outside]:
         used = Scheme.detect(found, layout, scheme) or used
-    return evaluate_columns(wanted, found, layout, used)
+    return evaluate_columns(wanted, found, layout, used, strict)
 
 
 def evaluate_columns(
-    true: Coded, predicted: Coded, layout: Layout, scheme: Scheme | None
+    true: Coded, predicted: Coded, layout: Layout, scheme: Scheme | None, strict: bool = False
 ) -> Evaluation:
-    if not layout.steps:
-        raise InputError("there are no tokens to evaluate")
     true, predicted = _shared_names(true, predicted)
+    if not scheme:
+        return _evaluation(true, predicted, None)
+    # Where the truth is silent, the prediction may be right about where an entity ends.
+    filled = Coded(np.where(true.codes == MISSING, predicted.codes, true.codes), true.names)
+    wanted, found = (scheme.read(each, layout, strict) for each in (filled, predicted))
+    return _evaluation(true, predicted, (wanted, found))
+
+
+def evaluate_texts(
+    true: list[Annotated],
+    predicted: list[Any],
+    tokenizer: Tokenizer,
+    given: list[str] | None = None,
+) -> Evaluation:
+    """Entities match by their characters. Tokens are cut wherever a span of either side ends.
+
+    The predicted spans count the characters of the texts as `given`, if those were not composed.
+    """
+    texts = [text for text, _ in true]
+    if len(predicted) != len(texts):
+        raise InputError(f"there are {len(texts):,} texts and spans for {len(predicted):,}")
+    sides = [true, as_annotated(list(zip(given or texts, predicted, strict=True))) or []]
+    tokens = tokenizer.split(texts)
+    for records in sides:
+        tokens = tokens.cut(*Alignment(records, tokens).cuts())
+    wanted, found = (Alignment(records, tokens) for records in sides)
+    spans = wanted.spans(found.spans().types), found.spans(wanted.spans().types)
+    tags = map(Scheme("BIO").write, spans, (wanted.known(), found.known()))
+    return _evaluation(*_shared_names(*tags), spans)
+
+
+def _evaluation(true: Coded, predicted: Coded, spans: tuple[Spans, Spans] | None) -> Evaluation:
+    """The two columns have the same names, and the two sets of spans the same types."""
+    if not (is_known := true.codes != MISSING).any():
+        raise InputError("there are no tokens to evaluate")
     size = len(true.names)
     require_memory(8 * size**2, f"a confusion matrix of {size:,} tags", "is that the tag column?")
-    pairs = true.codes.astype(np.int64) * size + predicted.codes
+    pairs = (true.codes.astype(np.int64) * size + predicted.codes)[is_known]
     confusion = np.bincount(pairs, minlength=size * size).reshape(size, size)
     by_tag = map(_score, confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1))
     tokens = dict(zip(true.names, by_tag, strict=True))
-    entities, overall = _by_entity(true, predicted, layout, scheme) if scheme else ({}, None)
-    accuracy = float(confusion.trace() / layout.steps)
+    entities: dict[str, Score] = {}
+    overall = None
+    if spans:
+        entities, overall = _by_entity(*(each.only(each.having(is_known)) for each in spans))
+    accuracy = float(confusion.trace() / len(pairs))
     return Evaluation(accuracy, tokens, entities, overall, list(true.names), confusion)
 
 
@@ -100,10 +149,7 @@ def _sentences(tags: Any, which: str) -> Any:
     return tags if is_pandas(tags) else sentences
 
 
-def _by_entity(
-    true: Coded, predicted: Coded, layout: Layout, scheme: Scheme
-) -> tuple[dict[str, Score], Score]:
-    wanted, found = scheme.read(true, layout), scheme.read(predicted, layout)
+def _by_entity(wanted: Spans, found: Spans) -> tuple[dict[str, Score], Score]:
     _, i, j = np.intersect1d(wanted.starts, found.starts, assume_unique=True, return_indices=True)
     right = wanted.kinds[i][
         (wanted.stops[i] == found.stops[j]) & (wanted.kinds[i] == found.kinds[j])
@@ -116,7 +162,8 @@ def _by_entity(
 def _shared_names(first: Coded, second: Coded) -> list[Coded]:
     columns = [first.without_unused_names(), second.without_unused_names()]
     labels = Vocabulary.learn([*columns[0].names, *columns[1].names], "tag")
-    return [Coded(labels.encode(column.names)[column.codes], labels.names) for column in columns]
+    codes = (np.append(labels.encode(each.names), MISSING)[each.codes] for each in columns)
+    return [Coded(each, labels.names) for each in codes]
 
 
 def _score(right: int, predicted: int, true: int) -> Score:

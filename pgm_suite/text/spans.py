@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.core.kernels import kernel
-from pgm_suite.core.ragged import Codes, Offsets
+from pgm_suite.core.ragged import Codes, Offsets, first_steps, last_steps, offsets_of
 from pgm_suite.errors import InputError
-from pgm_suite.inputs.cells import learn_names
-from pgm_suite.inputs.columns import Coded, Column
-from pgm_suite.inputs.labels import complete_labels
+from pgm_suite.inputs.cells import learn_names, to_codes
+from pgm_suite.inputs.columns import MISSING, Coded, Column
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
 
@@ -45,6 +45,15 @@ class Spans(NamedTuple):
     kinds: Codes
     types: list[str]
 
+    def having(self, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Whether each span has any of the marked tokens."""
+        before = offsets_of(marked)
+        found: NDArray[np.bool_] = before[self.stops] > before[self.starts]
+        return found
+
+    def only(self, kept: NDArray[np.bool_]) -> "Spans":
+        return Spans(self.starts[kept], self.stops[kept], self.kinds[kept], self.types)
+
 
 @dataclass(frozen=True)
 class Scheme:
@@ -70,13 +79,7 @@ class Scheme:
             return replace(written, name=name)
         spans = written.read(tags, layout)
         candidates = [replace(written, name=each) for each in LETTERS]
-        states = states_of(spans, len(tags.codes))
-        states = mark_touching(states, layout.offsets, 1 + PLACES * len(spans.types))
-        known = Vocabulary(tags.names)
-        misfits = [
-            (known.encode(scheme.tags_by_state(spans.types))[states] != tags.codes).sum()
-            for scheme in candidates
-        ]
+        misfits = [each.sum() for each in _misfits(candidates, tags, layout, spans)]
         if not any(spans.types) and _are_plain_letters(tags, min(misfits) / len(spans.starts)):
             return None
         return candidates[int(np.argmin(misfits))]
@@ -93,18 +96,43 @@ class Scheme:
                 lower_case = all(match["letter"].islower() for match in matches)
                 outside = "o" if lower_case and "O" not in tags.names else outside
                 return cls("BIO", [*separators, "-"][0], outside, lower_case, form is _SUFFIXED)
-        counts = np.bincount(tags.codes, minlength=len(tags.names))
+        counts = np.bincount(tags.codes + 1, minlength=1 + len(tags.names))[1:]
         mostly_outside = outside in tags.names and counts[tags.names.index(outside)] == counts.max()
         return cls("IO", None, outside) if mostly_outside or insist else None
 
-    def read(self, tags: Coded, layout: Layout) -> Spans:
-        """The spans, by conlleval's rules: an inside tag that continues nothing opens a span."""
+    def read(self, tags: Coded, layout: Layout, strict: bool = False) -> Spans:
+        """The spans, by conlleval's rules: an inside tag that continues nothing opens a span.
+
+        With `strict`, as in seqeval, only those that are written just as the scheme writes them.
+        """
+        places, kinds, types = self.letters(tags, layout)
+        spans = spans_of(places, kinds, layout.offsets, types)
+        if strict:
+            return spans.only(~spans.having(_misfits([self], tags, layout, spans)[0]))
+        return spans
+
+    def write(self, spans: Spans, known: NDArray[np.bool_]) -> Coded:
+        """A tag for each token that is `known`. The scheme is not IOB1."""
+        codes = np.where(known, states_of(spans, len(known)), np.int32(MISSING))
+        names = self.tags_by_state(spans.types)[: 1 + PLACES * len(spans.types)]
+        return Coded(codes, names).renamed(names).without_unused_names()
+
+    def letters(self, tags: Coded, layout: Layout) -> tuple[Codes, Codes, list[str]]:
+        """The place that each tag's letter stands for, its kind, and the types. -1 is no kind."""
         parts = [self._parts(tags, code, layout) for code in range(len(tags.names))]
+        parts.append((SINGLE, None))  # For MISSING.
         types = sorted({kind for _, kind in parts if kind is not None})
         numbers: dict[str | None, int] = {kind: number for number, kind in enumerate(types)}
         places = np.array([place for place, _ in parts], np.int32)[tags.codes]
         kinds = np.array([numbers.get(kind, -1) for _, kind in parts], np.int32)[tags.codes]
-        return spans_of(places, kinds, layout.offsets, types)
+        return places, kinds, types
+
+    @property
+    def meanings(self) -> NDArray[np.bool_]:
+        """[letter, place]: whether a letter, known by the place it stands for, is written there."""
+        table = np.equal.outer(range(PLACES), [_PLACE[letter] for letter in LETTERS[self.name]])
+        table[BEGIN, [BEGIN, SINGLE]] |= self.name == "IOB1"
+        return table
 
     def tags_by_state(self, types: list[str]) -> list[str]:
         """The tag of each state, and then of each state again where it starts a touching span."""
@@ -143,9 +171,54 @@ class Scheme:
 
 
 def as_tags(values: Column, layout: Layout) -> Coded:
-    """Users' tags with one name for each, sorted and with their accents composed."""
+    """Users' tags with one name for each, sorted and composed. None and NaN are MISSING."""
     names = learn_names(values, "tag")
-    return Coded(complete_labels(values, names, layout), names.names)
+    return Coded(to_codes(values, names, layout), names.names)
+
+
+def _misfits(
+    schemes: list[Scheme], tags: Coded, layout: Layout, spans: Spans
+) -> list[NDArray[np.bool_]]:
+    """For each scheme, whether it could not have written each tag. They all spell tags alike."""
+    states = states_of(spans, len(tags.codes))
+    marked = mark_touching(states, layout.offsets, 1 + PLACES * len(spans.types))
+    known = Vocabulary(tags.names)
+    wrong = [
+        known.encode(each.tags_by_state(spans.types))[marked] != tags.codes for each in schemes
+    ]
+    if (tags.codes == MISSING).any():
+        beside = beside_unknown(tags, layout.offsets)
+        places, kinds, _ = schemes[0].letters(tags, layout)
+        for scheme, misfit in zip(schemes, wrong, strict=True):
+            may_fit = open_places(scheme, places, states, *beside).any(axis=1)
+            misfit &= (kinds >= 0) & ~(may_fit & (beside[0] | beside[1]))
+    return wrong
+
+
+def open_places(
+    scheme: Scheme,
+    letters: Codes,
+    states: Codes,
+    before: NDArray[np.bool_],
+    after: NDArray[np.bool_],
+) -> NDArray[np.bool_]:
+    """(tokens, PLACES): where in its span each token may be, if a neighbour's tag is unknown.
+
+    `states` were read as if those were outside. So in BIO, a B before one may be BEGIN or SINGLE.
+    """
+    opens, closes = np.isin(range(PLACES), (BEGIN, SINGLE)), np.isin(range(PLACES), (END, SINGLE))
+    places = (states[:, np.newaxis] - 1) % PLACES
+    fits: NDArray[np.bool_] = scheme.meanings[letters]
+    fits &= before[:, np.newaxis] | (opens == opens[places])
+    fits &= after[:, np.newaxis] | (closes == closes[places])
+    return fits
+
+
+def beside_unknown(tags: Coded, offsets: Offsets) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether the tag before each token is missing, and the tag after it, within its sentence."""
+    before, after = (np.roll(tags.codes == MISSING, step) for step in (1, -1))
+    before[first_steps(offsets)] = after[last_steps(offsets)] = False
+    return before, after
 
 
 def _are_plain_letters(tags: Coded, ill_formed: float) -> bool:

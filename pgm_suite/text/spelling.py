@@ -4,6 +4,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _WORD, _LOWER, _CASE, _SHAPE, _LONG_SHAPE, _HEAD, _TAIL, _PREFIX, _SUFFIX = rang
 
 SYMBOL, NUMBER, UPPER, TITLE, LOWER = range(1, 6)
 """The values of the view "case". The highest in a sentence tells a headline from prose."""
+CASE_NAMES = dict(enumerate(["symbol", "number", "upper", "title", "lower"], SYMBOL))
 
 _VIEW = re.compile(r"(word|lower|case|shape|long_shape|head|tail)|(prefix|suffix)([1-9][0-9]?)")
 _PLAIN_QUOTES = {"‘": "'", "’": "'", "“": '"', "”": '"'}
@@ -52,6 +54,26 @@ def hash_views(words: Sequence[str], views: Offsets, out: Hashes | None = None) 
     out = np.empty((len(words), len(views)), np.uint64) if out is None else out
     _hash_views(letters, offsets_of(np.fromiter(map(len, words), np.int64, len(words))), views, out)
     return out
+
+
+def view_text(name: str, word: str) -> str:
+    """What `hash_views` hashes, for people to read. The view is not "case"."""
+    view, size = view_code(name) or (_WORD, 0)
+    lower, shape = (
+        "".join(chr(_describe(each) >> shift & (2**_BITS - 1)) for each in word)
+        for shift in (_AS_LOWER, _AS_SHAPE)
+    )
+    runs = ["".join(run) for _, run in groupby(shape)]
+    return {
+        _WORD: word,
+        _LOWER: lower,
+        _SHAPE: "".join(run[0] for run in runs),
+        _LONG_SHAPE: "".join(run[:4] for run in runs),
+        _HEAD: lower.partition("-")[0],
+        _TAIL: lower.rpartition("-")[2],
+        _PREFIX: lower[:size],
+        _SUFFIX: lower[-size:],
+    }[view]
 
 
 def _describe(character: str) -> int:

@@ -32,7 +32,15 @@ DEFAULT_TEMPLATES = (
     "lower column", "lower[-1] column", "column lower[1]", "column[-1] lower", "lower column[1]",
 )
 # fmt: on
-LEXICON_VIEWS = ["usual_tag", "usual_lower_tag", "usual_case"]
+LEXICON_TEMPLATES = (
+    "lexicon",
+    "lexicon case",
+    "lexicon usual_lower_tag",
+    "lexicon[-1]",
+    "lexicon[1]",
+)
+"""Added for a tagger that has lexicons, unless its own templates read them."""
+USAGE_VIEWS = ["usual_tag", "usual_lower_tag", "usual_case"]
 BOUNDARY = np.uint64(0xB0DE2)
 """What every view is beyond the ends of a sentence."""
 
@@ -108,25 +116,34 @@ class WordTemplates:
         return self._program.keys_of_types(hash_views(words, self._view_codes), types)
 
 
-def parse_templates(texts: Iterable[str], column_count: int) -> list[Template]:
-    """A template that says "column" stands for one for each feature column."""
-    if isinstance(texts, str) or not 0 < len(texts := list(texts)) <= _MOST_TEMPLATES:
+def parse_templates(texts: Iterable[str], columns: int, lexicons: int = 0) -> list[Template]:
+    """A template that says "column" or "lexicon" stands for one for each of those."""
+    if isinstance(texts, str) or not 0 < len(texts := list(map(str, texts))) <= _MOST_TEMPLATES:
         raise InputError(f"templates must be a list of 1 to {_MOST_TEMPLATES:,} strings")
-    columns = [f"column{number + 1}" for number in range(column_count)]
-    templates = []
-    for text in map(str, texts):
-        for column in columns if re.search(r"\bcolumn\b", text) else [""]:
-            templates.append(_parse(re.sub(r"\bcolumn\b", column, text).strip(), columns))
+    if lexicons and not any("lexicon" in text for text in texts):
+        texts += LEXICON_TEMPLATES
+    numbered = []
+    for view, count in [("column", columns), ("lexicon", lexicons)]:
+        numbered += (names := numbered_views(view, count))
+        bare = re.compile(rf"\b{view}\b")
+        texts = [
+            bare.sub(n, text) for text in texts for n in (names if bare.search(text) else [""])
+        ]
+    templates = [_parse(text.strip(), numbered) for text in texts]
     if not templates:
         raise InputError("no template applies, since the tokens have no feature columns")
     return list(dict.fromkeys(templates))
 
 
-def _parse(text: str, columns: list[str]) -> Template:
+def numbered_views(view: str, count: int) -> list[str]:
+    return [f"{view}{number + 1}" for number in range(count)]
+
+
+def _parse(text: str, numbered: list[str]) -> Template:
     pieces = text.removeprefix(_ELSEWHERE).split()
     if not 0 < len(pieces) <= _MOST_PARTS:
         raise InputError(f"the template {text!r} must have 1 to {_MOST_PARTS} parts")
-    others = [*LEXICON_VIEWS, "sentence_case", *columns]
+    others = [*USAGE_VIEWS, "sentence_case", *numbered]
     parts = []
     for piece in (piece for piece in pieces if piece != "bias"):
         match = _PART.fullmatch(piece)
@@ -141,7 +158,7 @@ def _parse(text: str, columns: list[str]) -> Template:
 
 
 def _is_per_token(view: str) -> bool:
-    return view == "sentence_case" or view.startswith("column")
+    return view == "sentence_case" or view.startswith(("column", "lexicon"))
 
 
 def _seed(template: Template) -> int:

@@ -1,12 +1,12 @@
 """Cutting raw text into sentences and tokens, with their character offsets."""
 
 import re
-import sys
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,32 @@ from pgm_suite.errors import InputError
 from pgm_suite.inputs.columns import Coded
 from pgm_suite.inputs.vocabulary import composed
 from pgm_suite.text.corpus import Corpus
-from pgm_suite.text.tokens import pattern_like
+from pgm_suite.text.cuts import Cuts
+from pgm_suite.text.tokens import compiled, pattern_like
 
 _ENDS = frozenset([".", "!", "?", "。", "！", "？", "।", "؟", "۔"])
 _CLOSERS = frozenset("\"'”’)]»")
 _PARAGRAPH = re.compile(r"\n[^\S\n]*\n")
+_LINE_END = re.compile(r"\n")
+
+
+class Token(str):
+    """A word that knows its place: it is the source's [start:end]."""
+
+    start: int
+
+    def __new__(cls, text: str, start: int = 0) -> Self:
+        token = super().__new__(cls, text)
+        token.start = start
+        return token
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self)
+
+    @property
+    def text(self) -> str:
+        return str(self)
 
 
 class Tokens(NamedTuple):
@@ -30,6 +51,21 @@ class Tokens(NamedTuple):
     """Where each token starts in its text."""
     ends: Offsets
 
+    def cut(self, tokens: Offsets, positions: Offsets) -> "Tokens":
+        """With each of these tokens, which ascend and may repeat, cut at its position."""
+        words, size = self.corpus.columns[0].tolist(), len(self.starts)
+        counts = 1 + np.bincount(tokens, minlength=size)
+        sources, edges = np.arange(size).repeat(counts), self.starts[tokens] + positions
+        starts, ends = (
+            np.insert(self.starts, tokens + 1, edges),
+            np.insert(self.ends, tokens, edges),
+        )
+        bases = self.starts[sources]
+        places = zip(*(a.tolist() for a in (sources, starts - bases, ends - bases)), strict=True)
+        pieces = Coded.of(words[source][start:end] for source, start, end in places)
+        offsets = offsets_of(counts)[self.corpus.offsets]
+        return Tokens(Corpus([pieces], None, offsets, self.corpus.document_offsets), starts, ends)
+
 
 @dataclass(frozen=True)
 class Tokenizer:
@@ -38,6 +74,9 @@ class Tokenizer:
     pattern: str
     stops_end_sentences: bool = True
     """Whether it also ends at . ! or ?"""
+    lines_end_sentences: bool = False
+    cuts: Cuts = field(default_factory=Cuts)
+    """Where the matches are cut further."""
 
     def __post_init__(self) -> None:
         try:
@@ -55,12 +94,34 @@ class Tokenizer:
         go_on = len(stops) - between_sentences > len(corpus) / 2
         return cls(pattern_like(words) if pattern is None else pattern, not go_on)
 
+    @classmethod
+    def usual(cls, pattern: str | None = None) -> Self:
+        """A tokenizer for when there are no tokens to follow."""
+        return cls(pattern_like(Coded.of([])) if pattern is None else pattern)
+
     @property
+    def format_version(self) -> int:
+        """2 if 0.1.0, which knows only the pattern, would cut text otherwise."""
+        return 1 if self == Tokenizer(self.pattern) else 2
+
+    @cached_property
     def regex(self) -> re.Pattern[str]:
-        if sys.version_info >= (3, 11, 5):
-            return re.compile(self.pattern)
-        # These versions misread possessive groups, which the taggers that 0.1.0 saved have.
-        return re.compile(re.sub(r"(?<!\\)(\)(?:[*+]|\{2,\}))\+", r"\1", self.pattern))
+        return compiled(self.pattern)
+
+    def to_content(self) -> dict[str, Any]:
+        return {
+            "tokenizer": self.pattern,
+            "stops_end_sentences": self.stops_end_sentences,
+            "lines_end_sentences": self.lines_end_sentences,
+            "cuts": self.cuts.to_content(),
+        }
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Self:
+        """Files of 0.1.0 have only the pattern."""
+        stops, lines = content.get("stops_end_sentences", True), content.get("lines_end_sentences")
+        cuts = Cuts.from_content(content["cuts"]) if "cuts" in content else Cuts()
+        return cls(content["tokenizer"], bool(stops), bool(lines), cuts)
 
     def split(self, texts: Sequence[str], composing: bool = True) -> Tokens:
         """With `composing`, accents are joined to their letters first. Offsets are as given."""
@@ -83,20 +144,31 @@ class Tokenizer:
         # Positions are counted through all the texts, as if they were laid end to end.
         bases = list(accumulate(map(len, texts), initial=0))
         shift = np.repeat(np.array(bases[:-1], np.int64), np.diff(token_counts))
-        blank_lines = [match.start() for match in _PARAGRAPH.finditer("".join(texts))]
+        parting = _LINE_END if self.lines_end_sentences else _PARAGRAPH
+        partings = [match.start() for match in parting.finditer("".join(texts))]
         opens = np.zeros(len(starts) + 1, bool)
         if self.stops_end_sentences:
             opens[1:-1] = _after_full_stop(words, spaced=starts[1:] > ends[:-1])
-        opens[np.searchsorted(starts + shift, blank_lines)] = opens[token_counts] = True
+        opens[np.searchsorted(starts + shift, partings)] = opens[token_counts] = True
         offsets = np.flatnonzero(opens)
+        corpus = Corpus([words], None, offsets, offsets.searchsorted(token_counts))
+        tokens = self._cut_further(Tokens(corpus, starts, ends))
         if texts != given:
+            documents = tokens.corpus.offsets[corpus.document_offsets]
             for number, (text, original) in enumerate(zip(texts, given, strict=True)):
                 if text != original:
-                    tokens = slice(*token_counts[number : number + 2])
-                    _move_offsets(starts[tokens], ends[tokens], text, original)
-        return Tokens(
-            Corpus([words], None, offsets, offsets.searchsorted(token_counts)), starts, ends
-        )
+                    own = slice(*documents[number : number + 2])
+                    _move_offsets(tokens.starts[own], tokens.ends[own], text, original)
+        return tokens
+
+    def _cut_further(self, tokens: Tokens) -> Tokens:
+        if not self.cuts:
+            return tokens
+        words = tokens.corpus.columns[0]
+        by_type = list(map(self.cuts.within, words.names))
+        counts = np.array(list(map(len, by_type)), np.int64)[words.codes]
+        positions = [at for code in words.codes[counts > 0].tolist() for at in by_type[code]]
+        return tokens.cut(np.arange(len(words)).repeat(counts), np.array(positions, np.int64))
 
 
 def _move_offsets(starts: Offsets, ends: Offsets, text: str, original: str) -> None:

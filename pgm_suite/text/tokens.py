@@ -1,9 +1,7 @@
-"""A regular expression for one token, which cuts raw text as a corpus was cut.
-
-Groups repeat as (?>(...)*), because Python before 3.11.5, as in Debian 12, misreads (...)*+.
-"""
+"""A regular expression for one token, which cuts raw text as a corpus was cut."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
@@ -20,7 +18,7 @@ _MARKS = (
 LETTER = rf"[\w{_MARKS}\u200c\u200d]"
 # What is drawn as one: a flag, or a character with its skin tone and the emoji joined to it.
 _SYMBOL = (
-    r"[\U0001f1e6-\U0001f1ff]{2}|[^\s\ufeff\u200b](?>(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d\S)*)"
+    r"[\U0001f1e6-\U0001f1ff]{2}|[^\s\ufeff\u200b](?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d\S)*+"
 )
 _CLITIC = r"['’](?:[sdmSDM]|re|ve|ll|RE|VE|LL)\b"
 _NOT = r"[nN]['’][tT]\b"
@@ -34,6 +32,13 @@ _MOST_LISTED = 300
 _MOSTLY = 0.85
 _RARELY = 0.001
 """The share of tokens that may be cut unusually without showing a habit."""
+
+
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Python before 3.11.5, as in Debian 12, misreads (...)*+, and there gets plain groups."""
+    if sys.version_info < (3, 11, 5):
+        pattern = re.sub(r"(?<!\\)(\)(?:[*+]|\{2,\}))\+", r"\1", pattern)
+    return re.compile(pattern)
 
 
 def pattern_like(words: Coded) -> str:
@@ -69,8 +74,8 @@ def _choices(marked: dict[str, int], counts: Counter[str]) -> list[str]:
     choices = [
         r"\w++(?=\s|,\s)",  # Plain words, which are most of any text, are taken at once.
         r"(?:https?://|www\.)[^\s<>\"]{0,2000}[\w/]",
-        r"\w[\w.+-]{0,63}+@\w[\w-]*+(?>(?:\.\w[\w-]*+)+)",
-        r"(?>(?:[^\W\d_]\.){2,})",
+        r"\w[\w.+-]{0,63}+@\w[\w-]*+(?:\.\w[\w-]*+)++",
+        r"(?:[^\W\d_]\.){2,}+",
         r"[A-Z]\.(?= [A-Z])(?<!I\.)",
         rf"(?=\w{{2,6}}+\.)(?:{'|'.join(titles)})\.",
     ]
@@ -83,7 +88,7 @@ def _choices(marked: dict[str, int], counts: Counter[str]) -> list[str]:
         choices += [rf"\w{{1,12}}?(?={_NOT})", _NOT, rf"(?<=[\w.]){_CLITIC}"]
         apostrophe = f"(?!{_CLITIC})['’]"
     joiners = "&" if counts["-"] > 4 * occurrences(".+-.+") + 10 else "-&"
-    word = rf"{LETTER}++(?>(?:(?:[{joiners}]|{apostrophe}|(?<=\d)[.,:/](?=\d)){LETTER}++)*)"
+    word = rf"{LETTER}++(?:(?:[{joiners}]|{apostrophe}|(?<=\d)[.,:/](?=\d)){LETTER}++)*+"
     return [*choices, word, r"\.{2,}+|-{2,}+", _SYMBOL]
 
 
@@ -92,7 +97,7 @@ def _cut_words(words: Iterable[str], pattern: str) -> dict[str, list[str]]:
 
     An apostrophe is cut by what stands around its word, which a word on its own does not show.
     """
-    regex, has_letter, unsure = re.compile(pattern), re.compile(r"\w"), re.compile(r"[\s'’]")
+    regex, has_letter, unsure = compiled(pattern), re.compile(r"\w"), re.compile(r"[\s'’]")
     sure = (word for word in words if has_letter.search(word) and not unsure.search(word))
     return {word: pieces for word in sure if len(pieces := regex.findall(word)) > 1}
 
@@ -142,4 +147,4 @@ def _is_name(word: str, counts: Counter[str]) -> bool:
 
 def _pattern(choices: list[str], glue: str = "") -> str:
     piece = rf"(?=\S)(?:{'|'.join(choices)})"
-    return f"{piece}(?>(?:(?:{glue}){piece})*)" if glue else piece
+    return f"{piece}(?:(?:{glue}){piece})*+" if glue else piece

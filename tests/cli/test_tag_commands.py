@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from oracles.tagging import as_conll, invented_corpus
-from pgm_suite import load, read_conll
+from oracles.tagging import as_conll, as_texts, invented_corpus
+from pgm_suite import load, read_conll, read_spans
 from pgm_suite.files import text
 
 SENTENCES, TAGS = invented_corpus(40, seed=1)
@@ -139,3 +139,59 @@ def test_bad_input_exits_with_one_message(folder, command, content, arguments, m
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert message in result.stderr
     assert (folder / "kept").read_text() == "a O\n"
+
+
+@pytest.mark.parametrize("tool", ["doccano", "label-studio", "prodigy"])
+def test_spans_go_out_and_come_back_in(folder, command, tool):
+    texts = [f"😀 {text}" for text, _ in as_texts(SENTENCES, TAGS)] + [
+        "it rained\nTimoville is far"
+    ]
+    records = (json.dumps({"id": n, "text": text, "label": []}) for n, text in enumerate(texts))
+    (folder / "raw.jsonl").write_text("\n".join(records))
+    out = "out.json" if tool == "label-studio" else "out.jsonl"
+    assert command("tag", "run", "model", "raw.jsonl", "--spans", tool, "-o", out).returncode == 0
+    found = [[(e.start, e.end, e.label) for e in own] for own in load("model").entities(texts)]
+    unit = "utf-16" if tool == "doccano" else "characters"
+    assert read_spans(out, offsets=unit) == [
+        (text, {"entities": spans}) for text, spans in zip(texts, found, strict=True)
+    ]
+    assert '"id": 40' in (folder / out).read_text()
+    trained = command("tag", "train", out, "-o", "again", "--init", "model", "--dev", "test")
+    assert "from 41 texts and" in trained.stdout
+    assert "F1 of 100.00% on test" in trained.stdout
+    assert json.loads(command("tag", "evaluate", "again", out, "--json").stdout)["f1"] == 1
+
+
+def test_lexicons_and_vectors_from_files(folder, command, monkeypatch):
+    (folder / "towns.txt").write_text("Timoville\n")
+    (folder / "glove").write_text("it 1 0\nfar 0 1\n")
+    command("tag", "train", "train", "-o", "rich", "--lexicon", "towns.txt", "--vectors", "glove")
+    (reason,) = json.loads(command("tag", "explain", "rich", "Timoville", "--json").stdout)
+    assert "vectors" in dict(reason["features"])
+    assert load("rich").lexicons == {"towns": ["Timoville"]}
+
+    (folder / "lengths.py").write_text("def of(X): return [[[len(w)] for w in s] for s in X]")
+    monkeypatch.syspath_prepend(folder)
+    command("tag", "train", "train", "-o", "rich", "--vectors", "lengths:of")
+    assert "--vectors module:name" in command("tag", "evaluate", "rich", "test").stderr
+    assert "100.00%" in command("tag", "evaluate", "rich", "test", "--vectors", "lengths:of").stdout
+    assert "--vectors names" in command("tag", "run", "model", "--vectors", "lengths:of").stderr
+
+
+def test_unknown_and_pinned_tags(folder, command):
+    (folder / "some").write_text("it ?\nrained I-LOC\n\nit ?\nrained ?\n\nis O\n")
+    tags = command("tag", "run", "model", "some", "--pinned", 1).stdout.split()[2::3]
+    assert (tags[0][2:], tags[1:]) == ("LOC", ["I-LOC", "O", "O", "O"])
+    assert "3 tags" in command("tag", "train", "some", "-o", "m", "--unknown", "?").stdout
+
+
+def test_rank_lists_the_least_certain_first(folder, command):
+    (folder / "raw").write_text("it rained\nXy Zzz Qq\nTimoville is far\n")
+    (folder / "words").write_text("it\nrained\n\nXy\nZzz\nQq\n")
+    line, unsure, *words = command(
+        "tag", "rank", "model", "raw", "--text", "--top", 1
+    ).stdout.split()
+    assert (line, words) == ("2", ["Xy", "Zzz", "Qq"])
+    assert command("tag", "rank", "model", "words").stdout.startswith(f"4 {unsure} Xy Zzz Qq\n1 ")
+    tasks = json.loads(command("tag", "rank", "model", "raw", "--spans", "label-studio").stdout)
+    assert tasks[0]["data"] == {"text": "Xy Zzz Qq"}

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seqeval import scheme as seqeval_schemes
 from seqeval.metrics import classification_report, f1_score
 from seqeval.metrics.sequence_labeling import get_entities
 
@@ -20,10 +21,14 @@ from oracles.tagging import (
     totals,
 )
 from pgm_suite import Tagger
+from pgm_suite.chain.scores import Evidence
 from pgm_suite.crf.grouped import DenseWeights, Grouped
+from pgm_suite.errors import ImpossibleSequenceError
+from pgm_suite.inputs.layout import Layout
 from pgm_suite.tagger.candidates import Candidates, best_states
-from pgm_suite.tagger.states import States
+from pgm_suite.tagger.known_states import KnownStates
 from pgm_suite.text.evaluation import evaluate
+from pgm_suite.text.spans import as_tags
 
 WORDS = ["Port", "Kalina", "Rusoson", "Timoville", "Zzz", "gave", "in", "."]
 SENTENCES = st.lists(st.sampled_from(WORDS), min_size=1, max_size=5)
@@ -38,9 +43,9 @@ def doubtful_tagger(model, scheme):
 def scores_of(tagger, words):
     """The chain's table and the tokens' scores, as they are handed to the engine."""
     lattice, _ = tagger.lattice(words)
-    with patch.object(States, "evidence", autospec=True, side_effect=States.evidence) as handed:
+    with patch.object(Evidence, "dense", side_effect=Evidence.dense) as handed:
         lattice.log_totals()
-    return lattice.chain.scores.tolist(), handed.call_args.args[1].tolist()
+    return lattice.chain.scores.tolist(), handed.call_args.args[0].tolist()
 
 
 @pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES"])
@@ -144,3 +149,68 @@ def test_untyped_spans_are_scored_as_seqeval_does(sentences):
     sentences = [[("O", "O")], *sentences]
     true, predicted = ([[pair[side] for pair in each] for each in sentences] for side in (0, 1))
     assert evaluate(true, predicted).f1 == pytest.approx(f1_score(true, predicted))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("scheme", "theirs", "letters"),
+    [
+        ("BIO", "IOB2", "BI"),
+        ("IOE", "IOE2", "IE"),
+        ("BIOES", "IOBES", "BIES"),
+        ("BILOU", "BILOU", "BILU"),
+    ],
+)
+@given(data=st.data())
+def test_strict_scores_are_those_of_seqeval(scheme, theirs, letters, data):
+    tags = st.sampled_from(["O", *(f"{letter}-{kind}" for letter in letters for kind in "XY")])
+    pairs = data.draw(st.lists(st.lists(st.tuples(tags, tags), max_size=7), max_size=4))
+    sentences = [[(tag, tag) for tag in spell([("X", 0, 2)], 2, scheme)], *pairs]
+    true, predicted = ([[pair[side] for pair in each] for each in sentences] for side in (0, 1))
+    report = classification_report(
+        true, predicted, output_dict=True, mode="strict", scheme=getattr(seqeval_schemes, theirs)
+    )
+    ours = evaluate(true, predicted, scheme, strict=True).overall
+    assert ours == pytest.approx(tuple(report["micro avg"].values()))
+
+
+def agrees(tags, given):
+    return all(each in (None, tag) for tag, each in zip(tags, given, strict=True))
+
+
+@pytest.mark.parametrize("scheme", ["IO", "IOB1", "BIO", "BIOES"])
+@given(words=SENTENCES, data=st.data())
+def test_pins_condition_on_their_tags(scheme, words, data):
+    tagger = doubtful_tagger("crf", scheme)
+    pins = [data.draw(st.none() | st.sampled_from(tagger.classes_)) for _ in words]
+    logs = all_taggings(*scores_of(tagger, words), ["LOC", "PER"], scheme)
+    if not (kept := {tags: log for tags, log in logs.items() if agrees(tags, pins)}):
+        with pytest.raises(ImpossibleSequenceError):
+            tagger.predict(words, pinned=pins)
+        return
+    total = np.logaddexp.reduce(list(kept.values()))
+    kept = {tags: log - total for tags, log in kept.items()}
+    decoded = {tuple(tags): log for tags, log in tagger.decode(words, 2000, pinned=pins)}
+    assert decoded == pytest.approx(kept, abs=1e-9)
+    by_tag = totals(kept.items(), enumerate)
+    expected = [[by_tag[at, tag] for tag in tagger.classes_] for at in range(len(words))]
+    np.testing.assert_allclose(tagger.predict_proba(words, pinned=pins), expected, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scheme", ["IO", "BIO", "BIOES", "BIOE", "BILOU", "IOE"])
+@given(st.sampled_from(all_span_sets(4, "XY")), st.lists(st.booleans(), min_size=4, max_size=4))
+def test_partial_tags_leave_just_the_taggings_that_agree_with_them(scheme, spans, is_hidden):
+    given = [None if h else tag for tag, h in zip(spell(spans, 4, scheme), is_hidden, strict=True)]
+    whole = spell([("X", 0, 2), ("Y", 2, 3)], 4, scheme)
+    layout = Layout(np.array([0, 4, 8, 9]), "nested")
+    states, path, choices = KnownStates.learn(
+        as_tags([*given, *whole, None], layout), layout, scheme
+    )
+    allowed = [choices[~at] if at < 0 else np.arange(len(states)) == at for at in path[:4]]
+    rows = np.where(allowed, 0.0, -np.inf).tolist()
+    table = np.where(states.allowed(), 0.0, -np.inf).tolist()
+    every = {tuple(spell(each, 4, scheme)) for each in all_span_sets(4, "XY")}
+    assert set(all_taggings(table, rows, ["X", "Y"], scheme)) == {
+        t for t in every if agrees(t, given)
+    }

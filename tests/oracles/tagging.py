@@ -118,3 +118,17 @@ def as_conll(sentences, tags, document_size=None):
             blocks.append("-DOCSTART- O")
         blocks.append("\n".join(map(" ".join, zip(words, labels, strict=True))))
     return "\n\n".join(blocks) + "\n"
+
+
+def as_texts(sentences, tags, separator=" "):
+    """(text, annotations) pairs, from sentences with BIO tags."""
+    pairs = []
+    for words, labels in zip(sentences, tags, strict=True):
+        spans, start = [], 0
+        for word, tag in zip(words, labels, strict=True):
+            if tag != "O":
+                first = spans.pop()[0] if tag[0] == "I" else start
+                spans.append((first, start + len(word), tag[2:]))
+            start += len(word) + len(separator)
+        pairs.append((separator.join(words), {"entities": spans}))
+    return pairs

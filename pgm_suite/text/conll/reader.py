@@ -40,6 +40,7 @@ def read_conll(
     word: ColumnName | None = None,
     tag: ColumnName | None = None,
     features: ColumnName | Sequence[ColumnName] = (),
+    unknown: str | None = None,
     encoding: str | None = None,
 ) -> Corpus:
     """Read a CoNLL or CoNLL-U file. Columns count from 0, or go by the names that it gives them.
@@ -48,6 +49,7 @@ def read_conll(
     "upos"; of nested entities, the outer ones). `features` are further columns for a tagger to
     use, such as parts of speech. `encoding` is for a file that is not UTF-8 and has no byte-order
     mark. In a file with no `-DOCSTART-` or `# newdoc` line, each sentence is a document of its own.
+    `unknown` is the tag, such as "?", of tokens that are not annotated. It is read as None.
     """
     features = [features] if isinstance(features, int | np.integer | str) else features
     parser = _Parser(path, word, features, encoding)
@@ -63,7 +65,7 @@ def read_conll(
     for code, name in enumerate(tags.names):
         if not name.strip(" "):
             raise corpus.layout.error(int(np.argmax(tags.codes == code)), "the tag is blank")
-    tags = tags.renamed(list(map(composed, tags.names)))
+    tags = tags.renamed([None if name == unknown else composed(name) for name in tags.names])
     return replace(corpus, tag_column=tags, file_columns=file_columns)
 
 
@@ -149,7 +151,9 @@ class _Parser:
         if not any(map(str.strip, self._opening)):
             raise FormatError(path, "it is empty", 1)
         refuse_json(
-            path, "\n".join(self._opening[:_JSON_LINES]), "a file with a token on each line"
+            path,
+            "\n".join(self._opening[:_JSON_LINES]),
+            "a file with a token on each line (for spans, use read_spans or the ending .jsonl)",
         )
         self.dialect = Dialect.detect(path, self._opening)
         self.inputs = self.dialect.inputs(path, word, features)

@@ -1,7 +1,7 @@
 """What the training corpus says of each word: its usual tag, and whether it is usually capitalised.
 
 While training, a token is described by the other documents only. The tagger thereby learns how
-far to trust the lexicon on new text, and what to do with a word that is not in it.
+far to trust this on new text, and what to do with a word that is not in it.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _NEARLY_ALWAYS = 0.9
 
 
 @dataclass(frozen=True)
-class Lexicon:
+class Usage:
     table: KeyTable
     """Words as written, and in lower case."""
     summaries: Codes
@@ -29,7 +29,7 @@ class Lexicon:
     def learn(
         cls, forms: Hashes, words: Codes, tags: Codes, cases: Codes, folds: Offsets
     ) -> tuple[Self, list[Codes]]:
-        """The lexicon, and each token's three views with its own fold left out.
+        """The usage, and each token's three views with its own fold left out.
 
         `forms` has each type's hash as written and in lower case. A case of -1 says nothing.
         """
@@ -53,6 +53,16 @@ class Lexicon:
         """The three views of each type."""
         return self.summaries[self.table.find(forms)[:, [0, 1, 1]], [0, 0, 1]]
 
+    def over(self, earlier: "Usage") -> "Usage":
+        """With what an earlier corpus said too. Where the two disagree, this one is believed."""
+        table = KeyTable(np.union1d(self.table.keys, earlier.table.keys))
+        new, old = (
+            each.summaries[np.append(each.table.find(table.keys), -1)] for each in (self, earlier)
+        )
+        # Even codes are unsure, and the odd one above each is sure.
+        merged = np.where(new // 2 == old // 2, np.minimum(new, old), new // 2 * 2)
+        return Usage(table, np.select([new == _UNSEEN, old == _UNSEEN], [old, new], merged))
+
     def to_content(self) -> dict[str, Any]:
         return {"keys": self.table.keys, "summaries": self.summaries}
 
@@ -60,6 +70,11 @@ class Lexicon:
     def from_content(cls, content: dict[str, Any]) -> Self:
         table = KeyTable(content["keys"])
         return cls(table, content["summaries"].astype(np.int32).reshape(len(table) + 1, 2))
+
+
+def described(summary: int, classes: list[Any]) -> str:
+    commonest, is_sure = divmod(summary - _UNSEEN - 1, 2)
+    return "unseen" if summary == _UNSEEN else f"{'mostly ' * (not is_sure)}{classes[commonest]}"
 
 
 def _count(entries: Codes, classes: Codes, size: int) -> Codes:

@@ -1,0 +1,142 @@
+"""Why each token got its tag: the features that favoured it over its closest rival."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+from pgm_suite.chain.forward_backward import smoothed
+from pgm_suite.chain.viterbi import best_paths
+from pgm_suite.core.ragged import offsets_of
+from pgm_suite.inputs.forms import Name
+from pgm_suite.tagger.crf_kind import CrfScorer
+from pgm_suite.tagger.entities import Entity
+from pgm_suite.tagger.feature_names import named_features
+from pgm_suite.tagger.lattice import TagLattice
+from pgm_suite.tagger.trained import Trained
+from pgm_suite.tagger.vectors import remembering
+
+_NEIGHBOURS = "neighbouring tags"
+_FEATURES_SHOWN = 3
+_TINY = np.finfo(float).tiny
+_LEFT = ' style="text-align: left"'
+
+
+class Reason(NamedTuple):
+    """Why one token got its tag."""
+
+    word: str
+    tag: Name
+    probability: float
+    rival: Name
+    """The likeliest other tag. None if there is no other."""
+    features: list[tuple[str, float]]
+    """Names and weights, the strongest for `tag` first and the strongest for `rival` last. They add
+    up to the log odds of the two, each at its likeliest place in a span."""
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Sequence[Reason]):
+    """A `Reason` for each token. It prints as a table, and a notebook also marks the entities."""
+
+    text: str
+    tokens: list[Reason]
+    entities: list[Entity]
+    """Their offsets count the characters of `text`."""
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @overload
+    def __getitem__(self, index: int) -> Reason: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Reason]: ...
+    def __getitem__(self, index: int | slice) -> Reason | list[Reason]:
+        return self.tokens[index]
+
+    def __repr__(self) -> str:
+        rows = self._rows()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _repr_html_(self) -> str:
+        pieces, done = [], 0
+        for text, label, start, end, probability in self.entities:
+            hue = 47 * sum(map(ord, str(label))) % 360
+            pieces.append(
+                f'{escape(self.text[done:start])}<mark title="{probability:.1%}" style="padding: '
+                f'0.2em; color: black; background: hsl({hue}, 80%, 85%)">{escape(text)} '
+                f"<small><b>{escape(str(label))}</b></small></mark>"
+            )
+            done = end
+        rows = [
+            "".join(f"<{cell}{_LEFT}>{escape(value)}</{cell}>" for value in row)
+            for number, row in enumerate(self._rows())
+            for cell in ["td" if number else "th"]
+        ]
+        # The classes keep a notebook from reading what lies between two $ as mathematics.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            '<p style="white-space: pre-wrap; line-height: 2">'
+            f"{''.join(pieces)}{escape(self.text[done:])}</p>"
+            f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table></div>"
+        )
+
+    def _rows(self) -> list[list[str]]:
+        rows = [["word", "tag", "probability", "rival", "strongest features"]]
+        for word, tag, probability, rival, features in self.tokens:
+            strongest = sorted(features, key=lambda each: -abs(each[1]))[:_FEATURES_SHOWN]
+            listed = "; ".join(f"{weight:+.2f} {name}" for name, weight in strongest)
+            rows.append([word, str(tag), f"{probability:.3f}", str(rival), listed])
+        return rows
+
+
+def explanation(trained: Trained, given: Any) -> Explanation:
+    scorer = trained.scorer
+    assert isinstance(scorer, CrfScorer)
+    if isinstance(given, str):
+        text, (corpus, starts, ends) = given, trained.tokens_to_tag([given])
+    else:
+        corpus = trained.prepared(*trained.sentences(given))
+        words = corpus.columns[0].tolist()
+        text, bounds = " ".join(words), offsets_of([len(word) + 1 for word in words])
+        starts, ends = bounds[:-1], bounds[1:] - 1
+    if not len(starts):
+        return Explanation(text, [], [])
+    # The vectors are asked for twice, and an encoder should run once.
+    scorer = replace(scorer, vectors=remembering(scorer.vectors))
+    lattice = scorer.lattice(corpus)
+    spans, probabilities = lattice.best_spans()
+    fields = spans.kinds, starts[spans.starts], ends[spans.stops - 1], probabilities
+    entities = [
+        Entity(text[start:end], spans.types[kind], start, end, probability)
+        for kind, start, end, probability in zip(*(f.tolist() for f in fields), strict=True)
+    ]
+    return Explanation(text, _reasons(scorer, lattice), entities)
+
+
+def _reasons(scorer: CrfScorer, lattice: TagLattice) -> list[Reason]:
+    states, corpus = scorer.states, lattice.corpus
+    path = np.concatenate([part.states for part in lattice.each_part(best_paths)])
+    by_state = np.concatenate([part.probabilities for part in lattice.each_part(smoothed)])
+    tags, by_tag, names = states.tags(path, corpus.offsets), lattice.smoothed(), states.labels.names
+    of_vectors, words, found = scorer.vector_scores(corpus), corpus.columns[0].tolist(), []
+    for token, named in enumerate(named_features(scorer, corpus)):
+        state, tag, probabilities = path[token], tags[token], by_state[token]
+        others = np.flatnonzero(states.label_of[0] != states.label_of[0, state])
+        rival_tag, weights = None, {}
+        if len(others):
+            rival = others[probabilities[others].argmax()]
+            rival_tag = names[states.label_of[0, rival]]
+            rows = scorer.weights.rows_of(list(named.values())).astype(np.float64)
+            weights = dict(zip(named, (rows[:, state] - rows[:, rival]).tolist(), strict=True))
+            if of_vectors is not None:
+                weights["vectors"] = float(of_vectors[token, state] - of_vectors[token, rival])
+            odds = np.log(probabilities[state] + _TINY) - np.log(probabilities[rival] + _TINY)
+            weights[_NEIGHBOURS] = float(odds) - sum(weights.values())
+        features = sorted(weights.items(), key=lambda each: -each[1])
+        probability = min(float(by_tag[token, tag]), 1.0)
+        found.append(Reason(words[token], names[tag], probability, rival_tag, features))
+    return found

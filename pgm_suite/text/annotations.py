@@ -1,0 +1,111 @@
+"""Raw texts with spans of characters, as spaCy's (text, annotations) pairs hold them."""
+
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pgm_suite.errors import InputError
+from pgm_suite.inputs.vocabulary import composed
+
+
+class Span(NamedTuple):
+    """Characters start:end of a text. With the label None, nobody has annotated them."""
+
+    start: int
+    end: int
+    label: str | None
+
+
+class Annotated(NamedTuple):
+    """A text with its accents composed, and its spans in order. They do not overlap."""
+
+    text: str
+    spans: list[Span]
+
+
+def as_annotated(X: Any, y: Any = None) -> list[Annotated] | None:
+    """From (text, annotations) pairs, or from texts and their annotations. Otherwise None."""
+    first = _first(X)
+    if isinstance(first, str) and isinstance(_first(y), Mapping | list):
+        if len(X) != len(y):
+            raise InputError(f"X has {len(X):,} texts and y has spans for {len(y):,}")
+        X = zip(X, y.loc[X.index] if hasattr(X, "loc") and hasattr(y, "loc") else y, strict=True)
+    elif not is_pair(first):
+        return None
+    elif y is not None:
+        raise InputError("the pairs in X hold their own spans; leave out y")
+    return [_annotated(number, pair) for number, pair in enumerate(X)]
+
+
+def is_pair(item: Any) -> bool:
+    is_two = isinstance(item, tuple | list) and len(item) == 2
+    return is_two and isinstance(item[0], str) and isinstance(item[1], Mapping | list)
+
+
+def checked_spans(text: str, spans: Iterable[Any]) -> list[Span]:
+    """In order, without repeats, and without the spaces that a mouse picks up at their ends."""
+    found = sorted({_trimmed(text, as_span(span)): None for span in spans}, key=lambda s: s[:2])
+    for before, after in pairwise(found):
+        if after.start < before.end:
+            raise InputError(
+                f"the spans {_shown(text, before)} and {_shown(text, after)} overlap; "
+                "keep one of them, or train a tagger for each layer"
+            )
+    return found
+
+
+def as_span(given: Any) -> Span:
+    """From (start, end, label), or a dict or an object such as `Entity` that has those three."""
+    if isinstance(given, Mapping):
+        fields = [given.get(name, ...) for name in Span._fields]
+    elif hasattr(given, "end") or not isinstance(given, tuple | list):
+        fields = [getattr(given, name, ...) for name in Span._fields]
+    else:
+        fields = [*given, ..., ..., ...][:3]
+    start, end, label = fields
+    is_label = label is None or (isinstance(label, str | int) and str(label).strip())
+    if not (is_label and all(isinstance(at, int | np.integer) for at in (start, end))):
+        raise InputError(f"a span must be (start, end, label), not {given!r:.80}")
+    return Span(int(start), int(end), None if label is None else composed(str(label)))
+
+
+def _first(items: Any) -> Any:
+    is_list = isinstance(items, list | tuple) or getattr(items, "ndim", 0) == 1
+    return next(iter(items), None) if is_list else None
+
+
+def _annotated(number: int, pair: Any) -> Annotated:
+    if not is_pair(pair):
+        raise InputError(f"record {number} is {pair!r:.60}, not a (text, annotations) pair")
+    text, spans = pair
+    try:
+        spans = spans.get("entities") if isinstance(spans, Mapping) else spans
+        if not isinstance(spans, list | tuple):
+            raise InputError("its annotations need 'entities', a list of (start, end, label)")
+        spans = checked_spans(text, spans)
+    except InputError as error:
+        raise InputError(f"record {number} ({text[:30]!r}): {error}") from None
+    if (plain := composed(text)) != text:
+        spans = [
+            Span(len(composed(text[:start])), len(composed(text[:end])), label)
+            for start, end, label in spans
+        ]
+    return Annotated(plain, spans)
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    start, end, label = span
+    if not 0 <= start < end <= len(text):
+        raise InputError(f"the span {start}-{end} is empty or not within {len(text):,} characters")
+    covered = text[start:end]
+    if label is None:
+        return span
+    if covered.isspace():
+        raise InputError(f"the span {start}-{end} holds only spaces")
+    return Span(end - len(covered.lstrip()), start + len(covered.rstrip()), label)
+
+
+def _shown(text: str, span: Span) -> str:
+    return f"{span.start}-{span.end} {span.label} ({text[span.start : span.end][:30]!r})"

@@ -1,0 +1,1 @@
+"""The JSON files of annotation tools: doccano, Label Studio and Prodigy."""

@@ -1,0 +1,130 @@
+"""Reading the texts and spans that annotation tools export."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+from pgm_suite.errors import FormatError, InputError
+from pgm_suite.files.formats import PathLike
+from pgm_suite.files.text import stream_text
+from pgm_suite.text.annotations import Span, checked_spans
+from pgm_suite.text.exports.offsets import UNITS, in_characters, misfits
+from pgm_suite.text.exports.tools import Marked, marked_text
+
+
+class Record(NamedTuple):
+    content: Any
+    path: PathLike
+    number: int
+    """From 1."""
+    line: int | None
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            has_id = isinstance(self.content, dict) and "id" in self.content
+            name = f"record {self.number}" + (f" (id {self.content['id']!r:.40})" if has_id else "")
+            raise FormatError(self.path, f"{name}: {error}", self.line) from None
+
+
+def read_spans(
+    path: PathLike, *, offsets: str = "auto", encoding: str | None = None
+) -> list[tuple[str, dict[str, list[tuple[int, int, str | None]]]]]:
+    """Read a JSON or JSON lines export of doccano, Label Studio or Prodigy.
+
+    The result is spaCy's (text, {"entities": [(start, end, label), ...]}) pairs, which `Tagger`
+    trains on. Their offsets index the text as Python does. `offsets` is what the file's own count:
+    "characters", "utf-16" or "graphemes". By default it is whichever fits the words.
+
+    Records that were skipped, rejected or never annotated are left out. Of a Label Studio task's
+    annotations, the ground truth or else the last is read.
+    """
+    if offsets not in ("auto", *UNITS):
+        raise InputError(f"offsets must be auto, {', '.join(UNITS)}; not {offsets!r}")
+    found, totals = [], Counter[str]()
+    for record in stream_records(path, encoding):
+        with record.named_in_errors():
+            if marked := marked_text(record.content):
+                readings = _readings(marked, UNITS if offsets == "auto" else (offsets,))
+                found.append((record, marked, readings))
+                totals.update(_misfits(marked, readings))
+    if not found:
+        raise FormatError(path, "none of its records is annotated and accepted")
+    pairs = []
+    for record, marked, readings in found:
+        unit = min(readings, key=lambda unit: (totals[unit], unit != marked.usual_unit))
+        with record.named_in_errors():
+            spans = checked_spans(marked.text, readings[unit])
+            spans = spans if marked.is_complete else _with_unknown_rest(marked.text, spans)
+        pairs.append((marked.text, {"entities": [(*span,) for span in spans]}))
+    return pairs
+
+
+def stream_records(path: PathLike, encoding: str | None) -> Iterator[Record]:
+    """The items of a JSON list, or the lines of a JSON lines file of any size."""
+    blocks = stream_text(path, encoding=encoding)
+    lines = enumerate(chain.from_iterable(b.removesuffix("\n").split("\n") for b in blocks), 1)
+    number = 0
+    for at, line in lines:
+        if not (line := line.strip()):
+            continue
+        is_whole_line = (line.endswith("}") and line[0] == "{") or line.startswith('["')
+        if not number and not is_whole_line:
+            content = _parsed("\n".join([line, *(rest for _, rest in lines)]), path, at)
+            for number, item in enumerate(content if isinstance(content, list) else [content], 1):
+                yield Record(item, path, number, None)
+        else:
+            yield Record(_parsed(line, path, at), path, number := number + 1, at)
+    if not number:
+        raise FormatError(path, "it is empty", 1)
+
+
+def _parsed(text: str, path: PathLike, line: int) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        cause = f"it is not JSON ({getattr(error, 'msg', error)})"
+        raise FormatError(path, cause, line + getattr(error, "lineno", 1) - 1) from None
+
+
+def _readings(marked: Marked, units: tuple[str, ...]) -> dict[str, list[Span]]:
+    """The spans in each unit that keeps them within the text, and on the words that they quote."""
+    text, readings, wrong = marked.text, {}, None
+    for unit in units:
+        if (spans := in_characters(text, marked.spans, unit)) is None:
+            continue
+        quoted = zip(marked.quotes, (text[start:end] for start, end, _ in spans), strict=True)
+        unlike = [(a, b) for a, b in quoted if isinstance(a, str) and _bare(a) != _bare(b)]
+        if unlike:
+            wrong = wrong or "a span quotes {!r:.40}, and its offsets give {!r:.40}".format(
+                *unlike[0]
+            )
+        else:
+            readings[unit] = spans
+    if not readings:
+        raise InputError(wrong or f"a span's offsets do not fit its {len(text):,} characters")
+    return readings
+
+
+def _misfits(marked: Marked, readings: dict[str, list[Span]]) -> dict[str, int]:
+    """For each unit, the evidence against it. If it cannot be, every end of a span is."""
+    return {
+        unit: misfits(marked.text, readings[unit]) if unit in readings else 2 * len(marked.spans)
+        for unit in UNITS
+    }
+
+
+def _bare(quote: str) -> str:
+    """Label Studio writes a line's end in a quote as a backslash and an n."""
+    return "".join(quote.replace("\\n", "").split())
+
+
+def _with_unknown_rest(text: str, spans: list[Span]) -> list[Span]:
+    edges = [0, *(at for span in spans for at in span[:2]), len(text)]
+    gaps = [Span(a, b, None) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+    return sorted([*spans, *gaps])
