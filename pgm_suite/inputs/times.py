@@ -103,7 +103,7 @@ def elapsed_times(times: NDArray[Any], layout: Layout, after: Layout | None = No
 
 def uneven_gaps(layout: Layout) -> str | None:
     """The range of the gaps between steps, in words, if they are not all alike."""
-    times = step_times(layout)
+    times = step_times(layout) if layout.is_real is None else None  # A filled clock is regular.
     if times is None or not len(gaps := _gaps(times, layout)):
         return None
     least, most = gaps.min(), gaps.max()
