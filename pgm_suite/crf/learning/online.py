@@ -31,8 +31,9 @@ _LONGEST_PIECE = 256
 _LAST_SLOT_DROPOUT = 0.3
 _COOLING = 0.75
 """Scales the final weights: no best path changes, and probabilities fit new text better."""
-_INERTIA = 30.0
-"""AdaGrad's sums are not saved. When training goes on, this times a weight's square stands in."""
+_INERTIA = 1000.0
+"""AdaGrad's sums are not saved. When training goes on, this times a weight's square stands in.
+With much less, a few more sentences undo what thousands taught. New tags are learned as well."""
 _ROWS_AT_ONCE = 4096
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
