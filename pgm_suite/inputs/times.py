@@ -60,9 +60,10 @@ def as_times(values: Any) -> NDArray[Any] | None:
 
     codes, distinct = index.factorize(use_na_sentinel=False)
     try:
-        return parse_times(pa.chunked_array([list(map(str, distinct))], pa.string())).take(codes)
+        parsed = parse_times(pa.chunked_array([list(map(str, distinct))], pa.string()))
     except StepError:
         return None
+    return np.asarray(parsed.take(codes))
 
 
 def local_dates(times: NDArray[Any], layout: Layout) -> Any:

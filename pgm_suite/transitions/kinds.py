@@ -11,9 +11,8 @@ from pgm_suite.transitions.semi_markov import SemiMarkov
 from pgm_suite.transitions.stationary import Stationary
 from pgm_suite.transitions.table import Table
 
-_KINDS: dict[str, type[Transitions]] = {
-    kind.kind: kind for kind in [Table, Interpolated, Stationary, Logistic, Rates, SemiMarkov]
-}
+_CLASSES: list[type[Transitions]] = [Table, Interpolated, Stationary, Logistic, Rates, SemiMarkov]
+_KINDS = {kind.kind: kind for kind in _CLASSES}
 
 
 def to_content(transitions: Transitions) -> dict[str, Any]:
