@@ -182,16 +182,16 @@ def pybnesian_climb(frame):
 
 
 def pyagrum_tabu(frame):
-    """Without the time that it takes to read the frame. A learner remembers scores, so runs once."""
     import pyagrum
 
-    learner = pyagrum.BNLearner(frame)
-    learner.useScoreBIC()
-    learner.useNoPrior()
-    learner.useLocalSearchWithTabuList()
-    start = time.perf_counter()
-    arcs = learner.learnDAG().arcs()
-    return time.perf_counter() - start, [tuple(map(learner.nameFromId, arc)) for arc in arcs]
+    def run():
+        learner = pyagrum.BNLearner(frame)  # A new one each time, as it remembers scores.
+        learner.useScoreBIC()
+        learner.useNoPrior()
+        learner.useLocalSearchWithTabuList()
+        return [tuple(map(learner.nameFromId, arc)) for arc in learner.learnDAG().arcs()]
+
+    return timed_search(run)
 
 
 def bnlearn_tabu(frame):

@@ -14,7 +14,7 @@ from oracles.network_learning import em_step, equivalents, every_graph, is_acycl
 from oracles.networks import random_bayesian_network
 from pgm_suite import DynamicNetwork, Network, NetworkClassifier, load, use_threads
 from pgm_suite.graph.junction_tree import expectation
-from pgm_suite.graph.learning import search
+from pgm_suite.graph.learning import expected_counts, search
 from pgm_suite.graph.learning.equivalence import unoriented_arcs
 
 with warnings.catch_warnings():
@@ -63,9 +63,10 @@ def test_tables_and_scores_equal_pgmpy(rows, prior):
         assert bdeu.learning.score == pytest.approx(expected, abs=1e-4)
 
 
-@settings(max_examples=12)
-@given(seeds, st.booleans(), st.booleans(), st.sampled_from([0, 2]))
-def test_em_stops_where_enumeration_does(seed, is_shared, has_hidden, prior):
+@pytest.mark.parametrize(("is_shared", "most_terms"), [(True, 0), (False, 12), (False, 2**14)])
+@settings(max_examples=6)
+@given(seeds, st.booleans(), st.sampled_from([0, 2]))
+def test_em_stops_where_enumeration_does(is_shared, most_terms, seed, has_hidden, prior):
     truth, frame, rng = simulated(seed, 5, 150, least_states=1, most_states=3)
     complete, weights = frame.columns[seed % 5], rng.uniform(0.5, 2, len(frame))
     frame = with_gaps(frame, 0.3, rng).assign(**{complete: frame[complete]})
@@ -73,6 +74,7 @@ def test_em_stops_where_enumeration_does(seed, is_shared, has_hidden, prior):
     frame = frame.drop(columns=list(hidden))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(expectation, "_MOST_SHARED_CELLS", 2**20 * is_shared)
+        patch.setattr(expected_counts, "MOST_TERMS", most_terms)
         net = Network.learn(
             frame, truth.edges, hidden=hidden, weights=weights, prior=prior, n_init=2, max_iter=2000
         )

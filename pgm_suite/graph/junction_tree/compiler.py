@@ -29,7 +29,7 @@ LANES = 8
 _ADVICE = "Network.gibbs (the --gibbs option) gives approximate answers in little memory"
 _TERMS_WORTH_REORDERING = 40_000  # Per factor: an attempt at an order takes about as long.
 _MOST_GAINED_BY_REORDERING = 30
-_VECTOR_COST = 2  # A term for all the lanes takes about as long as this many single ones.
+VECTOR_COST = 2  # A term for all the lanes takes about as long as this many single ones.
 _TERMS_BETWEEN_INTERRUPTS = 10**8
 _RUNS_OF_THE_USUAL_ORDER = 16
 _RUNS_OF_ONE_CASE = 0.5  # Its messages are smaller than the cliques that a search counts.
@@ -206,7 +206,7 @@ class Compiler:
             graph, arrays, space.maps, nodes, root, cells, terms, log_scale, width, search_work
         )
         if budget is not None:
-            work = tree.work * (budget.cases if width == 1 else runs * _VECTOR_COST)
+            work = tree.work * (budget.cases if width == 1 else runs * VECTOR_COST)
             if work > budget.work or cells > budget.cells:
                 raise OverBudgetError(searched and searched.positions)
         require_memory(8 * (cells + length), "the junction tree", _ADVICE)

@@ -5,7 +5,7 @@ so one pass in and one pass out give the counts of every table.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +22,7 @@ from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.batches import MOST_FREE_CELLS, Span, work_to_compile
 from pgm_suite.graph.junction_tree.compiler import (
     LANES,
+    VECTOR_COST,
     Budget,
     CompiledTree,
     Compiler,
@@ -37,6 +38,14 @@ _WORK_IN_A_JOB = 1_000_000
 _JOBS_AT_ONCE = 64  # Each holds a copy of the counts until they are summed.
 _MOST_SHARED_CELLS = 2**25  # For each thread.
 _NO_ANSWERS = np.empty((0, 0))
+
+
+def summed(count: Callable[[Span], Floats], jobs: Sequence[Span]) -> Floats:
+    """The sum of the jobs' counts, in order."""
+    total: Any = 0.0
+    for start, stop in spans(len(jobs), _JOBS_AT_ONCE):
+        total = sum(map_ordered(count, jobs[start:stop]), total)
+    return np.asarray(total)
 
 
 class Expectation:
@@ -67,14 +76,17 @@ class Expectation:
         with suppress(OverBudgetError):
             tree = self._compiler.compile([*question, packed.DERIVATIVES, 0, 0], {}, False, budget)
             assert tree is not None
-            self._shared, work = tree.with_tables([factor.table for factor in factors]), tree.work
-        self._jobs = spans(count, LANES * math.ceil(max(_WORK_IN_A_JOB, self._size) / work))
+            self._shared = tree.with_tables([factor.table for factor in factors])
+            work = tree.work * (1 if tree.width == 1 else VECTOR_COST / tree.width)
+        self.work = work
+        """About what a case costs, in terms."""
+        self._jobs = spans(count, LANES * math.ceil(max(_WORK_IN_A_JOB, self._size) / work / LANES))
 
     def counts(self, tables: Sequence[Floats]) -> tuple[Floats, float]:
         """The expected counts of all the tables, end to end, and the cases' log-likelihood."""
         shared = self._shared and self._shared.with_tables(tables)
         compiler = self._compiler if shared else self._compiler.with_tables(tables)
-        log_z, total = np.empty(len(self._weights)), np.zeros(self._size)
+        log_z = np.empty(len(self._weights))
 
         def count(job: Span) -> Floats:
             counts = np.zeros(self._size)
@@ -85,9 +97,7 @@ class Expectation:
                     self._add(self._own_tree(compiler, case), (case, case + 1), counts, log_z)
             return counts
 
-        for start, stop in spans(len(self._jobs), _JOBS_AT_ONCE):
-            total += sum(map_ordered(count, self._jobs[start:stop]))
-        return total, float((log_z * self._weights).sum())
+        return summed(count, self._jobs), float((log_z * self._weights).sum())
 
     def _own_tree(self, compiler: Compiler, case: int) -> CompiledTree:
         (given,) = (self._cases[:, case] >= 0).nonzero()

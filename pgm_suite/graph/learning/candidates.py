@@ -19,6 +19,7 @@ from pgm_suite.graph.learning.sample import ROWS_IN_A_BLOCK
 from pgm_suite.graph.learning.scores import Score
 
 MOST_PARENTS = 16
+_USUAL_PARENTS = 3
 _CANDIDATE = np.dtype(
     [("score", "f8"), ("count", "i4"), ("is_explored", "i4"), ("parents", "i2", MOST_PARENTS)],
     align=True,
@@ -33,7 +34,7 @@ class Candidates(NamedTuple):
     """Each array has a row for each variable."""
 
     sets: NDArray[Any]
-    """Records of a score and its parents, in rising order."""
+    """Records of a score and its parents, in rising order. Spare slots hold any variable."""
     lengths: Offsets
     holders: Codes
     """The ranks of the sets that hold variable 0, then those that hold variable 1, and so on."""
@@ -81,7 +82,7 @@ class Candidates(NamedTuple):
                 np.empty(len(needs) + 8),
                 np.empty(MOST_PARENTS + 1),
             )
-            trial = np.empty(2, _CANDIDATE)
+            trial = np.zeros(2, _CANDIDATE)
             _explore(found, rows, score, limits, positions, children, space, trial, needs)
 
         while len(waiting):
@@ -104,7 +105,10 @@ def first_possible(sets: Any, position: Offsets, limit: int, rank: int) -> int:
 @inlined
 def last_position(candidate: Any, position: Offsets) -> int:
     last = -1
-    for slot in range(candidate.count):
+    for slot in range(_USUAL_PARENTS):  # With no branch, which the processor could not foresee.
+        place = position[np.uint16(candidate.parents[slot])]
+        last = max(last, place | -(slot >= candidate.count))
+    for slot in range(_USUAL_PARENTS, candidate.count):
         last = max(last, position[np.uint16(candidate.parents[slot])])
     return last
 

@@ -91,28 +91,43 @@ class Sample(NamedTuple):
         shape = [self.sizes[variable] for variable in scope]
         table, cells = (
             np.zeros(math.prod(shape) + 1),
-            scratch("cells", (ROWS_IN_A_BLOCK,), np.int32),
+            scratch("cells", (ROWS_IN_A_BLOCK,), np.uint32),
         )
-        _count(self.codes, self.weights, np.array([scope, shape]), cells, table)
+        _count(
+            self.codes, self.weights, np.array([scope, shape]), cells, table, table.view(np.int64)
+        )
         return table[:-1].reshape(shape)
 
 
 @kernel
 def _count(
-    codes: NDArray[Any], weights: Floats, axes: Offsets, cells: NDArray[np.int32], table: Floats
+    codes: NDArray[Any],
+    weights: Floats,
+    axes: Offsets,
+    cells: NDArray[np.uint32],
+    table: Floats,
+    integers: Offsets,
 ) -> None:
-    """`axes` has the variables above their sizes. The table's last entry takes rows with gaps."""
+    """`axes` has the variables above their sizes. The table's last entry takes rows with gaps.
+
+    `integers` is the same memory, in which unweighted rows are quicker to count.
+    """
+    gap = np.uint32(len(table) - 1)
     for start in range(0, codes.shape[1], len(cells)):
-        block = cells[: min(len(cells), codes.shape[1] - start)]
+        block, stride = cells[: min(len(cells), codes.shape[1] - start)], gap
         block[:] = 0
         for axis in range(axes.shape[1]):
-            states, size = codes[axes[0, axis]][start:], np.int32(axes[1, axis])
+            stride = np.uint32(stride // axes[1, axis])
+            states = codes[axes[0, axis]][start:]
             for row in range(len(block)):
-                is_gap = (block[row] | states[row]) < 0
-                block[row] = np.int32(-1) if is_gap else np.int32(block[row] * size + states[row])
+                # Unsigned, a gap's -1 is past every cell.
+                step = min(np.uint32(np.uint32(np.int32(states[row])) * stride), gap)
+                block[row] = min(np.uint32(block[row] + step), gap)
         if len(weights):
             for row in range(len(block)):
                 table[block[row]] += weights[start + row]
         else:
             for row in range(len(block)):
-                table[block[row]] += 1
+                integers[block[row]] += 1
+    for cell in range(0 if len(weights) else len(table)):
+        table[cell] = integers[cell]

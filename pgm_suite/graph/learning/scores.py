@@ -9,6 +9,8 @@ and no result depends on the order of rows, states or threads.
 import math
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.ragged import Floats
@@ -41,6 +43,11 @@ class Score(NamedTuple):
     def family(self, counts: Floats) -> float:
         """The score of a table of counts whose last axis is the child's."""
         return table_value(self, counts.ravel()) - table_value(self, counts.sum(axis=-1).ravel())
+
+
+def sum_of_logs(counts: Floats, table: Floats) -> float:
+    """Each count times the log of its entry. An entry that has underflowed to 0 has no count."""
+    return float((counts * np.log(np.where(table > 0, table, 1))).sum())
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgm_suite.core.kernels import kernel
-from pgm_suite.core.parallel import map_ordered
+from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.progress import Advance
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.graph.learning.annealing import anneal
@@ -20,12 +20,13 @@ from pgm_suite.graph.learning.scores import Score
 ALWAYS_EXACT, SOMETIMES_EXACT = 12, 16
 _MOST_EXACT_WORK = 2**27  # Sets of variables times rows: about a third of a second.
 
-# On samples of 5,000 and 100,000 rows from four standard networks, more of these gained nothing.
-_CHAINS, _ROUNDS = 4, 5
-# Each cycle's first temperature, for each row. A strong arc gains about 0.1 a row, and a weak 0.01.
-_HEAT = (0.04, 0.03, 0.02)
+# Of the schedules of equal cost that were tried on five standard networks, this failed least often.
+_CHAINS = 6
+# Each cycle's first temperature for each row, and its rounds. A strong arc gains about 0.1 a row,
+# and a weak one 0.01. The second cycle finds little that is unexplored, so it pauses less.
+_CYCLES = ((0.12, 5), (0.03, 3))
 _COOL, _FROZEN = 3.0, 0.01  # About what a parameter costs, and less than any gain that matters.
-_MOVES_WORTH_A_THREAD = 400
+_MOVES_WORTH_A_THREAD = 200
 
 
 class _Found(NamedTuple):
@@ -41,7 +42,7 @@ def search(
     """Exact where the variables are few. They come in order of their numbers of states, most first.
 
     Otherwise a few chains anneal orders, and pause between rounds to explore the sets of parents
-    that they have reached. Each cycle starts from the best parts of all the graphs so far.
+    that they have reached. A second cycle starts from the best parts of all their graphs.
     """
     count = len(sample.sizes)
     if count <= SOMETIMES_EXACT:
@@ -52,27 +53,27 @@ def search(
     rows, depths = BitRows.of(sample.repeated()), ancestry(limits.required).sum(axis=1)
     positions = np.array([np.argsort(depths + rng.random(count)).argsort() for _ in range(_CHAINS)])
     ranks, found = np.empty_like(positions), Candidates.of(limits.required)
-    # Long orders need more moves, and with many rows counting outweighs them anyway.
+    # Long orders need more sweeps. Short ones can afford them, and so can long tables.
     total = sample.total * score.row_weight
-    sweeps = int(np.clip(count * math.sqrt(total) / 700, 4, 32))
+    sweeps = int(np.clip(count * math.sqrt(total) / 140, max(16, 450 / count), 160))
 
     def move(temperatures: Floats) -> None:
-        uniforms = rng.random((_CHAINS, len(temperatures), count))
+        uniforms = rng.random((len(positions), len(temperatures), count))
 
-        def run(chains: range) -> None:
+        def run(chains: tuple[int, int]) -> None:
             space = np.empty((2, count), np.int64), np.empty((2, count))
-            for chain in chains:
+            for chain in range(*chains):
                 state = positions[chain], ranks[chain]
                 anneal(found, limits.required, *state, temperatures, uniforms[chain], *space)
 
         at_once = 1 if uniforms[0].size > _MOVES_WORTH_A_THREAD else _CHAINS
-        map_ordered(run, [range(at, at + at_once) for at in range(0, _CHAINS, at_once)])
+        map_ordered(run, spans(len(positions), at_once))
 
     best = None
-    for heat in _HEAT:
-        cooling = np.geomspace(max(heat * total, _COOL), _COOL, _ROUNDS * sweeps)
-        cooling[-2:] = _FROZEN
-        for temperatures in [*cooling.reshape(_ROUNDS, sweeps), cooling[-1:]]:
+    for heat, rounds in _CYCLES:
+        cooling = np.geomspace(max(heat * total, _COOL), _COOL, sweeps)
+        cooling[-1] = _FROZEN
+        for temperatures in [*np.array_split(cooling, rounds), cooling[-1:]]:
             found = found.explored(rows, score, limits, positions)
             move(temperatures)
             advance()
@@ -81,11 +82,14 @@ def search(
             best = new if best is None else _best_of_both(best, new)
         assert best is not None
         positions[:] = best.position
+        # Moving one variable at a time seldom turns a whole branch round, so half start reversed.
+        positions[1::2] = np.lexsort((-best.position, depths)).argsort()
 
     # Until no neighbour of the result is unexplored, so that no single change of an arc gains.
+    positions = positions[:1]
     reached = -math.inf
     while True:
-        found = found.explored(rows, score, limits, positions[:1])
+        found = found.explored(rows, score, limits, positions)
         move(np.array([_FROZEN]))
         if (value := found.scores(ranks[0]).sum()) <= reached:
             return found.arcs(ranks[0])

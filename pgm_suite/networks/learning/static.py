@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.core.progress import progress_bar
-from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError, TooLargeError
-from pgm_suite.graph.junction_tree.expectation import Expectation
+from pgm_suite.graph.learning.expected_counts import ExpectedCounts
 from pgm_suite.graph.learning.limits import Arc
 from pgm_suite.graph.learning.sample import Sample
 from pgm_suite.graph.learning.scores import Score
@@ -26,7 +25,6 @@ from pgm_suite.networks.learning.tables import (
     Estimator,
     Fitting,
     require_room,
-    sum_of_logs,
 )
 from pgm_suite.networks.structure import DirectedModel
 
@@ -87,18 +85,9 @@ def _estimate(
     if not sample.has_gaps():
         return estimator.from_counts(sample.counts(scopes))
 
-    is_complete = sample.codes.min(axis=0) >= 0
-    counted = np.concatenate(sample.take(is_complete.nonzero()[0]).counts(scopes), axis=None)
-    rest = sample.take((~is_complete).nonzero()[0]).distinct()
     try:
-        expectation = Expectation(sample.sizes, scopes, rest.codes.astype(np.int32), rest.weights)
-
-        def expect(tables: list[Floats]) -> tuple[Floats, float]:
-            counts, log_likelihood = expectation.counts(tables)
-            flat = np.concatenate(tables, axis=None)
-            return counted + counts, log_likelihood + sum_of_logs(counted, flat)
-
-        return estimator.by_em(expect, [(sample, scope) for scope in scopes], sample.total, rng)
+        families = [(sample, scope) for scope in scopes]
+        return estimator.by_em(ExpectedCounts(sample, scopes), families, sample.total, rng)
     except TooLargeError as error:
         size = str(error).partition(";")[0]
         raise TooLargeError(

@@ -19,7 +19,7 @@ from pgm_suite.core.progress import progress_bar
 from pgm_suite.core.ragged import Floats, offsets_of, split
 from pgm_suite.errors import ConvergenceWarning, InputError, TooLargeError
 from pgm_suite.graph.learning.sample import Sample
-from pgm_suite.graph.learning.scores import Score
+from pgm_suite.graph.learning.scores import Score, sum_of_logs
 from pgm_suite.inputs.arguments import whole
 from pgm_suite.networks.structure import Structure
 
@@ -85,11 +85,6 @@ def require_room(structure: Structure) -> None:
     if max(cells) > _MOST_CELLS:
         raise TooLargeError(f"{what}, and the limit is {_MOST_CELLS:,}; give it fewer parents")
     require_memory(_BYTES_PER_CELL * sum(cells), f"{what}, and learning", "give it fewer parents")
-
-
-def sum_of_logs(counts: Floats, table: Floats) -> float:
-    """Each count times the log of its entry. An entry that has underflowed to 0 has no count."""
-    return float((counts * np.log(np.where(table > 0, table, 1))).sum())
 
 
 class Estimator:
