@@ -37,6 +37,8 @@ class Emission(ABC):
     has_exact_update: bool = True
     """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
     has_gradient: bool = True
+    creeps_under_em: bool = False
+    """Whether states overlap so much that climbing pays, although the update is exact."""
     labelled: Mapping[str, Any] = MappingProxyType({})
     """The parameters that were given as pandas, whose rows a model matches to its states."""
 

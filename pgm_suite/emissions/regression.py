@@ -37,6 +37,7 @@ class Regression(Regressed):
     parameter_names = (*Regressed.parameter_names, "covariances")
     setting_names = (*Regressed.setting_names, "covariance", "floors")
     can_share = ("lags", "variance")
+    creeps_under_em = True
 
     def __init__(
         self,
