@@ -90,7 +90,9 @@ class Summary:
         places = list(np.ndindex(values[:1].shape))
         columns = values.reshape(len(values), -1).T.tolist()
         for labels, column in zip(entry_labels(model, block, places), columns, strict=True):
-            self._add(" ".join([*labels[1:], block.name]), column)
+            is_numbered = isinstance(block.axes[-3:][0], range)  # As in "lag 1".
+            words = [block.name, *labels[1:]] if is_numbered else [*labels[1:], block.name]
+            self._add(" ".join(words), column)
 
     def _add(self, title: str, column: list[Any]) -> None:
         for state, value in zip(self.states, column, strict=True):
