@@ -22,7 +22,9 @@ SAME_OPTIMUM = 0.01
 
 def simulated(emission, steps):
     regressors = list(emission.regressors)
-    frame = pd.DataFrame({name: np.random.default_rng(n).normal(size=steps) for n, name in enumerate(regressors, 1)})
+    frame = pd.DataFrame(
+        {name: np.random.default_rng(n).normal(size=steps) for n, name in enumerate(regressors, 1)}
+    )
     hmm = HMM.from_params([0.5, 0.5], MOVES, emission)
     drawn = hmm.sample(steps, covariates=frame if regressors else None, random_state=0)
     return frame.assign(y=drawn.observations)
@@ -37,7 +39,9 @@ def hamilton(steps):
     from statsmodels.tsa.regime_switching.markov_autoregression import MarkovAutoregression
 
     shared = ["lags", "variance"]
-    frame = simulated(CenteredRegression([0, 3], [1, 1], lags=[[0.5, -0.2]] * 2, shared=shared), steps)
+    frame = simulated(
+        CenteredRegression([0, 3], [1, 1], lags=[[0.5, -0.2]] * 2, shared=shared), steps
+    )
     first = CenteredRegression([0.5, 2], [2, 2], lags=np.zeros((2, 2)), shared=shared)
     ours, found = partial(our_fit, frame, first, "stationary"), []
 
@@ -80,7 +84,9 @@ def regression(steps, has_lags):
 
     def columns():
         y = frame[["y"]].to_numpy()
-        return (y[2:], np.hstack([y[1:-1], y[:-2]])) if has_lags else (y, frame[["a", "b"]].to_numpy())
+        return (
+            (y[2:], np.hstack([y[1:-1], y[:-2]])) if has_lags else (y, frame[["a", "b"]].to_numpy())
+        )
 
     history = np.asarray(run(*columns(), 60)[1])
     needed = int(np.argmax(history > history[-1] - SAME_OPTIMUM))
@@ -89,7 +95,9 @@ def regression(steps, has_lags):
     assert abs(score - optimum) < (0.5 if has_lags else 2 * SAME_OPTIMUM), (score, optimum)
     peer = timed(lambda: jax.block_until_ready(run(*columns(), needed)))
     job = "AR(2)" if has_lags else "Regression"
-    return Row(job, f"{steps:,} steps", "dynamax", peer, *timed_ours(ours), note=f"{needed} iterations")
+    return Row(
+        job, f"{steps:,} steps", "dynamax", peer, *timed_ours(ours), note=f"{needed} iterations"
+    )
 
 
 def measure():

@@ -156,6 +156,10 @@ class Emission(ABC):
         """The observations as points that are close when the same state is likely."""
         return standardised(values)
 
+    def feature_sets(self, values: Values, rng: np.random.Generator) -> list[Floats]:
+        """Starts take these in turn, where no one set of features shows every kind of state."""
+        return [self.features(values, rng)]
+
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
         """A place to start learning, from a guess of each step's state (-1 for none)."""
         return self.updated(self.labelled_statistics(values, states), Rules(interpolate=True))

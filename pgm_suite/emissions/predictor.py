@@ -192,9 +192,14 @@ class Regressed(Emission):
         width, residuals = self.n_columns, standardised(self._residuals(values))
         switches = ~self._is_shared[1:]
         terms = standardised(values[:, width : width + len(switches)][:, switches])
-        mixes = rng.standard_normal((width, terms.shape[1])) if width > 1 else 1.0
-        leanings = standardised(terms * (residuals @ mixes if width > 1 else residuals))
-        return np.hstack([standardised(values[:, :width]), residuals, leanings])
+        mixed = residuals @ rng.standard_normal((width, terms.shape[1]))
+        return np.hstack([standardised(values[:, :width]), residuals, standardised(terms * mixed)])
+
+    def feature_sets(self, values: Values, rng: np.random.Generator) -> list[Floats]:
+        """A level that wanders draws clusters of its own, so most starts go without it."""
+        features, width = self.features(values, rng), self.n_columns
+        residuals = np.hstack([features[:, width : 2 * width], features[:, 2 * width :] / 2])
+        return [features, residuals, residuals]
 
     @abstractmethod
     def _residuals(self, values: Values) -> Floats:

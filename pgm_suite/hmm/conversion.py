@@ -49,6 +49,8 @@ def to_pgmpy(model: NamedModel, hidden: Any, observed: Any) -> Any:
 
     emissions, symbols = {}, {}
     for part, (column, *_) in parts_of(parameters.emission):
+        if part.terms is not None:
+            raise ModelError("an HMM with lags or regressors cannot be written for pgmpy")
         if not isinstance(part, Categorical):
             raise ModelError(f"pgmpy's dynamic networks are discrete, and this HMM is {part.kind}")
         name, is_open = observed[column], part.unseen is not None

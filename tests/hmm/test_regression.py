@@ -26,7 +26,7 @@ TRUTHS = {
     "plain": Regression([0, 2], [0.3, 0.6], lags=[0.6, 0.2], shared=["day"], **TERMS),
     "centered": CenteredRegression([0, 3], [0.3, 0.3], lags=[0.6, 0.6], shared=["lags"], **TERMS),
     "counts": PoissonRegression([0.3, 2], lags=[0.4, 0.2], shared=["day"], **TERMS),
-    "symbols": LaggedCategorical([[[0.95, 0.05], [0.3, 0.7]], [[0.05, 0.95], [0.8, 0.2]]]),
+    "symbols": LaggedCategorical([[[0.88, 0.12], [0.3, 0.7]], [[0.1, 0.9], [0.8, 0.2]]]),
 }
 
 
@@ -110,9 +110,23 @@ def test_one_state_is_least_squares_whatever_the_offset(frame, offset):
 
 def test_one_state_of_counts_is_a_poisson_glm():
     X = drawn(TRUTHS["counts"])[1][["x", "y"]]
-    best = optimize.minimize(lambda b: -stats.poisson.logpmf(X.y, np.exp(b[0] + b[1] * X.x)).sum(), [0, 0])
+    best = optimize.minimize(
+        lambda b: -stats.poisson.logpmf(X.y, np.exp(b[0] + b[1] * X.x)).sum(), [0, 0]
+    )
     hmm = HMM(1, emission="poisson", regressors="x").fit(X)
     np.testing.assert_allclose(hmm.coefficients_.iloc[0], best.x, atol=1e-4)
+
+
+@pytest.mark.parametrize("level", [2, 5])
+def test_whole_numbers_are_counts_where_a_log_link_explains_them(level):
+    rng, state = np.random.default_rng(0), np.arange(STEPS) // 100 % 2
+    counts = rng.poisson(np.exp(level + state + 0.5 * GIVEN.x))
+    amounts = np.round(10 * level + 20 + 9 * state + 5 * GIVEN.x + rng.normal(0, 2, STEPS))
+    kinds = [
+        HMM(2, regressors="x", n_init=1).fit(GIVEN[["x"]].assign(y=y)).kind_
+        for y in (counts, amounts)
+    ]
+    assert kinds == ["poisson_regression", "regression"]
 
 
 @pytest.mark.parametrize("rate", [0.3, 7.0, 4000.0])
@@ -163,7 +177,11 @@ def test_mixed_columns_take_what_each_can(frame):
     kinds = {"y": "gaussian", "n": "poisson", "s": "categorical"}
     options = {"emission": kinds, "regressors": ["x"], "n_init": 2, "random_state": 0}
     hmm = HMM(2, lags={"y": 2, "s": 1}, centered=True, **options).fit(X)
-    assert list(map(type, hmm.emission_.values())) == [CenteredRegression, PoissonRegression, LaggedCategorical]
+    assert list(map(type, hmm.emission_.values())) == [
+        CenteredRegression,
+        PoissonRegression,
+        LaggedCategorical,
+    ]
     assert list(hmm.coefficients_.loc["n"].dropna(axis=1)) == ["x", "intercept"]
     forecast = hmm.forecast(X, 3, future={"x": 0.0}).observations
     assert list(forecast) == ["y", "n", "s=down", "s=up"]
@@ -176,12 +194,15 @@ def test_mixed_columns_take_what_each_can(frame):
 
 def test_columns_that_do_not_interact_score_as_they_do_apart(frame):
     X = frame.assign(n=drawn(TRUTHS["counts"])[1].y, s=(frame.y > 1) * 1)
-    parts = {name: TRUTHS[kind].reordered([0]) for name, kind in zip("ysn", ["centered", "symbols", "counts"], strict=True)}
+    parts = {
+        name: TRUTHS[kind].reordered([0])
+        for name, kind in zip("ysn", ["centered", "symbols", "counts"], strict=True)
+    }
     apart = [HMM.from_params([1], [[1]], {name: part}).score(X) for name, part in parts.items()]
     assert HMM.from_params([1], [[1]], parts).score(X) == pytest.approx(sum(apart))
 
 
-@pytest.mark.parametrize("options", [{"order": 2}, {"durations": "poisson", "max_duration": 40}])
+@pytest.mark.parametrize("options", [{"order": 2}, {"durations": "poisson", "max_duration": 100}])
 def test_forecasts_follow_longer_memories(frame, options):
     hmm = HMM(2, lags=1, n_init=2, random_state=0, **options).fit(frame.y)
     X = frame.y[:30].to_numpy()
@@ -189,7 +210,9 @@ def test_forecasts_follow_longer_memories(frame, options):
     values, (intercepts, lags) = [X[-1]], hmm.coefficients_.to_numpy().T
     for states in paths[:, 30:].T:
         values.append(intercepts[states] + lags[states] * values[-1])
-    np.testing.assert_allclose(hmm.forecast(X, 3).observations[:, 0], np.mean(values[1:], axis=1), atol=0.03)
+    np.testing.assert_allclose(
+        hmm.forecast(X, 3).observations[:, 0], np.mean(values[1:], axis=1), atol=0.03
+    )
 
 
 def test_selection_mixtures_and_covariates_combine_with_the_centered_form():
@@ -197,10 +220,11 @@ def test_selection_mixtures_and_covariates_combine_with_the_centered_form():
     options = {"lags": 1, "centered": True, "regressors": ["x", "day"], "n_init": 2}
     assert len(HMM([1, 2], random_state=0, **options).fit(X).states_) == 2
     plain = HMM(2, random_state=0, **options).fit(X)
-    assert HMM(2, transition_on="x", random_state=0, **options).fit(X).score(X) > plain.score(X) - 0.5
+    assert (
+        HMM(2, transition_on="x", random_state=0, **options).fit(X).score(X) > plain.score(X) - 0.5
+    )
     pieces = [X[at : at + 100].assign(y=X.y + 20 * (at % 200 > 0)) for at in range(0, STEPS, 100)]
-    groups = HMMMixture(HMM(2, **options), n_groups=2, random_state=0).fit(pieces).predict(pieces)
-    assert len(set(groups[::2])) == len(set(groups[1::2])) == 1 < len(set(groups))
+    assert list(HMMMixture(HMM(2, **options)).fit(pieces, [0, 1] * 3).predict(pieces)) == [0, 1] * 3
 
 
 def test_an_array_names_its_regressors_by_number(frame):

@@ -19,12 +19,15 @@ from pgm_suite.emissions import (
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import joined, parts_of
 from pgm_suite.emissions.predictor import Regressed
-from pgm_suite.emissions.terms import Terms
+from pgm_suite.emissions.terms import NO_REGRESSORS, Terms
 from pgm_suite.errors import InputError, TooLargeError
+from pgm_suite.hmm.learning.whole_numbers import are_counts_given
 from pgm_suite.hmm.named import NamedModel, names_in
 from pgm_suite.hmm.observations import Encoding
 from pgm_suite.inputs.arguments import listed, whole
 from pgm_suite.inputs.batches import Steps
+from pgm_suite.inputs.cells import to_numbers
+from pgm_suite.inputs.columns import Column
 from pgm_suite.inputs.covariates import Covariates
 from pgm_suite.inputs.layout import Layout
 
@@ -84,7 +87,7 @@ class Conditioning:
                 f"that do, as in {keyword}={{column: ...}}"
             )
         is_centered = self.centered and kind is Gaussian and lags > 0
-        regressors = Covariates.learn(names, steps, layout) if names else Covariates([], [])
+        regressors = Covariates.learn(names, steps, layout) if names else NO_REGRESSORS
         n_symbols = len(encoding.fields[group[0]].symbols or ())
         terms = Terms(kind.domain, len(group), lags, regressors, is_centered, n_symbols)
         if terms.width > _MOST_TERMS:
@@ -98,6 +101,20 @@ class Conditioning:
             "use fewer lags",
         )
         return terms
+
+    def are_counts(self, label: Any, column: Column, steps: Steps, layout: Layout) -> bool:
+        """For a column that looks like measurements until its lags and regressors are known."""
+        lags, names = self.asked_of([label], is_symbolic=False)
+        if self.centered or "variance" in self.shared or not (lags or names):
+            return False
+        numbers = to_numbers(column, layout, label)
+        if np.fmax.reduce(numbers[:100] % 1) > 0:  # Nearly all measurements, at no cost.
+            return False
+        terms = Terms(
+            "counts", 1, lags, Covariates.learn(names, steps, layout) if names else NO_REGRESSORS
+        )
+        matrix = terms.regressors.matrix(steps, layout, lambda rows: ~np.isnan(numbers[rows]))
+        return are_counts_given(terms, numbers, matrix, layout.offsets)
 
     def fitted_to(self, emission: Emission, encoding: Encoding) -> Emission:
         """The emission of `init`, which must have the terms that are asked for, made to share."""

@@ -1,6 +1,7 @@
 """From users' data and settings to a trained model with names."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,10 @@ def prepare(
             encoding = replace(encoding, columns=list(steps))
         emissions = [asked.fitted_to(given.emission, encoding)]
     else:
-        chosen = design(steps, layout, settings.emission, settings.symbols, codes is not None)
+        are_counts = partial(asked.are_counts, steps=whole, layout=layout)
+        chosen = design(
+            steps, layout, settings.emission, settings.symbols, codes is not None, are_counts
+        )
         chosen = chosen.conditioned(asked, whole, layout)
         encoding, guessed = chosen.encoding, chosen.has_guessed_kinds
         values = encoding.conditioned(encoding.encode(steps, layout), whole, layout)

@@ -1,6 +1,6 @@
 """Choosing the kind of emission for each column of the training data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -100,7 +100,15 @@ class Design:
         return [joined(list(own), groups) for own in zip(*parts, strict=True)]
 
 
-def design(steps: Steps, layout: Layout, emission: Any, symbols: Any, is_labelled: bool) -> Design:
+def design(
+    steps: Steps,
+    layout: Layout,
+    emission: Any,
+    symbols: Any,
+    is_labelled: bool,
+    are_counts: Callable[[Any, Column], bool],
+) -> Design:
+    """`are_counts(label, column)` may overrule the guess that a column holds measurements."""
     is_symbolic = emission == "categorical" or (emission == "auto" and symbols is not None)
     names, columns = to_columns(steps, layout, is_symbolic and not isinstance(symbols, Mapping))
     if isinstance(emission, Mapping):
@@ -127,6 +135,8 @@ def design(steps: Steps, layout: Layout, emission: Any, symbols: Any, is_labelle
         found: type[Emission] = Categorical
         if given[label] is None:
             found = guess_kind(by_label[label], label, layout, is_labelled, len(labels) == 1)
+        if found is Gaussian and are_counts(label, by_label[label]):
+            found = Poisson
         by_kind[found].append(label)
     groups += [(kind, group) for kind, group in by_kind.items() if group]
 

@@ -45,8 +45,8 @@ class Starts:
         n_states, rng = self.blank.n_states, self.rng
         needed = len(batch.values) * _BYTES_PER_STEP + 10 * batch.values.nbytes
         require_memory(needed, "looking for starts", "give the emission in init too")
-        features = self.blank.emission.features(batch.values, rng)
-        for view, width in islice(cycle(_VIEWS), count):
+        sets = cycle(self.blank.emission.feature_sets(batch.values, rng))
+        for (view, width), features in zip(islice(cycle(_VIEWS), count), sets, strict=False):
             width = min(width, len(features) // (_FEWEST_BLOCKS * n_states) + 1)
             points = averaged(_viewed(features, view, rng), width)
             states = clusters(points, n_states, batch.labels, rng)

@@ -6,6 +6,7 @@ codes.
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,16 @@ from numpy.typing import NDArray
 from pgm_suite.core import em
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats, Offsets, offsets_of
-from pgm_suite.emissions import Categorical, Gaussian, Multinomial, Poisson
+from pgm_suite.emissions import (
+    Categorical,
+    Gaussian,
+    Multinomial,
+    Poisson,
+    PoissonRegression,
+    Regression,
+)
 from pgm_suite.emissions.base import Emission
+from pgm_suite.emissions.terms import Terms
 from pgm_suite.hmm.learning.baum_welch import Run
 from pgm_suite.hmm.learning.clustering import clusters
 from pgm_suite.hmm.learning.excerpts import excerpt
@@ -62,6 +71,29 @@ def kind_of_whole_numbers(numbers: NDArray[Any]) -> type[Emission]:
     return Poisson if as_counts < as_measurements else Gaussian
 
 
+def are_counts_given(terms: Terms, numbers: Floats, regressors: Floats, offsets: Offsets) -> bool:
+    """Whether a log link explains whole numbers best, where the terms blur their regimes."""
+    seen = numbers[~np.isnan(numbers)]
+    if not len(seen) or seen.min() < 0 or seen.max() > LARGEST_COUNT or (seen % 1).any():
+        return False
+    rows = np.column_stack([numbers, regressors, np.empty((len(numbers), terms.lags))])
+    sample, costs = excerpt(Batch(rows, offsets), _STEPS, whole_sequences=False), []
+    for kind, form in (PoissonRegression, ()), (Regression, ("diag",)):
+        own, batch = (
+            replace(terms, domain=kind.domain),
+            replace(sample, values=sample.values.copy()),
+        )
+        own.look_back(batch.values, batch.offsets)
+        if not own.scored(batch.values).any():
+            return False
+        blanks = [kind.blank(batch.values, n_states, own, [], *form) for n_states in (2, 4)]
+        residuals = blanks[0].features(batch.values, np.random.default_rng(0))[:, 1:2]
+        if kind is Regression:  # The density of a rounded value is then no more than 1 or so.
+            blanks = [blank.replace(floors=[1 / 12]) for blank in blanks]
+        costs.append(min(_half_bic(blank, batch, residuals) for blank in blanks))
+    return costs[0] < costs[1]
+
+
 def _are_few(numbers: NDArray[Any]) -> bool:
     """Long data is sorted only as a last resort."""
     if float(numbers.max()) - float(numbers.min()) < _FEW_VALUES:
@@ -83,7 +115,9 @@ def _sample(numbers: NDArray[Any]) -> tuple[Floats, Offsets]:
 
 def _half_bic(blank: Emission, batch: Batch, points: Floats) -> float:
     # Free to mix, more states than these could draw any histogram. So they must last, as regimes.
-    must_last = blank.n_states > {Poisson: 4, Gaussian: 2}.get(type(blank), 0)
+    must_last = blank.n_states > {Poisson: 4, PoissonRegression: 4, Gaussian: 2, Regression: 2}.get(
+        type(blank), 0
+    )
     held = {"start": np.array([True]), "transition": np.full(blank.n_states, must_last)}
     run = _rough_fit(blank, batch, points, rules := Rules(pseudo_count=0.1, fixed=held))
     return free_parameters(run.parameters, rules) * math.log(len(points)) / 2 - run.history[-1]
