@@ -268,4 +268,4 @@ def test_the_published_fits_of_school_leavers_are_reached(real_data):
     assert HMM(5, start="free", random_state=0).fit(X).score(X) == pytest.approx(
         -16250.03, abs=0.01
     )
-    assert HMMMixture([HMM(3), HMM(4)], random_state=3).fit(X).score(X) >= -16488.98
+    assert HMMMixture([HMM(3), HMM(4)], random_state=0).fit(X).score(X) >= -16488.98

@@ -1,14 +1,15 @@
 """Finding the groups: EM from several ways of sorting the sequences, each learned by its member.
 
-One model of all the data describes each sequence by the states that it visits and the moves that it
-makes, and clusters of those are the starts. The best is then challenged by searching afresh for
-each member's states, in the sequences that it has won.
+One model of all the data describes each sequence by the states that it visits and the moves that
+it makes, and clusters of those are the starts. EM seldom changes what a member's states stand for,
+so each start is challenged by members that are searched for afresh, in the sequences that each has
+won. The worse half is then dropped, and so on until one is left.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 from typing import TypeAlias
 
 import numpy as np
@@ -27,8 +28,8 @@ Run: TypeAlias = em.Run[Mixture, GroupStatistics]
 
 # The search takes about so many steps, unless that leaves a group too few sequences.
 _MOST_STEPS, _FEWEST_SEQUENCES = 2**16, 30
-_MEMBER_STARTS, _MEMBER_ITERATIONS = 2, 10  # For each start of the mixture, which EM goes on from.
-_FIRST_ROUND = 6  # Iterations before the worse half of the starts is dropped.
+_MEMBER_STARTS, _MEMBER_ITERATIONS = 4, 20  # For each start of the mixture, which EM goes on from.
+_TRIAL_ITERATIONS = 12  # Long sequences settle their groups in fewer, and short ones rank well.
 # In nats: an optimum in the search need only be rough, and a smaller gain is the same optimum.
 _ROUGH_TOL, _CLEAR_GAIN = 0.01, 0.5
 _MOST_STATES_PAIRED = 16  # With more, each sequence shows too few of the moves between them.
@@ -50,25 +51,34 @@ class Search:
 
     def best(self, data: Grouped) -> Mixture:
         """A start that is close to the best optimum found."""
-        trial, limit = self._trial(data), self.trainer.max_iter
-        runs = [self.run(start, trial, _ROUGH_TOL) for start in self._starts(trial)]
-        best = em.successive_halving(runs, _FIRST_ROUND, limit, _merit)[0]
-        best.iterate_to(limit)
-        count, unchanged = len(self.trainers), 0
-        for group in islice(cycle(range(count)), count * (self.trainer.n_init - 1)):
-            rival = self.run(self._refitted(best, group, trial), trial, _ROUGH_TOL)
-            rival.iterate_to(limit)
-            if _merit(rival) > _merit(best) + _CLEAR_GAIN:
-                best, unchanged = rival, 0
-            elif (unchanged := unchanged + 1) == count:
+        trial = self._trial(data)
+        runs = _distinct([self._tried(start, trial) for start in self._starts(trial)])
+        while len(runs) > 1:
+            runs = _distinct([self._challenged(run, trial, is_quick=True) for run in runs])
+            runs = runs[: (len(runs) + 1) // 2]
+        best = runs[0]
+        for _ in range(self.trainer.n_init - 1):
+            best, holder = self._challenged(best, trial, is_quick=False), best
+            if best is holder:
                 break
         if trial is data:
             return best.parameters
         # What the excerpt never showed, such as a short stay or a rare symbol, must be possible.
         groups = best.parameters.log_joint(data).argmax(axis=1).astype(np.int32)
-        finalists = [self.run(best.parameters, data), self.run(self._from(groups, data), data)]
-        finalists = [run for run in finalists if run.parameters.score(data) > -np.inf]
-        return em.ranked(finalists, min(_FIRST_ROUND, limit), _merit)[0].parameters
+        starts = best.parameters, self._from(groups, data, is_quick=True)
+        finalists = [self._tried(start, data) for start in starts if start.score(data) > -np.inf]
+        return max(finalists, key=_merit).parameters
+
+    def _tried(self, start: Mixture, data: Grouped) -> Run:
+        run = self.run(start, data, _ROUGH_TOL)
+        run.iterate_to(min(_TRIAL_ITERATIONS, self.trainer.max_iter))
+        return run
+
+    def _challenged(self, run: Run, data: Grouped, is_quick: bool) -> Run:
+        """The run, or a better one whose members are learned afresh from the sequences they won."""
+        groups = run.statistics.shares.argmax(axis=1).astype(np.int32)
+        rival = self._tried(self._from(groups, data, is_quick), data)
+        return rival if _merit(rival) > _merit(run) + _CLEAR_GAIN else run
 
     def _trial(self, data: Grouped) -> Grouped:
         count = len(data.groups)
@@ -90,25 +100,19 @@ class Search:
             if number >= len(views):  # Stress other features, to reach other clusters.
                 view = view * rng.exponential(size=view.shape[1])
             groups = clusters(view, count, known, rng)
-            yield self._from(rng.permutation(count)[groups] if known is None else groups, data)
+            groups = rng.permutation(count)[groups] if known is None else groups
+            yield self._from(groups, data, is_quick=True)
 
-    def _from(self, groups: Codes, data: Grouped) -> Mixture:
+    def _from(self, groups: Codes, data: Grouped, is_quick: bool) -> Mixture:
         """Each member as learned from its group's sequences, or from one at random if it has none."""
         members, lengths = [], np.diff(data.batches[0].offsets)
         for group, batch in enumerate(data.batches):
             chosen = (groups == group) & (lengths > 0)
             if not chosen.any():
                 chosen[self.trainer.rng.choice(np.flatnonzero(lengths))] = True
-            members.append(self._learned(group, sequences(batch, chosen), is_quick=True))
+            members.append(self._learned(group, sequences(batch, chosen), is_quick))
         sizes = np.bincount(groups, minlength=len(members)) + 1.0
         return replace(self.blank, weights=sizes / sizes.sum(), members=members)
-
-    def _refitted(self, run: Run, group: int, data: Grouped) -> Mixture:
-        members = list(run.parameters.members)
-        own = sequences(data.batches[group], run.statistics.shares.argmax(axis=1) == group)
-        if len(own.values):
-            members[group] = self._learned(group, own, is_quick=False)
-        return replace(run.parameters, members=members)
 
     def _learned(self, group: int, batch: Batch, is_quick: bool) -> Parameters:
         # A start that leans on the states' shares leaves room for sequences that join later.
@@ -140,6 +144,13 @@ def _descriptions(pooled: Parameters, batch: Batch, rng: np.random.Generator) ->
         moves = moves.reshape(-1, n_states, n_states) + pooled.table.matrix[:n_states]
         views.insert(0, np.sqrt(moves / moves.sum(axis=2, keepdims=True)).reshape(len(lengths), -1))
     return views
+
+
+def _distinct(runs: list[Run]) -> list[Run]:
+    """Best first, with one run for each optimum."""
+    runs = sorted(runs, key=_merit, reverse=True)
+    gaps = -np.diff(list(map(_merit, runs)), prepend=np.inf)
+    return list(compress(runs, gaps > _CLEAR_GAIN))
 
 
 def _merit(run: Run) -> float:
