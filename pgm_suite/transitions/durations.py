@@ -343,16 +343,16 @@ class TableDurations(Durations):
         return self.replace(table=np.hstack([self.table[:, :-1], beyond]))
 
     def updated(self, counts: Floats, rules: Rules) -> dict[str, Floats]:
-        weights, floor = counts + rules.pseudo_count, rules.floor
+        weights = counts + rules.pseudo_count
         if rules.interpolate:
             lengths, stays = np.arange(1.0, self.horizon + 1), counts.sum(axis=1) + NO_WEIGHT
             means = np.maximum(counts @ lengths / stays, 1.1)
             variances = counts @ lengths**2 / stays - means**2
             smooth = self.around(means, variances, self.horizon, bool(self.max_duration))
             weights = estimation.witten_bell(counts, smooth.table)
+        table = estimation.normalised(weights, self.table, rules.floor)
         if not self.max_duration:
-            floor = max(floor, _UNSEEN_LENGTHS / self.horizon)
-        table = estimation.normalised(weights, self.table, floor)
+            np.maximum(table, _UNSEEN_LENGTHS / self.horizon, out=table, where=self.table > 0)
         return {"table": table / table.sum(axis=1, keepdims=True)}
 
     def blocks(self, free: Mask) -> dict[str, Block]:

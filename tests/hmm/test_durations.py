@@ -3,6 +3,7 @@
 import doctest
 import pickle
 import tracemalloc
+import warnings
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +15,13 @@ from sklearn.base import clone
 
 from pgm_suite import HMM, load
 from pgm_suite.emissions import Gaussian
-from pgm_suite.errors import ImpossibleSequenceError, InputError, ModelError, TooLargeError
+from pgm_suite.errors import (
+    ConvergenceWarning,
+    ImpossibleSequenceError,
+    InputError,
+    ModelError,
+    TooLargeError,
+)
 from pgm_suite.transitions import NegativeBinomialDurations, PoissonDurations, durations
 
 KINDS = ["poisson", "negative_binomial", "table"]
@@ -270,3 +277,19 @@ def test_lags_and_regressors_combine_with_durations(truth):
     np.testing.assert_allclose(forecast.states, direct[0], atol=1e-12)
     with pytest.raises(InputError, match="cannot be combined with centered"):
         HMM(3, durations="poisson", lags=1, centered=True).fit(x)
+
+
+def test_faint_states_are_found_by_their_durations():
+    stays, emission = PoissonDurations([5, 10], [20, 30]), Gaussian([0, 0.6], [1, 1])
+    true = HMM.from_params([0.5, 0.5], SWAP, emission, durations=stays)
+    x = true.sample(4000, random_state=3).observations
+    hmm = HMM(2, durations="poisson", start="free", random_state=0).fit(x)
+    assert hmm.score(x) > true.score(x)
+    assert np.diff(hmm.history_).min() > -1e-6
+
+
+@pytest.mark.parametrize("max_iter", [1, 3, 20])
+def test_max_iter_counts_every_run(data, max_iter):
+    hmm = HMM(3, durations="poisson", max_iter=max_iter, tol=0, n_init=1, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        assert hmm.fit(data.observations[2]).n_iter_ == max_iter

@@ -75,7 +75,10 @@ class Trainer:
         if tol is None:
             tol = TOL_PER_STEP * steps * min(steps / _SHORT, 1)
             tol *= max(count_parameters() / _MANY_PARAMETERS, 1)
-        # Pseudo-counts lead away from the maximum, so they cannot be climbed to.
-        if start.has_exact_update or self.rules.pseudo_count or not start.has_gradient:
+        if start.has_exact_update or not self.may_climb(start):
             return em.Run(start, expect, maximise, tol, self.advance)
         return Ascent(start, expect, maximise, tol, self.advance, rules=self.rules)
+
+    def may_climb(self, start: Any) -> bool:
+        """Pseudo-counts lead away from the maximum, so they cannot be climbed to."""
+        return bool(start.has_gradient) and not self.rules.pseudo_count

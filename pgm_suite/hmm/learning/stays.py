@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pgm_suite.core.ascent import Ascent
 from pgm_suite.core.estimation import NO_WEIGHT
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.statistics import scored
 from pgm_suite.hmm.parameters import Batch, Parameters
-from pgm_suite.transitions.durations import Durations, PoissonDurations
+from pgm_suite.transitions.durations import Durations, NegativeBinomialDurations, PoissonDurations
 from pgm_suite.transitions.semi_markov import KnownStays, SemiMarkov, stays_in
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _ROUGH_TOL = 0.01  # In nats. The plain model is only a place to start.
 _ROUGH_TOL_PER_STEP = 1e-3  # The first updates gain far more, and place the stays well enough.
+_PATIENCE = 15  # EM that needs more iterations needs hundreds, and direct ascent takes over.
+_MOVES_SHOWN = 0.9  # Of those that the plain model expects, its best path shows more if it is sure.
 _LEAST_GAIN = 1e-4  # In nats, for a shift to be worth another run.
 _LONGEST_UNASKED = 10_000  # A horizon. Beyond it, a fit takes minutes that nobody has asked for.
 _WIDER = 1.3  # Room beyond the longest stay, and the growth of a horizon that proves too short.
@@ -38,26 +41,42 @@ def best_run(
     train: Callable[[Parameters, Corpus, Trainer], "Trained"],
 ) -> tuple[Run, int]:
     """A finished run, and how many starts were tried."""
-    start, n_starts, blank = initial, 1, _transitions(initial)
-    _refuse_long_labels(blank, corpus.at_hand)
-    if not {"emission", "durations"} <= trainer.given:
-        rough = replace(trainer, tol=_ROUGH_TOL, leans_start=False)
-        found = train(replace(initial, transitions=initial.table), corpus, rough)
-        plain, n_starts = found.parameters, found.n_starts
-        transitions = blank if "transition" in trainer.given else blank.started_from(plain.table)
-        if "durations" not in trainer.given:
-            stays = stays_in(plain.lattice(corpus.at_hand).best_labels(), corpus.at_hand.offsets)
-            is_all = len(corpus.at_hand.values) == corpus.steps
-            transitions = transitions.with_durations(_started(blank, stays, is_all))
-        start = replace(plain, transitions=transitions)
+    _refuse_long_labels(_transitions(initial), corpus.at_hand)
+    if {"emission", "durations"} <= trainer.given:
+        return _revised(initial, corpus, trainer), 1
+    rough = replace(trainer, tol=_ROUGH_TOL, leans_start=False)
+    plain = train(replace(initial, transitions=initial.table), corpus, rough)
+    guide, blank = plain.parameters, _transitions(initial)
+    blank = blank if "transition" in trainer.given else blank.started_from(guide.table)
+    if "durations" not in trainer.given:
+        kind, stays = type(blank.durations), _best_stays(guide, corpus)
+        # Where states are faint, the best path misses stays, and Poisson durations are too narrow
+        # to recover from that. Negative binomial ones can narrow by degrees.
+        moves = plain.occupancy @ (1 - guide.table.stays) / corpus.steps
+        is_faint = stays.have_ended.sum() < _MOVES_SHOWN * moves * len(corpus.at_hand.values)
+        if is_faint and kind is PoissonDurations and trainer.n_init > 1:
+            wide = blank.with_durations(_started(NegativeBinomialDurations, blank, stays, corpus))
+            guide = _revised(replace(guide, transitions=wide), corpus, rough).parameters
+            stays = _best_stays(guide, corpus)
+        blank = blank.with_durations(_started(kind, blank, stays, corpus))
+    return _revised(replace(guide, transitions=blank), corpus, trainer), plain.n_starts
 
+
+def _revised(start: Parameters, corpus: Corpus, trainer: Trainer) -> Run:
+    """Runs one after another, as one, until neither the horizon nor a shift wants changing."""
     history: list[float] = []
     # Shifts are first revised well before convergence, which would otherwise be wasted.
-    is_rough = isinstance(blank.durations, PoissonDurations) and trainer.tol is None
+    is_rough = isinstance(_transitions(start).durations, PoissonDurations) and trainer.tol is None
     while True:
         run = trainer.run(start, corpus)
         run.tol = max(run.tol, _ROUGH_TOL_PER_STEP * corpus.steps * is_rough)
-        run.iterate_to(trainer.max_iter - len(history))
+        run.iterate_to(min(_PATIENCE, trainer.max_iter - len(history)))
+        if not run.converged and len(history) + _PATIENCE < trainer.max_iter:
+            if not isinstance(run, Ascent) and trainer.may_climb(start) and run.tol:
+                history += run.history
+                arguments = run.parameters, run.expect, run.maximise, run.tol, run.advance
+                run = Ascent(*arguments, rules=trainer.rules)
+            run.iterate_to(trainer.max_iter - len(history))
         history += run.history
         if not run.converged or len(history) == trainer.max_iter:
             run.converged &= not is_rough
@@ -72,7 +91,11 @@ def best_run(
             break
         is_rough = False
     run.history = history
-    return run, n_starts
+    return run
+
+
+def _best_stays(parameters: Parameters, corpus: Corpus) -> KnownStays:
+    return stays_in(parameters.lattice(corpus.at_hand).best_labels(), corpus.at_hand.offsets)
 
 
 def _transitions(parameters: Parameters) -> SemiMarkov:
@@ -94,7 +117,9 @@ def _refuse_long_labels(blank: SemiMarkov, batch: Batch) -> None:
             )
 
 
-def _started(blank: SemiMarkov, stays: KnownStays, is_all_data: bool) -> Durations:
+def _started(
+    kind: type[Durations], blank: SemiMarkov, stays: KnownStays, corpus: Corpus
+) -> Durations:
     """Durations with the moments of these stays."""
     states, lengths, have_ended = (part[blank.is_left[stays.states]] for part in stays)
     limit, longest = blank.durations.max_duration, int(lengths.max(initial=1))
@@ -116,9 +141,11 @@ def _started(blank: SemiMarkov, stays: KnownStays, is_all_data: bool) -> Duratio
     endings = by_state(have_ended)
     means = np.clip((by_state(lengths) + 0.2) / (endings + 0.1), 1.1, max(horizon, 1.1))
     variances = by_state(have_ended * (lengths - means[states]) ** 2) / np.maximum(endings, 1)
-    durations = type(blank.durations).around(means, variances, horizon, limit is not None)
+    durations = kind.around(means, variances, horizon, limit is not None)
     if isinstance(durations, PoissonDurations):
-        if is_all_data and longest <= horizon:  # So the path stays possible.
+        if (
+            len(corpus.at_hand.values) == corpus.steps and longest <= horizon
+        ):  # So the path stays possible.
             shortest = np.where(endings > 1, horizon, 1)
             np.minimum.at(shortest, states[have_ended], lengths[have_ended])
             durations = durations.shifted(np.clip(means - variances, 1, shortest).astype(np.int64))
