@@ -32,6 +32,8 @@ QUESTIONS = {
     "hmm_logits": (lambda hmm: hmm.score(VISITS), np.log(2 / 3 * 0.25)),
     "hmm_rates": (lambda hmm: hmm.score(VISITS), np.log(0.3) - 0.6),
     "hmm_stationary": (lambda hmm: hmm.score([1]), np.log(1 / 3)),
+    "hmm_durations": (lambda hmm: hmm.score([0, 0, 1, 1, 1, 0]), -3.472728),
+    "hmm_mixture": (lambda mixture: mixture.score([0, 0, 1, 1, 1, 0]), -4.068496),
     "hmm_start": (lambda hmm: hmm.score([5.0]), -0.589565),
     "hmm_symbols": (lambda hmm: hmm.score(["the", "fox", "naps"]), -4.777596),
     "markov_chain": (lambda sky: sky.stationary()["sun"], 0.8),

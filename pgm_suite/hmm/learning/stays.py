@@ -7,7 +7,7 @@ keep the horizon and the shifts as they are, so those are revised each time that
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -134,8 +134,8 @@ def _started(
         warnings.warn(f"{message}; raise it, or leave it out", stacklevel=2)
     horizon = limit or int(_WIDER * longest) + 4
 
-    def by_state(values: np.ndarray) -> np.ndarray:
-        return np.bincount(states, values, minlength=blank.n_states)
+    def by_state(values: Any) -> Floats:
+        return np.bincount(states, values, blank.n_states).astype(float)
 
     # A censored stay adds its steps and no ending. The small numbers serve a state with no stays.
     endings = by_state(have_ended)
@@ -143,9 +143,8 @@ def _started(
     variances = by_state(have_ended * (lengths - means[states]) ** 2) / np.maximum(endings, 1)
     durations = kind.around(means, variances, horizon, limit is not None)
     if isinstance(durations, PoissonDurations):
-        if (
-            len(corpus.at_hand.values) == corpus.steps and longest <= horizon
-        ):  # So the path stays possible.
+        # Shifts must leave the data possible, which only a path through all of it can show.
+        if len(corpus.at_hand.values) == corpus.steps and longest <= horizon:
             shortest = np.where(endings > 1, horizon, 1)
             np.minimum.at(shortest, states[have_ended], lengths[have_ended])
             durations = durations.shifted(np.clip(means - variances, 1, shortest).astype(np.int64))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pgm_suite.core.estimation import Rules
+from pgm_suite.core.estimation import NO_WEIGHT, Rules
 from pgm_suite.core.progress import progress_bar
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.errors import InputError
@@ -48,76 +48,71 @@ class Fitted:
         return Mixture(self.weights, parameters, list(map(hmm_settings.fitted_rules, self.members)))
 
 
+class _Member(NamedTuple):
+    """One group's settings, and the data as those read it."""
+
+    hmm: PlainHMM
+    prepared: Prepared
+
+
 def fit(settings: "PlainHMMMixture", X: Any, y: Any, lengths: Any) -> Fitted:
     hmm_settings.check_limits(settings)
-    given = listed_members(settings.hmm)
     X = list(X) if isinstance(X, Iterator) else X  # Each member reads it.
-    prepared = [prepare(hmm, X, None, lengths) for hmm in given]
-    _require_alike([own.initial[0] for own in prepared], [own.batch for own in prepared])
-    layout = prepared[0].layout
+    given = [_Member(hmm, prepare(hmm, X, None, lengths)) for hmm in listed_members(settings.hmm)]
+    _require_alike([own.initial[0] for _, own in given], [own.batch for _, own in given])
+    layout, are_alike = given[0].prepared.layout, isinstance(settings.hmm, PlainHMM)
     names, known = _groups(settings, len(given), y, layout)
-    if isinstance(settings.hmm, Mapping):
-        order = [list(settings.hmm).index(name) for name in names]
-    else:
-        order = [0] * len(names) if isinstance(settings.hmm, PlainHMM) else list(range(len(names)))
-    given, prepared = [given[at] for at in order], [prepared[at] for at in order]
-    data = Grouped([own.batch for own in prepared], known, layout.impossible)
-    rng = generator(
-        given[0].random_state if settings.random_state is None else settings.random_state
-    )
+    given *= len(names) if are_alike else 1
+    data = Grouped([own.batch for _, own in given], known, layout.impossible)
+    weights, members, report = _learn(settings, given, data)
+    if are_alike and (known < 0).all():
+        ranks = np.argsort(-weights, kind="stable")
+        weights, members = weights[ranks], [members[at] for at in ranks]
+    fitted = Fitted(weights, members, names, report)
+    steps = int(members[0].model.observed_lengths(data.batches[0]).sum())
+    report = replace(report, log_likelihood=fitted.mixture.score(data), scored_steps=steps)
+    return replace(fitted, report=report)
 
-    with progress_bar(f"Fitting {len(names)} groups", None, settings.progress) as advance:
-        models, selections, n_starts = [own.initial[0] for own in prepared], [[]] * len(names), 1
+
+def _learn(
+    settings: "PlainHMMMixture", given: list[_Member], data: Grouped
+) -> tuple[Floats, list[PlainHMM], Report]:
+    seed, known = settings.random_state, data.groups
+    rng = generator(given[0].hmm.random_state if seed is None else seed)
+    with progress_bar(f"Fitting {len(given)} groups", None, settings.progress) as advance:
         if (known >= 0).all():
-            fits = [
-                _fit_class(*pair, known == n, rng)
-                for n, pair in enumerate(zip(given, prepared, strict=True))
-            ]
-            models, selections = [model for model, _ in fits], [own.selection for _, own in fits]
-        elif any(len(own.initial) > 1 for own in prepared):
+            fits = [_fit_class(member, known == group, rng) for group, member in enumerate(given)]
+        elif any(len(own.initial) > 1 for _, own in given):
             raise InputError("unless y gives every class, each HMM needs one number of states")
-        trainers = [
-            trainer_for(hmm, model, own.given, rng, advance)
-            for hmm, model, own in zip(given, models, prepared, strict=True)
-        ]
-        sizes = np.bincount(known[known >= 0], minlength=len(names)) + 1e-9
-        start = Mixture(
-            sizes / sizes.sum(),
-            [model.parameters for model in models],
-            [own.rules for own in trainers],
-        )
-        rules = Rules(pseudo_count=max(own.pseudo_count for own in start.rules))
+        else:
+            fits = [(own.initial[0], Report(0)) for _, own in given]
+        trainers = []
+        for (hmm, prepared), (model, _) in zip(given, fits, strict=True):
+            numbering.check_key(hmm.sort_by, model.encoding, False, hmm.fixed)
+            trainers.append(trainer_for(hmm, model, prepared.given, rng, advance))
+        sizes = np.bincount(known + 1, minlength=len(given) + 1)[1:] + (known < 0).mean()
+        parameters, rules = [model.parameters for model, _ in fits], [own.rules for own in trainers]
+        start, n_starts = Mixture(sizes / sizes.sum(), parameters, rules), 1
+
+        smoothing = Rules(pseudo_count=max(own.pseudo_count for own in rules))
         limits = settings.n_init, settings.max_iter, settings.tol
-        search = Search(start, trainers, Trainer(rules, frozenset(), False, *limits, rng, advance))
-        are_given = len(set(order)) == len(order) and all(
-            "emission" in own.given for own in prepared
+        search = Search(
+            start, trainers, Trainer(smoothing, frozenset(), False, *limits, rng, advance)
         )
-        if (known < 0).any() and not are_given:
+        # Copies of one HMM would never part, whatever their `init` holds.
+        is_open = given[0] is given[-1] or any("emission" not in own.given for own in trainers)
+        if is_open and (known < 0).any():
             start, n_starts = search.best(data), settings.n_init
         run = search.run(start, data)
         run.iterate_to(settings.max_iter)
 
     members = []
-    for group, (hmm, model, trainer) in enumerate(zip(given, models, trainers, strict=True)):
-        model, report = _finished(run, group, data, hmm, model, trainer)
-        report = replace(report, n_starts=n_starts, selection=selections[group])
-        members.append(deepcopy(hmm).with_fit(model, report))
-    weights = run.parameters.weights
-    if y is None and isinstance(settings.hmm, PlainHMM):
-        ranks = np.argsort(-weights, kind="stable")
-        weights, members = weights[ranks], [members[at] for at in ranks]
-        data = data._replace(batches=[data.batches[at] for at in ranks])
-    fitted = Fitted(weights, members, names, Report(0))
-    report = Report(
-        n_parameters=fitted.mixture.free_parameters(),
-        steps=data.steps,
-        n_starts=n_starts,
-        history=run.history,
-        converged=run.converged,
-        log_likelihood=fitted.mixture.score(data),
-        scored_steps=int(models[0].observed_lengths(data.batches[0]).sum()),
-    )
-    return replace(fitted, report=report)
+    for group, ((hmm, _), (model, alone)) in enumerate(zip(given, fits, strict=True)):
+        model, report = _finished(run, group, data, hmm, model, trainers[group])
+        members.append(deepcopy(hmm).with_fit(model, replace(report, selection=alone.selection)))
+    count = run.parameters.free_parameters()
+    report = Report(count, data.steps, 0, n_starts, run.history, run.converged)
+    return run.parameters.weights, members, report
 
 
 def encoded(models: list[NamedModel], X: Any, lengths: Any) -> tuple[list[Batch], Layout]:
@@ -173,9 +168,8 @@ def _groups(
     return names, known
 
 
-def _fit_class(
-    hmm: PlainHMM, prepared: Prepared, chosen: Any, rng: np.random.Generator
-) -> tuple[NamedModel, Report]:
+def _fit_class(member: _Member, chosen: Any, rng: np.random.Generator) -> tuple[NamedModel, Report]:
+    hmm, prepared = member
     batch, seeded = sequences(prepared.batch, chosen), replace(hmm, random_state=rng)
     fits = [
         fit_one(seeded, initial, prepared.given, Corpus.of(batch)) for initial in prepared.initial
@@ -195,9 +189,8 @@ def _finished(
         leaning = parameters.transitions.with_smoothed_opening(sums.transitions, trainer.rules)
         parameters = replace(parameters, transitions=leaning)
     occupancy, departures = usage(parameters, sums)
-    trained = Trained(
-        parameters, occupancy + 1e-300, departures, run.history, run.converged, 1, None
-    )
+    occupancy = occupancy + NO_WEIGHT  # A group that has no sequences still has shares.
+    trained = Trained(parameters, occupancy, departures, run.history, run.converged, 1, None)
     if hmm.sort_by is not None or not trainer.given:
         trained = numbering.in_order(trained, hmm.sort_by, model.encoding)
     corpus = replace(Corpus.of(data.batches[group]), steps=max(round(occupancy.sum()), 1))

@@ -242,7 +242,7 @@ class PlainHMMMixture(Stored):
             "members": [member._to_content() for member in model.members],
             "report": asdict(model.report),
             # The members hold the settings of `hmm`, of which only the form is left to keep.
-            "form": "one" if isinstance(self.hmm, PlainHMM) else "list",
+            "are_alike": isinstance(self.hmm, PlainHMM),
             "by_class": isinstance(self.hmm, Mapping),
             "settings": storage.settings_to_content(replace(self, hmm=())),
         }
@@ -254,7 +254,7 @@ class PlainHMMMixture(Stored):
         if content["by_class"]:
             blanks = dict(zip(content["groups"], blanks, strict=True))
         mixture = cls(
-            **content["settings"] | {"hmm": blanks[0] if content["form"] == "one" else blanks}
+            **content["settings"] | {"hmm": blanks[0] if content["are_alike"] else blanks}
         )
         report = Report.from_content(content["report"], 0)
         return mixture._with_members(content["weights"], members, content["groups"], report)

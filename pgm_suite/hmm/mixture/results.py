@@ -43,7 +43,7 @@ class MixtureSummary:
 
     def __str__(self) -> str:
         lines = [
-            f"Mixture of HMMs with {len(self.groups)} groups and {self.n_parameters:,} free parameters",
+            f"Mixture of {len(self.groups)} HMMs with {self.n_parameters:,} free parameters",
             f"Fit: {self.stopped}",
         ]
         if self.log_likelihood is not None:

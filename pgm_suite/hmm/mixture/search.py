@@ -104,7 +104,7 @@ class Search:
             yield self._from(groups, data, is_quick=True)
 
     def _from(self, groups: Codes, data: Grouped, is_quick: bool) -> Mixture:
-        """Each member as learned from its group's sequences, or from one at random if it has none."""
+        """Each member as learned from its group's sequences, or else from any one."""
         members, lengths = [], np.diff(data.batches[0].offsets)
         for group, batch in enumerate(data.batches):
             chosen = (groups == group) & (lengths > 0)
