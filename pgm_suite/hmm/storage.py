@@ -9,12 +9,11 @@ import numpy as np
 from pgm_suite.emissions import kinds
 from pgm_suite.emissions.base import Emission
 from pgm_suite.files.stored import Stored
-from pgm_suite.hmm.settings import Settings
 from pgm_suite.transitions import durations
 from pgm_suite.transitions.durations import Durations
 
 
-def settings_to_content(settings: Settings) -> dict[str, Any]:
+def settings_to_content(settings: Any) -> dict[str, Any]:
     return {field.name: _packed(getattr(settings, field.name)) for field in fields(settings)}
 
 

@@ -1,6 +1,6 @@
 """Labels that come beside the data, as `y` or as `pinned`, lined up with its steps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def by_sequence(y: Any, layout: Layout) -> Column:
         if unknown := set(y) - set(keys := range(count) if ids is None else ids.tolist()):
             raise InputError(f"y names a sequence that X lacks, {next(iter(unknown))!r}")
         return [y.get(key) for key in keys]
-    if isinstance(y, str) or not np.iterable(y) or getattr(y, "ndim", 1) != 1:
+    if getattr(y, "ndim", isinstance(y, Iterable) and not isinstance(y, str)) != 1:
         raise InputError(f"y must hold one class for each sequence, and is {y!r:.60}")
     labels = as_column(list(y) if isinstance(y, Iterator) else y)
     if len(labels) == count:

@@ -1,7 +1,7 @@
 """A semi-Markov model's paths, scored one at a time from the lengths of their stays."""
 
 import math
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def path_scores(start, jumps, chance_of, scores):
         total = log(start[path[0]]) + sum(
             row[state] for row, state in zip(scores, path, strict=True)
         )
-        for (state, length), (following, _) in zip(stays, stays[1:], strict=False):
+        for (state, length), (following, _) in pairwise(stays):
             total += log(chance_of(state, length, False)) + log(jumps[state][following])
         found.append(total + log(chance_of(*stays[-1], True)))
     return np.array(paths), np.array(found)

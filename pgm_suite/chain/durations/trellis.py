@@ -111,11 +111,11 @@ class Trellis:
             steps = self._read(chunk)
             posteriors = scratch("stay posterior", (len(runs), *steps.scores.shape))
             gains = scratch("stay gains", posteriors.shape[:2])
-            for (tables, *rest), out, own in zip(runs, posteriors, gains, strict=True):
+            for (tables, future, past, sums), out, own in zip(runs, posteriors, gains, strict=True):
                 if isinstance(ring, Scaled):
                     np.maximum(steps.scores, tables.floor, out=steps.scores)
-                lost = sweeps.forward(ring, tables, steps, 0, len(own), *rest, out, own)
-                if lost >= 0:
+                arguments = ring, tables, steps, 0, len(own), future, past, sums, out, own
+                if (lost := sweeps.forward(*arguments)) >= 0:
                     raise self._lost(chunk[0] + lost)
             if len(runs) > 1 and not np.abs(posteriors[1] - posteriors[0]).max() < _AGREEMENT:
                 raise Imprecise

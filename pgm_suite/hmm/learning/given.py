@@ -42,7 +42,11 @@ class Given:
     @property
     def names(self) -> frozenset[str]:
         moves = self.rates if self.rates is not None else self.table or self.coefficients
-        parts = {"start": self.start, "transition": moves, "emission": self.emission}
+        parts: dict[str, object] = {
+            "start": self.start,
+            "transition": moves,
+            "emission": self.emission,
+        }
         parts |= {"rates": self.rates, "durations": self.durations}
         return frozenset(name for name, part in parts.items() if part is not None)
 

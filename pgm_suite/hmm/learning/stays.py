@@ -204,4 +204,4 @@ def _likely_shifts(counts: Floats) -> Offsets:
     means = counts @ lengths / stays
     shifts = means - (counts @ lengths**2 / stays - means**2)
     shortest = (counts.cumsum(axis=1) > 0.5).argmax(axis=1) + 1
-    return np.clip(shifts.round(), 1, shortest).astype(np.int64)
+    return np.asarray(np.clip(shifts.round(), 1, shortest), np.int64)

@@ -158,7 +158,7 @@ class PlainHMMMixture(Stored):
             own.sample(sizes, covariates=covariates, random_state=rng) for own in model.members
         ]
         parts = [[drawn[group][part][at] for at, group in enumerate(groups)] for part in (0, 1)]
-        found = *parts, model.groups.decode(groups)
+        found: Any = *parts, model.groups.decode(groups)
         return MixtureSample._make(found if np.iterable(n) else (part[0] for part in found))
 
     def summary(self) -> MixtureSummary:
@@ -217,7 +217,7 @@ class PlainHMMMixture(Stored):
         return Grouped(batches, known, layout.impossible), layout
 
     def _likeliest(self, data: Grouped) -> Codes:
-        return self._model.mixture.log_shares(data)[0].argmax(axis=1).astype(np.int32)
+        return np.asarray(self._model.mixture.log_shares(data)[0].argmax(axis=1), np.int32)
 
     def _criteria(self, X: Data, lengths: Lengths) -> dict[str, float]:
         model, data = self._model, self._grouped(X, lengths)[0]

@@ -65,7 +65,8 @@ class Mixture:
         for group, (member, batch) in enumerate(zip(self.members, data.batches, strict=True)):
             is_open = (data.groups < 0) | (data.groups == group)
             joint[is_open, group] = member.lattice(sequences(batch, is_open)).log_totals()
-        return joint + logarithm(self.weights)
+        joint += logarithm(self.weights)
+        return joint
 
     def log_totals(self, data: Grouped) -> Floats:
         totals: Floats = np.logaddexp.reduce(self.log_joint(data), axis=1)

@@ -100,7 +100,7 @@ class Search:
             if number >= len(views):  # Stress other features, to reach other clusters.
                 view = view * rng.exponential(size=view.shape[1])
             groups = clusters(view, count, known, rng)
-            groups = rng.permutation(count)[groups] if known is None else groups
+            groups = rng.permutation(count).astype(np.int32)[groups] if known is None else groups
             yield self._from(groups, data, is_quick=True)
 
     def _from(self, groups: Codes, data: Grouped, is_quick: bool) -> Mixture:
