@@ -15,6 +15,7 @@ MODULES = [
     "hmm_durations",
     "crf",
     "tagging",
+    "vectors",
     "networks",
     "network_learning",
     "decisions",

@@ -1,5 +1,6 @@
 """A locally trained Tagger or CRF as a Spark model."""
 
+from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 from pyspark.sql import Column, DataFrame
@@ -11,6 +12,7 @@ from pgm_suite.files.stored import Stored, copy_as
 from pgm_suite.spark import columns
 from pgm_suite.spark.hierarchy import MarginalTaggingModel
 from pgm_suite.tagger.model import PlainTagger
+from pgm_suite.tagger.vectors import Encoder
 
 if TYPE_CHECKING:
     from pgm_suite import CRF, Tagger  # noqa: F401  # Named in strings, as bases' arguments.
@@ -44,7 +46,22 @@ class TextTaggerModel(MarginalTaggingModel["Tagger"]):
         """The values in each token: the word, and any feature columns."""
         return self._local.n_features_in_
 
+    def setVectors(self, function: Encoder) -> Self:
+        """A saved model holds no code, so one whose vectors came from a function needs it again."""
+        self._local = copy(self._local)  # Spark's copies of this model share it.
+        self._local.vectors = function
+        self._scorer = self._new_scorer()
+        return self
+
+    @staticmethod
+    def _copied(local: Any, new_class: type[Stored]) -> Any:
+        tagger: Any = copy_as(local, new_class)
+        tagger.vectors = local.vectors_ if callable(local.vectors_) else tagger.vectors
+        return tagger
+
     def _features(self, dataset: DataFrame, name: str) -> Column:
+        self._lattice([])  # Refuses now if the function of vectors is missing.
+
         def accepts(found: DataType) -> bool:
             fields = [one.dataType for one in found] if isinstance(found, StructType) else [found]
             return len(fields) == self.numFeatures and isinstance(fields[0], StringType)
@@ -92,9 +109,9 @@ class CRFModel(MarginalTaggingModel["CRF"]):
 
     @staticmethod
     def _copied(local: Any, new_class: type[Stored]) -> Any:
-        copy: Any = copy_as(local, new_class)
-        copy.feature_function = local.feature_function
-        return copy
+        crf: Any = copy_as(local, new_class)
+        crf.feature_function = local.feature_function
+        return crf
 
     def _features(self, dataset: DataFrame, name: str) -> Column:
         self._lattice([])  # Refuses now if the feature function is missing.

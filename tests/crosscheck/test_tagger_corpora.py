@@ -1,7 +1,10 @@
 """The default tagger on real corpora."""
 
+from itertools import accumulate
+
 import pytest
 from seqeval.metrics import f1_score
+from seqeval.metrics.sequence_labeling import get_entities
 
 from pgm_suite import Tagger, read_conll
 
@@ -14,6 +17,20 @@ def test_named_entities(real_data):
     assert tagger.score(dev) == pytest.approx(f1_score(dev.tags, tagger.predict(dev)))
     assert tagger.score(dev) >= 0.925
     assert tagger.score(dev.sentences, dev.tags) >= 0.915  # Without the documents.
+
+
+def test_spans_of_characters_train_as_well_as_columns(real_data):
+    corpus = read_conll(real_data / "tagging/wikigold.conll.txt")
+    texts = []
+    for document in corpus.documents:  # Each is one text, with no sign of where sentences end.
+        words = [word for sentence in document for word in sentence]
+        starts = list(accumulate((len(word) + 1 for word in words), initial=0))
+        found = get_entities([tag for tags in document.tags for tag in tags])
+        spans = [(starts[first], starts[last + 1] - 1, kind) for kind, first, last in found]
+        texts.append((" ".join(words), {"entities": spans}))
+    cut = corpus.document_offsets[95]
+    by_columns = Tagger().fit(corpus[:cut]).score(corpus[cut:])
+    assert Tagger().fit(texts[:95]).score(texts[95:]) > by_columns - 0.01
 
 
 def test_chunks_given_parts_of_speech(real_data):

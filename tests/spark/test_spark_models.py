@@ -194,6 +194,21 @@ def test_a_crf_with_a_feature_function(frame, tmp_path):
     assert_tags_like(model.setFeatureFunction(features), local, SENTENCES, data)
 
 
+def test_a_tagger_with_a_function_of_vectors(frame, tmp_path):
+    def encode(sentences):
+        return [[[len(word), word.istitle()] for word in words] for words in sentences]
+
+    local = Tagger(vectors=encode).fit(SENTENCES, TAGS)
+    data = frame([(x,) for x in SENTENCES], "features array<string>")
+    model = ml.TextTaggerModel.fromLocal(local)
+    assert model.toLocal().decode(SENTENCES) == local.decode(SENTENCES)
+    model.save(str(tmp_path / "model"))
+    model = ml.TextTaggerModel.load(str(tmp_path / "model"))
+    with pytest.raises(InputError, match="holds no code"):
+        model.transform(data)
+    assert_tags_like(model.setVectors(encode), local, SENTENCES, data)
+
+
 def test_collected_structs_are_read_by_name(frame):
     X = [[{"word": word, "size": len(word)} for word in sentence] for sentence in SENTENCES]
     pairs = [[(word, word[0]) for word in sentence] for sentence in SENTENCES]
