@@ -147,7 +147,7 @@ def matrices_at(transitions: Transitions, covariates: Any, elapsed: Any) -> Floa
     if elapsed is not None and not isinstance(transitions, Rates):
         raise InputError("elapsed= is for a model in continuous time")
     if not isinstance(transitions, Varying):
-        return transitions.table.tensors[-1].copy()
+        return transitions.shown.tensors[-1].copy()
     terms, is_one = _terms_at(transitions, covariates)
     times = tables.numbers("elapsed", 1.0 if elapsed is None else elapsed, (0, 1))
     tables.require("elapsed", times.reshape(-1), times.reshape(-1) >= 0, "it cannot be negative")

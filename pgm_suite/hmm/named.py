@@ -66,7 +66,7 @@ class NamedModel:
         """A semi-Markov model, with these transitions as its jumps."""
         if self.parameters.transitions.varies_by_step:
             raise ModelError("durations cannot be combined with rates or coefficients")
-        transitions = SemiMarkov(self.parameters.table, given_durations(durations))
+        transitions = SemiMarkov(self.parameters.table, given_durations(durations, self.states))
         return replace(self, parameters=replace(self.parameters, transitions=transitions))
 
     @property

@@ -21,6 +21,8 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.core.unknowns import Block, Mask, ratio
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.arguments import whole
+from pgm_suite.inputs.labelled_tables import by_name, labelled
+from pgm_suite.inputs.vocabulary import Vocabulary
 
 LONGEST_HORIZON = 100_000
 """Each step costs as much as the horizon is long, and this is already a tenth of a millisecond."""
@@ -35,6 +37,8 @@ class Durations(ABC):
     has_exact_update: ClassVar[bool] = True
     max_duration: int | None
     horizon: int
+    labelled: dict[str, Any]
+    """The parameters that were given as pandas, whose rows a model matches to its states."""
 
     @property
     def n_states(self) -> int:
@@ -136,6 +140,7 @@ class _ShiftedCounts(Durations):
         max_duration: int | None,
         horizon: int | None,
     ) -> None:
+        self.labelled = labelled(rates=rates, dispersions=dispersions, shifts=shifts)
         self.rates = _by_state("rates", rates, np.size(rates))
         self.dispersions = _by_state("dispersions", dispersions, len(self.rates))
         shifts = _by_state("shifts", shifts, len(self.rates))
@@ -320,6 +325,12 @@ class TableDurations(Durations):
 
     def __init__(self, table: ArrayLike, *, open_ended: bool = False) -> None:
         self.table = _read_only(tables.distributions("durations", table, (2,)))
+        self.labelled = labelled(table=table)
+        lengths = list(getattr(table, "columns", range(self.table.shape[1])))
+        if lengths not in [list(range(first, first + len(lengths))) for first in (0, 1)]:
+            raise ModelError(
+                f"the columns of durations must be the lengths 1, 2, ..., not {lengths}"
+            )
         self.horizon = whole("the longest stay", self.table.shape[1], most=LONGEST_HORIZON)
         self.max_duration = None if open_ended else self.horizon
 
@@ -343,13 +354,15 @@ class TableDurations(Durations):
         return self.replace(table=np.hstack([self.table[:, :-1], beyond]))
 
     def updated(self, counts: Floats, rules: Rules) -> dict[str, Floats]:
-        weights = counts + rules.pseudo_count
+        # An open horizon is arbitrary, so its lengths share one pseudo-count.
+        weights = counts + rules.pseudo_count / (1 if self.max_duration else self.horizon)
         if rules.interpolate:
             lengths, stays = np.arange(1.0, self.horizon + 1), counts.sum(axis=1) + NO_WEIGHT
             means = np.maximum(counts @ lengths / stays, 1.1)
             variances = counts @ lengths**2 / stays - means**2
-            smooth = self.around(means, variances, self.horizon, bool(self.max_duration))
-            weights = estimation.witten_bell(counts, smooth.table)
+            shape = means, variances, self.horizon, bool(self.max_duration)
+            smooth = NegativeBinomialDurations.around(*shape).probabilities
+            weights = estimation.witten_bell(counts, smooth)
         table = estimation.normalised(weights, self.table, rules.floor)
         if not self.max_duration:
             np.maximum(table, _UNSEEN_LENGTHS / self.horizon, out=table, where=self.table > 0)
@@ -368,9 +381,12 @@ KINDS: dict[str, type[Durations]] = {
 }
 
 
-def given_durations(durations: Durations | ArrayLike) -> Durations:
-    """From any of the classes, or from a table."""
-    return durations.replace() if isinstance(durations, Durations) else TableDurations(durations)
+def given_durations(given: Durations | ArrayLike, states: Vocabulary | None) -> Durations:
+    """A copy of any of the classes, or a table, with labelled rows in the order of the states."""
+    durations = given if isinstance(given, Durations) else TableDurations(given)
+    rows = states or Vocabulary(range(durations.n_states), "state")
+    ordered = {name: by_name(name, table, rows) for name, table in durations.labelled.items()}
+    return durations.replace(**ordered)
 
 
 def to_content(durations: Durations) -> dict[str, Any]:

@@ -293,3 +293,24 @@ def test_max_iter_counts_every_run(data, max_iter):
     hmm = HMM(3, durations="poisson", max_iter=max_iter, tol=0, n_init=1, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         assert hmm.fit(data.observations[2]).n_iter_ == max_iter
+
+
+def test_labelled_rows_are_matched_to_the_states():
+    def means(stays):
+        hmm = HMM.from_params([1, 0], SWAP, np.eye(2), ["a", "b"], durations=stays)
+        np.testing.assert_array_equal(hmm.transition_at(), SWAP)
+        return hmm.durations_.means.round(6).tolist()
+
+    table = pd.DataFrame([[0, 1], [1, 0]], ["b", "a"], [1, 2])
+    assert means(table) == [1, 2]
+    assert means(PoissonDurations(pd.Series({"b": 5, "a": 2}), [1, 10])) == [3, 15]
+    with pytest.raises(ModelError, match="must be the lengths 1, 2"):
+        means(table.set_axis([2, 5], axis=1))
+
+
+@pytest.mark.parametrize("smoothing", ["interpolated", "laplace"])
+def test_a_smoothed_table_keeps_the_mean_stays(smoothing):
+    y = np.repeat([0, 1] * 30, [5, 100, 7, 110] * 15)
+    hmm = HMM(durations="table", smoothing=smoothing).fit(y, y)
+    np.testing.assert_allclose(hmm.durations_.means, [6, 105], atol=3)
+    assert hmm.durations_.probabilities.all()

@@ -107,7 +107,7 @@ def read_init(settings: Settings) -> Given:
             covariates_in(init["coefficients"])  # Refuses what is no dict.
             given.coefficients = init["coefficients"]
         if "durations" in init:
-            given.durations = given_durations(init["durations"])
+            given.durations = given_durations(init["durations"], states)
         if "emission" in init:
             given.emission, given.encoding = given_emission(
                 init["emission"], states, settings.symbols
