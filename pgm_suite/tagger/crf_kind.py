@@ -170,5 +170,7 @@ def _prepare(
 
 
 def _numbered(keys: Keys, table: KeyTable) -> Grouped:
-    items = np.concatenate([table.find(keys.by_type), table.find(keys.mentions)])
+    items = table.find(keys.by_type)
+    if len(keys.mentions):
+        items = np.concatenate([items, table.find(keys.mentions)])
     return Grouped(table.find(keys.own), keys.slots, keys.starts, items)

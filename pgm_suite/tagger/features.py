@@ -86,8 +86,7 @@ class Features:
 
     def read(self, corpus: Corpus, usage: Usage) -> Reading:
         reading = self._views_of(corpus)
-        described = usage.describe(reading.by_type[:-1, _FORMS])
-        reading.by_type[:-1, len(self._view_codes) :] = described
+        usage.describe(reading.by_type[:-1, _FORMS], reading.by_type[:-1, len(self._view_codes) :])
         return reading
 
     def read_for_training(self, corpus: Corpus, tags: Codes) -> tuple[Reading, Usage]:
@@ -113,25 +112,25 @@ class Features:
     def keys(self, reading: Reading, first: int, last: int) -> Keys:
         """The features of the sentences first:last, which must be whole documents."""
         offsets = reading.offsets[first : last + 1]
-        size = offsets[-1] - offsets[0]
-        slots = np.empty((size, len(self._slot_offsets) + 1), np.int32)
-        places, present = np.empty((3, size), np.int64), np.empty(size + 1, np.int32)
+        start, stop, width = int(offsets[0]), int(offsets[-1]), len(self._slot_offsets)
+        slots = np.empty((stop - start, width + 1), np.int32)
+        places, present = np.empty((3, len(slots)), np.int64), np.empty(len(slots) + 1, np.int32)
         renumbered = np.zeros(len(reading.by_type), np.int32)
         count = _point(
             reading.types, offsets, self._slot_offsets, renumbered, present, slots, places
         )
         by_type = self._by_type.keys_of_types(reading.by_type, present[:count]).T.ravel()
-        type_starts = np.add.outer(np.arange(count) * self._slot_starts[-1], self._slot_starts[:-1])
-
-        names, name_keys = _repeated_names(reading, offsets[0], offsets[-1])
-        around = self._elsewhere.keys(*reading[:3], places.take(names, axis=1))
-        mentions = np.empty(around.size * _MOST_MENTIONS, np.uint64)
-        mention_starts = np.zeros(len(names) + 1, np.int64)
-        _gather_mentions(name_keys, around, mention_starts, mentions)
-        slots[names, -1] = np.arange(type_starts.size, type_starts.size + len(names))
-        starts = np.concatenate([type_starts.ravel(), len(by_type) + mention_starts])
         own = self._own.keys(*reading[:3], places)
-        return Keys(own, slots, starts, by_type, mentions[: mention_starts[-1]])
+        names, name_keys = _repeated_names(reading, start, stop)
+        groups, mentions = count * width, np.empty(0, np.uint64)
+        starts = np.empty(groups + len(names) + 1, np.int64)
+        _group_starts(self._slot_starts, starts[: groups + 1])
+        if len(names):
+            around = self._elsewhere.keys(*reading[:3], places.take(names, axis=1))
+            mentions = np.empty(around.size * _MOST_MENTIONS, np.uint64)
+            mentions = mentions[: _gather_mentions(name_keys, around, starts[groups:], mentions)]
+            slots[names, -1] = np.arange(groups, groups + len(names))
+        return Keys(own, slots, starts, by_type, mentions)
 
     def _views_of(self, corpus: Corpus) -> Reading:
         words, *columns = corpus.columns
@@ -140,8 +139,9 @@ class Features:
         by_type[-1] = BOUNDARY
         by_token = np.empty((1 + len(columns) + len(self.lexicons), len(words.codes)), np.uint64)
         _sentence_cases(by_type, words.codes, corpus.offsets, by_token[0])
-        for row, column in zip(by_token[1:], columns, strict=False):
-            row[:] = hash_views(list(map(str, column.names)), self._view_codes[:1])[column.codes, 0]
+        for row, column in enumerate(columns, 1):
+            hashes = hash_views(list(map(str, column.names)), self._view_codes[:1])
+            by_token[row] = hashes[column.codes, 0]
         if self.lexicons:
             self.lexicons.mark(corpus, by_token[1 + len(columns) :])
         contexts = corpus.offsets[corpus.context_offsets()]
@@ -162,7 +162,7 @@ def _repeated_names(reading: Reading, start: int, stop: int) -> tuple[Offsets, H
     names, keys = np.empty(stop - start, np.int64), np.empty(stop - start, np.uint64)
     document = reading.contexts.searchsorted(start)
     count = _capitalised(reading.by_type, reading.types, reading.contexts[document:], names, keys)
-    if count < 2:
+    if not count:
         return names[:0], keys[:0]
     order = keys[:count].argsort(kind="stable")
     names, keys = names[order], keys[order]
@@ -176,14 +176,17 @@ def _repeated_names(reading: Reading, start: int, stop: int) -> tuple[Offsets, H
 def _capitalised(
     by_type: Hashes, types: Codes, contexts: Offsets, names: Offsets, keys: Hashes
 ) -> int:
-    count = document = 0
+    """List them, and give their count; or 0 if their keys' low bits show that none recurs."""
+    count = document = seen = seen_again = 0
     for at in range(len(names)):
         while contexts[document + 1] <= contexts[0] + at:
             document += 1
         views = by_type[types[contexts[0] + at]]
         names[count], keys[count] = at, views[_LOWER] + np.uint64(document)
-        count += (views[_CASE] == UPPER) | (views[_CASE] == TITLE)
-    return count
+        is_name = np.int64((views[_CASE] == UPPER) | (views[_CASE] == TITLE))
+        bit = is_name << (np.int64(keys[count]) & 63)
+        count, seen, seen_again = count + is_name, seen | bit, seen_again | seen & bit
+    return count if seen_again else 0
 
 
 @kernel
@@ -226,8 +229,20 @@ def _point(
 
 
 @kernel
-def _gather_mentions(name_keys: Hashes, around: Hashes, starts: Offsets, out: Hashes) -> None:
-    """For each mention, the distinct features of the next few, going round the document."""
+def _group_starts(slot_starts: Offsets, starts: Offsets) -> None:
+    """Each type has a group for each slot, and those have the same sizes for every type."""
+    starts[0] = slot = 0
+    for group in range(1, len(starts)):
+        starts[group] = starts[group - 1] + slot_starts[slot + 1] - slot_starts[slot]
+        slot = slot + 1 if slot + 2 < len(slot_starts) else 0
+
+
+@kernel
+def _gather_mentions(name_keys: Hashes, around: Hashes, starts: Offsets, out: Hashes) -> int:
+    """For each mention, the distinct features of the next few, going round the document.
+
+    `starts` go on from their first. Returns how many features there are.
+    """
     first = last = written = 0
     for mention in range(len(name_keys)):
         if mention == last:
@@ -243,4 +258,5 @@ def _gather_mentions(name_keys: Hashes, around: Hashes, starts: Offsets, out: Ha
                 for earlier in range(fresh, written):
                     is_new &= out[earlier] != key
                 written += is_new
-        starts[mention + 1] = written
+        starts[mention + 1] = starts[0] + written
+    return written

@@ -49,9 +49,10 @@ class Usage:
         ]
         return cls(table, np.column_stack(summaries)), held_out
 
-    def describe(self, forms: Hashes) -> Codes:
-        """The three views of each type."""
-        return self.summaries[self.table.find(forms)[:, [0, 1, 1]], [0, 0, 1]]
+    def describe(self, forms: Hashes, out: Hashes) -> None:
+        """Write the three views of each type."""
+        found = self.summaries.take(self.table.find(forms), axis=0)
+        out[:, 0], out[:, 1:] = found[:, 0, 0], found[:, 1]
 
     def over(self, earlier: "Usage") -> "Usage":
         """With what an earlier corpus said too. Where the two disagree, this one is believed."""

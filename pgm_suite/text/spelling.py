@@ -4,12 +4,12 @@ import re
 import sys
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import numpy as np
 
 from pgm_suite.core.kernels import inlined, kernel
-from pgm_suite.core.ragged import Offsets, offsets_of
+from pgm_suite.core.ragged import Offsets
 from pgm_suite.text.keys import ABSENT, Hashes
 
 VIEWS = ["word", "lower", "case", "shape", "long_shape", "head", "tail", "prefix", "suffix"]
@@ -47,12 +47,13 @@ def hash_views(words: Sequence[str], views: Offsets, out: Hashes | None = None) 
     """A row for each word, with a column for each view code."""
     characters = np.frombuffer("".join(words).encode("utf-32-le", "surrogatepass"), np.uint32)
     letters = _letters.take(characters)
-    if not letters.all():
+    if np.count_nonzero(letters) < len(letters):
         for code in np.unique(characters[letters == 0]).tolist():
             _letters[code] = _describe(chr(code))
         letters = _letters.take(characters)
     out = np.empty((len(words), len(views)), np.uint64) if out is None else out
-    _hash_views(letters, offsets_of(np.fromiter(map(len, words), np.int64, len(words))), views, out)
+    offsets = np.fromiter(accumulate(map(len, words), initial=0), np.int64, len(words) + 1)
+    _hash_views(letters, offsets, views, out)
     return out
 
 
