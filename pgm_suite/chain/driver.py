@@ -1,41 +1,42 @@
 """Running a query over a batch: on threads, in pieces, and again in logs where precision is lost.
 
 Most chains forget their past within a few hundred steps. So each piece of a long sequence guesses
-the messages at its borders by starting a little early and ending a little late, and all pieces
-run at once. Every guess is then compared with what the neighbour really computed, and a piece
-that guessed wrong runs again from the true message. The result is exact either way. Here a piece
-is a span, and a job for a thread; its trellis cuts it again, to fill the lanes.
+the messages at its borders by starting a little early and ending a little late, and all pieces run
+at once, in the lanes of several spans. Every guess is compared with what the neighbour really
+computed. If one is wrong, all start again with a wider margin, and in the end the spans run in
+turn, each from the true message. The result is exact either way.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgm_suite.chain.lanes import Schedule, in_order
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Log, Scaled, Semiring
-from pgm_suite.chain.spans import Span, cut_batch
-from pgm_suite.chain.trellis import Borders, Trellis, agree
+from pgm_suite.chain.spans import Span, arrange, cut_batch, is_small, margins
+from pgm_suite.chain.trellis import Border, Trellis, WrongGuessError
 from pgm_suite.core.parallel import map_ordered, spans, thread_count
 from pgm_suite.core.ragged import Floats, locate
 from pgm_suite.errors import ImpossibleSequenceError
 
 Sums = tuple[Any, ...] | None
 _JOBS_HELD_PER_THREAD = 16  # Enough to keep threads busy, while each result waits to be added.
+# How far off a guess's tiny entries may be. More slack makes a guess stand sooner, but the upper
+# bound must allow for it, and so may fail where an unlikely state later turns out to matter.
+_FIRST_SLACK, _LATER_SLACK = 1e-115, 1e-30
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     read: Callable[[Trellis], Sums] | None = None
     """Takes a span's trellis after the forward sweep. It stores its results, which a later call
     for the same span replaces, or returns arrays to be summed over the batch."""
-    rings: Sequence[type[Semiring]] = (Scaled, Log)
+    rings: Sequence[Semiring] = (Scaled(), Log())
     looks_back: bool = False
-    """Whether `read` depends on later steps, through its trellis's borders."""
+    """Whether `read` depends on later steps, through its trellis's backward walk."""
     keeps_bound: bool = False
-    keeps_tiles: bool = False
-    """Whether the forward sweep keeps its scores, for the backward sweep and for `read`."""
+    keeps_scales: bool = False
     has_edges: bool = False
     """Whether `read` holds a table for each step."""
     whole_sequences: bool = False
@@ -46,99 +47,145 @@ class Query:
 class _Outcome(NamedTuple):
     log_z: Floats
     precise: bool
-    impossible_at: int | None
     sums: Sums
+
+
+class _NeedsBoundError(Exception):
+    """Something may have underflowed in one span, so all of them must carry the upper bound."""
 
 
 def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums]:
     """Each sequence's log total, and what the query summed."""
+    if is_small(chain, evidence):
+        span = Span(0, evidence.steps, slice(None), evidence.offsets)
+        for ring in query.rings:
+            attempt = _Attempt(chain, evidence, ring, query)
+            log_z, precise, sums = attempt.whole(span, in_order(evidence.offsets))
+            if precise:
+                break
+        return log_z, sums
+
+    kept = 0 if query.read is None else 1 + query.keeps_scales
+    groups = cut_batch(chain, evidence, kept, query.whole_sequences, query.has_edges)
     log_z = np.empty(evidence.sequences)
-    rings = [ring() for ring in query.rings]
 
     def solve(group: list[Span]) -> Sums:
-        for ring in rings:
+        for ring in query.rings:
             outcome = _Attempt(chain, evidence, ring, query).cover(group)
             if outcome.precise:
                 break
-        if query.read is not None and outcome.impossible_at is not None:
-            raise ImpossibleSequenceError(*locate(evidence.offsets, outcome.impossible_at))
         log_z[group[0].sequences] = outcome.log_z
         return outcome.sums
 
-    sweeps_kept = 0 if query.read is None else 2 if query.looks_back and Log in query.rings else 1
-    groups = cut_batch(chain, evidence, sweeps_kept, query.whole_sequences, query.has_edges)
-    if len(groups) == 1:
-        return log_z, solve(groups[0])
     total = _summed(solve, [group for group in groups if len(group) == 1])
     return log_z, _add(total, (solve(group) for group in groups if len(group) > 1))
 
 
-@dataclass
-class _Attempt:
+class _Attempt(NamedTuple):
     chain: Chain
     evidence: Evidence
     ring: Semiring
     query: Query
 
     def cover(self, group: list[Span]) -> _Outcome:
-        if len(group) == 1:
-            return self._run(group[0], Borders())
-        numbers = range(len(group))
-        borders = [Borders() for _ in numbers]
-        outcomes: dict[int, _Outcome] = {}
+        bounded, untried = False, [] if self.query.in_order else margins(self.ring, group)
+        slack = _FIRST_SLACK
+        while untried:
+            try:
+                return self._at_once(group, untried[0], bounded, slack)
+            except _NeedsBoundError:
+                bounded = True
+            except WrongGuessError as error:
+                untried, bounded, slack = untried[1:], bounded or error.bounded, _LATER_SLACK
+        if len(group) > 1:
+            return self._in_turn(group)
+        return self.whole(group[0], self._arrange(group[0], 0))
 
-        def run(number: int, read: bool = True) -> Sums:
-            outcome = self._run(group[number], borders[number], read)
-            outcomes[number] = outcome._replace(sums=None)
-            return outcome.sums
+    def whole(self, span: Span, schedule: Schedule) -> _Outcome:
+        trellis = self._forward(span, schedule, self.query.read is not None)
+        sums = self._read(trellis)
+        return _Outcome(trellis.log_z, trellis.precise, sums)
 
-        sums = _summed(run, numbers)
-        # Once something may have underflowed, all that follows must carry the upper bound.
-        first = next((number for number in numbers if borders[number].needs_bound), len(group))
-        redone = {number for number in numbers[first:] if len(borders[number].to_right) == 1}
-        for number in redone:
-            borders[number].from_left, borders[number].needs_bound = None, True
-        _summed(lambda number: run(number, read=not self.query.looks_back), sorted(redone))
-        for number in numbers[1:]:
-            if outcomes[number - 1].impossible_at is not None:
-                break
-            if not self._follows(borders[number].from_left, borders[number - 1].to_right):
-                borders[number].from_left = borders[number - 1].to_right
-                run(number, read=not self.query.looks_back)
-                redone.add(number)
+    def _at_once(self, group: list[Span], margin: int, bounded: bool, slack: float) -> _Outcome:
+        outcomes, borders = [_Outcome(np.empty(0), False, None)] * len(group), {}
 
-        lost = [at for number in numbers if (at := outcomes[number].impossible_at) is not None]
-        if lost:
-            return _Outcome(np.array([-np.inf]), False, lost[0], None)
-        for number in reversed(numbers if self.query.looks_back else []):
-            truth = borders[number + 1].to_left if group[number].after else None
-            if truth is not None and not agree(self.ring, borders[number].from_right, truth):
-                borders[number].from_right = truth
-                redone.add(number)
-            if number in redone:
-                run(number)
-        if redone and sums is not None:
-            sums = _summed(run, numbers)
+        def guess(number: int, margin: int) -> Sums:
+            span, keep = group[number], self.query.read is not None
+            trellis = self._forward(span, self._arrange(span, margin), keep, {}, bounded, slack)
+            if len(group) > 1 and trellis.bounded and not bounded:
+                raise _NeedsBoundError
+            sums, borders[number] = self._read(trellis), trellis.borders
+            outcomes[number] = _Outcome(trellis.log_z, trellis.precise, None)
+            return sums
 
-        log_z = np.sum([outcomes[number].log_z for number in numbers], axis=0)
-        return _Outcome(log_z, all(outcome.precise for outcome in outcomes.values()), None, sums)
+        def run(number: int) -> Sums:
+            try:
+                return guess(number, margin)
+            except WrongGuessError as error:
+                if not error.is_rare:
+                    raise
+            return guess(number, 2 * margin)
 
-    def _run(self, span: Span, borders: Borders, read: bool = True) -> _Outcome:
-        query, reader = self.query, self.query.read if read else None
-        trellis = Trellis(
-            self.chain, self.evidence, self.ring, span, borders, query.in_order, query.keeps_tiles
-        )
-        trellis.forward(keep=reader is not None, keep_bound=query.keeps_bound)
-        sums = reader(trellis) if reader is not None and trellis.precise else None
-        return _Outcome(trellis.log_z, trellis.precise, trellis.impossible_at, sums)
+        sums, in_turn = _summed(run, range(len(group))), [borders[n] for n in range(len(group))]
+        for walk in set(in_turn[0]).intersection(*in_turn) if len(group) > 1 else ():
+            ends = [own[walk] for own in in_turn][:: -1 if walk == "backward" else 1]
+            if not Border(*map(np.hstack, zip(*ends, strict=True))).holds().all():
+                raise WrongGuessError
+        log_z, precise, _ = zip(*outcomes, strict=True)
+        return _Outcome(sum(log_z), all(precise), sums)
 
-    def _follows(self, guess: Any, truth: Any) -> bool:
-        """Whether a span set out from the message that the last ended with, and from its bound."""
-        return (
-            guess is not None
-            and len(guess) >= len(truth)
-            and all(agree(self.ring, guess[at], truth[at], at > 0) for at in range(len(truth)))
-        )
+    def _in_turn(self, group: list[Span]) -> _Outcome:
+        """Forward through the spans, and then back if the query needs what came later."""
+        entering: list[dict[str, Any]] = [{}]
+        reads_now = self.query.read is not None and not self.query.looks_back
+        log_z, sums, later = np.zeros(1), None, {}
+        for span in group:
+            trellis = self._forward(span, self._arrange(span, 0), reads_now, entering[-1])
+            sums = _add(sums, [self._read(trellis)]) if reads_now else None
+            log_z += trellis.log_z
+            if not trellis.precise:
+                return _Outcome(log_z, False, None)
+            entering.append(trellis.leaving)
+        for number in reversed(range(len(group)) if self.query.looks_back else []):
+            span, given = group[number], entering[number] | later
+            trellis = self._forward(span, self._arrange(span, 0), True, given, is_certified=True)
+            sums = _add(sums, [self._read(trellis)])
+            if not trellis.precise:
+                return _Outcome(log_z, False, None)
+            later = {"backward": trellis.leaving["backward"]}
+        return _Outcome(log_z, True, sums)
+
+    def _arrange(self, span: Span, margin: int) -> Schedule:
+        return arrange(self.chain, span, margin, self.query.looks_back, self.query.in_order)
+
+    def _forward(
+        self,
+        span: Span,
+        schedule: Schedule,
+        keep: bool,
+        given: dict[str, Any] | None = None,
+        bounded: bool = False,
+        slack: float = 0.0,
+        is_certified: bool = False,
+    ) -> Trellis:
+        chain, evidence, ring, query = self
+        trellis = Trellis(chain, evidence, ring, span, schedule, slack)
+        if given:
+            trellis.given = given
+        if is_certified:
+            trellis.may_underflow = False
+        trellis.forward(keep, query.keeps_scales, bounded, query.keeps_bound)
+        if trellis.is_lost and query.read is not None and not isinstance(ring, Scaled):
+            if trellis.guesses:  # From a guess, the mass may last longer than it should.
+                raise WrongGuessError
+            trellis.forward(True, False, False, False)
+            steps = np.arange(span.start, span.stop)
+            step = steps[(trellis.alphas_at(steps).max(axis=1) == ring.zero).argmax()]
+            raise ImpossibleSequenceError(*locate(evidence.offsets, int(step)))
+        return trellis
+
+    def _read(self, trellis: Trellis) -> Sums:
+        return self.query.read(trellis) if self.query.read and trellis.precise else None
 
 
 def _summed(work: Callable[[Any], Sums], jobs: Sequence[Any]) -> Sums:

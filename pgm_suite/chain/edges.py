@@ -1,32 +1,28 @@
 """A chain of any order as a graph of contexts, packed for the product with a message.
 
-A context is the last `order` states, or fewer at a sequence's opening. A message has an entry for
-each: row r of the table is context r - 1, and row 0, the empty context, comes last. Contexts that
-differ only in their newest state are adjacent, and form a group that the same rows lead to.
+A context is the last `order` states, or fewer at a sequence's opening. Contexts that differ only
+in their newest state form a group, which the same rows of the table lead to. A message is a matrix
+with a row for each context and a column for each lane, and its groups are padded to whole blocks.
 
-A message holds WIDTH sequences, with a vector for each context, or one sequence, whose vectors
-then run across the contexts. Either way the product fills a block of adjacent contexts at a time,
-from a list of the contexts that have an edge to any of them. So blocks of zeros cost nothing.
+The product fills one block of rows at a time, in registers, from a list of the contexts that have
+an edge into the block. So blocks of zeros cost nothing.
 """
 
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pgm_suite.chain.moves import StepTables
-from pgm_suite.chain.semirings import LANES, WIDTH, Semiring, accumulate, by_ring, plus, times
+from pgm_suite.chain.lanes import LONE
+from pgm_suite.chain.semirings import Semiring, accumulate, by_ring, plus
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined
 from pgm_suite.core.memory import aligned_empty
-from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.simd import Lanes, Vector, padded
 
-BLOCK = (0,) * 4
-"""The contexts in a block of WIDTH sequences: eight registers, enough to keep multipliers busy."""
-LONE = (0,)
-_BLOCKS, _VECTORS = BLOCK * 2, LANES * 2  # Double blocks, for many sequences and for one.
+_ZERO, _ONE = -2, -1  # Entries that follow the table's own.
+_LARGEST_REMEMBERED = 2**18  # Entries. Learning packs a new table of one shape at every iteration.
 
 
 class Weights(NamedTuple):
@@ -38,206 +34,128 @@ class Weights(NamedTuple):
 
 
 class Edges(NamedTuple):
-    lanes: int
-    """The sequences in a message: WIDTH or 1."""
-    states: int
-    groups: int
-    size: int
-    """The length of a message."""
-    block: int
-    """The contexts in a block."""
-    blocks_per_group: int
-    starts: Offsets
-    """Where each block's part of `sources` starts."""
+    """Each block's list begins with an edge that has no source, which a sequence opens by."""
+
+    block: Lanes
+    lanes: Lanes
+    width: int
+    """The rows of a message that a group takes."""
+    starts: Codes
+    """Where each block's list starts."""
     sources: Codes
+    entries: Codes
+    """(edges, block): where each weight lies in the table, or a negative number."""
+    places: Codes
+    """Where the backward product leaves each row of the message. Empty if that is in order."""
     weights: Floats
-    """(sources, block)"""
-    places: Offsets
-    """Where the product leaves each context of each padded group. Empty if that is in order."""
+    """(edges, block), or (edges, block, lanes) if `load_moves` replaces them at every step."""
     start_shift: float
     shift: float
-    entries: Codes = np.empty(0, np.int32)
-    """If the weights vary by step: where each lies in a step's table, or -1 if it does not vary."""
-    tables: Floats = np.empty((0, 0, 0))
-    shifts: Floats = np.empty(0)
 
 
-def varying(edges: Edges, moves: StepTables | None, backward: bool = False) -> Edges:
-    """Edges for one lane, whose weights `load_step` replaces at each step."""
-    if moves is None:
-        return edges
-    states, sources = edges.states, edges.sources[:, np.newaxis]
-    firsts = np.arange(len(edges.starts) - 1).repeat(np.diff(edges.starts)) * edges.block
-    targets = firsts[:, np.newaxis] + np.arange(edges.block)
-    if backward:
-        entries = np.where(sources < states, (targets + 1) * states + sources, -1)
-    else:
-        entries = (sources + 1) % (states + 1) * states + targets
-    return edges._replace(
-        weights=edges.weights.copy(),
-        start_shift=0.0,
-        shift=0.0,
-        entries=np.where(targets < states, entries, -1).astype(np.int32).ravel(),
-        tables=moves.tables,
-        shifts=moves.shifts,
-    )
+def block_for(states: int, lanes: Lanes) -> Lanes:
+    """Eight registers keep the multipliers busy. Few states need fewer."""
+    if lanes is LONE:
+        return (0,) * (8 if states <= 8 else 16)
+    return (0,) * (2 if states <= 2 else 4)
 
 
-@inlined
-def load_step(edges: Edges, step: int) -> None:
-    if step < len(edges.tables):
-        table = step * edges.states * (edges.states + 1)
-        for at in range(len(edges.entries)):
-            entry = simd.element(edges.entries, at)
-            if entry >= 0:
-                simd.store(edges.weights, at, simd.element(edges.tables, table + entry))
-
-
-def pack(ring: Semiring, weights: Weights, order: int, lanes: int, backward: bool) -> Edges:
-    """Going backward, edges are reversed, and the empty context stands for the sequence's end."""
-    table = weights.table
-    contexts, states = table.shape
-    block = _block_for(ring, table, lanes)
-    width = padded(states, block)
-    rows, sources, moves = _graph(states, order, block, backward)
-    extended = np.full((contexts + 1, max(width, states + 1)), ring.zero)
-    extended[:contexts, :states] = table
-    if backward:
-        extended[:contexts, states] = ring.one
-        by_source = extended[rows, : states + 1].transpose(0, 2, 1)
-    else:
-        by_source = extended[rows, :width]
-    blocks = by_source.reshape(len(rows), states + 1, -1, block).transpose(0, 2, 1, 3)
-
-    if table.min() > ring.zero and order == 1:
-        starts = np.arange(0, sources.size + 1, states + 1)
-    else:
-        used = np.asarray((blocks > ring.zero).any(axis=3))
-        used[:, :, -1] = True  # No list is empty.
-        blocks, sources = blocks[used], sources[used]
-        starts = np.concatenate([[0], used.sum(axis=2).cumsum()])
-    packed = aligned_empty((sources.size, block))
-    packed.reshape(blocks.shape)[...] = blocks
-    size = contexts * lanes
-    if lanes == 1:  # The last group's last vector runs past its end.
-        size = padded(contexts - 1 + max(-states % WIDTH, 1), WIDTH)
-    return Edges(
-        lanes, states, len(rows), size, block, width // block,
-        starts, sources.ravel(), packed, moves, weights.start_shift, weights.shift,
-    )  # fmt: skip
-
-
-def _block_for(ring: Semiring, table: Floats, lanes: int) -> int:
-    """Twice the usual block reads a message half as often, but takes 32 registers to hold."""
-    block, states = len(BLOCK) if lanes > 1 else WIDTH, table.shape[1]
-    fits = simd.HAS_AVX512 and padded(states, 2 * block) < 1.1 * padded(states, block)
-    return 2 * block if fits and np.count_nonzero(table > ring.zero) > table.size / 2 else block
+def pack(
+    ring: Semiring, weights: Weights, possible: Any, order: int, lanes: Lanes, backward: bool
+) -> Edges:
+    """`possible` marks the table's edges, or is None if it has them all."""
+    table, states = weights.table, weights.table.shape[1]
+    block = block_for(states, lanes)
+    graph = _graph if table.size <= _LARGEST_REMEMBERED else _graph.__wrapped__
+    starts, sources, entries, places = graph(states, order, len(block), backward)
+    if possible is not None or order > 1:
+        used = entries >= 0 if possible is None else np.append(possible, [False] * 2)[entries]
+        used = used.any(axis=1)
+        used[starts[:-1]] = True
+        starts = np.append(0, used.cumsum())[starts].astype(np.int32)
+        sources, entries = sources[used], entries[used]
+    packed = aligned_empty(entries.shape)
+    np.append(table, [ring.zero, ring.one]).take(entries, out=packed, mode="wrap")
+    width = padded(states, len(block))
+    return Edges(block, lanes, width, starts, sources, entries, places, packed, *weights[1:])
 
 
 @lru_cache(maxsize=16)
-def _graph(states: int, order: int, block: int, backward: bool) -> tuple[Offsets, Codes, Offsets]:
-    """The table rows that lead to each group, every block's possible sources, and the moves.
-
-    The rows are those that forget a state, lowest first, then the one that does not. Where there
-    is none, it is the row after the table's last.
-    """
+def _graph(states: int, order: int, block: int, backward: bool) -> tuple[Codes, ...]:
+    """The starts, sources, entries and places of a table that has every edge."""
     groups, full = sum(states**length for length in range(order)), states ** (order - 1)
-    contexts, width = groups * states + 1, padded(states, block)
-    rows = np.full((groups, padded(states + 1, block)), contexts)
-    rows[-full:, :states] = np.arange(groups, contexts).reshape(states, full).T
-    rows[:, states] = np.arange(groups)
-    moves = np.zeros((groups, width if backward and order > 1 else 0), np.int64)
-    if backward:
-        rows[0, states] = contexts  # Nothing precedes the empty context.
-        rows = rows[:, :width] if order == 1 else rows
-        sources = np.full((groups, states + 1), contexts - 1)
-        sources[:, :states] = np.arange(contexts - 1).reshape(groups, states)
+    width, count = padded(states, block), states + (order > 1)
+    # The table's rows that lead to each group: those that forget a state, lowest first, and then
+    # the one that does not. Row 0 stands for none, and row r is the context r - 1.
+    rows = np.zeros((groups, padded(count, block) if backward else count), np.int32)
+    rows[-full:, :states] = np.arange(groups, groups + states * full).reshape(states, full).T
+    rows[1:, count - 1] = np.arange(1, groups)
+    contexts = np.maximum(rows - 1, 0) // states * width + (rows - 1) % states
+    table = rows[:, :, np.newaxis] * states + np.arange(states, dtype=np.int32)
+    table[rows == 0] = _ZERO
+    places = np.zeros(groups * width if backward and order > 1 else 0, np.int32)
+    if backward:  # A sequence's end is where it opens, with a weight of one.
+        entries = np.empty((groups, 1 + states, rows.shape[1]), np.int32)
+        entries[:, 0], entries[:, 1:] = np.where(rows > 0, _ONE, _ZERO), table.mT
+        sources = np.arange(0, groups * width, width)[:, np.newaxis] + np.arange(states)
         if order > 1:
-            moves[:, :states] = rows.argsort(axis=None)[: contexts - 1].reshape(groups, states)
-        width = rows.shape[1]
+            places[contexts[rows > 0]] = np.flatnonzero(rows)
     else:
-        rows = rows[:, : states + 1]
-        sources = (rows - 1) % contexts
-    return rows, sources[:, np.newaxis].repeat(width // block, 1).astype(np.int32), moves.ravel()
+        entries = np.full((groups, 1 + count, width), _ZERO, np.int32)
+        entries[0, 0, :states], entries[:, 1:, :states], sources = range(states), table, contexts
+    by_block = entries.reshape(*entries.shape[:2], -1, block).swapaxes(1, 2)
+    sources = np.insert(sources, 0, 0, axis=1).astype(np.int32).repeat(by_block.shape[1], axis=0)
+    starts = np.arange(0, sources.size + 1, sources.shape[1], dtype=np.int32)
+    return starts, sources.ravel(), np.ascontiguousarray(by_block).reshape(-1, block), places
+
+
+def varying(edges: Edges) -> Edges:
+    """The same edges, with weights of their own in each lane."""
+    weights = aligned_empty((*edges.weights.shape, len(edges.lanes)))
+    weights[...] = edges.weights[:, :, np.newaxis]
+    return edges._replace(weights=weights, start_shift=0.0, shift=0.0)
+
+
+@inlined
+def load_moves(edges: Edges, tables: Floats, row: int) -> None:
+    """Take the weights from a row of `tables` (rows, 1 + K, K, lanes)."""
+    lanes, first = len(edges.lanes), row * tables.shape[1] * tables.shape[2]
+    for at in range(edges.entries.size):
+        entry = simd.element(edges.entries, at)
+        if entry >= 0:
+            weight = simd.load(tables, (first + entry) * lanes, edges.lanes)
+            simd.store(edges.weights, at * lanes, weight)
 
 
 @inlined
 def edges_into(edges: Edges, context: int) -> tuple[int, int, int]:
-    """The range of a context's sources, and its column in their weights."""
-    group = context // edges.states if edges.groups > 1 else 0
-    state = context - group * edges.states
-    block = group * edges.blocks_per_group + (state >> trailing_zeros(edges.block))
-    first, last = simd.element(edges.starts, block), simd.element(edges.starts, block + 1)
-    return first, last, state & (edges.block - 1)
+    """The range of the edges that have a source, and the context's place in their block."""
+    block, place = np.uint32(context) // len(edges.block), context & (len(edges.block) - 1)
+    return simd.element(edges.starts, block) + 1, simd.element(edges.starts, block + 1), place
 
 
 @inlined
-def multiply(ring: Semiring, edges: Edges, messages: Floats, old: int, reached: Floats) -> int:
-    """Put the product of the message at `old` in `reached`, by padded group, and say where."""
-    blocks = len(edges.starts) - 1
-    for block in range(blocks):
-        first, last = simd.element(edges.starts, block), simd.element(edges.starts, block + 1)
-        at = block * edges.block * edges.lanes
-        if edges.lanes > 1 and edges.block == len(BLOCK):
-            simd.store(reached, at, _sum(ring, edges, first, last, messages, old, BLOCK, LANES))
-        elif edges.lanes > 1:
-            simd.store(reached, at, _sum(ring, edges, first, last, messages, old, _BLOCKS, LANES))
-        elif edges.block == WIDTH:
-            simd.store(reached, at, _sum(ring, edges, first, last, messages, old, LANES, LONE))
-        else:
-            simd.store(reached, at, _sum(ring, edges, first, last, messages, old, _VECTORS, LONE))
-    if not len(edges.places):
-        return 0
-    moved = blocks * edges.block * edges.lanes
-    for place in range(len(edges.places)):
-        source = simd.element(edges.places, place)
-        if edges.lanes > 1:
-            simd.store(reached, moved + place * WIDTH, simd.load(reached, source * WIDTH, LANES))
-        else:
-            simd.store(reached, moved + place, simd.element(reached, source))
-    return moved
-
-
-@inlined
-def _factors(
-    edges: Edges, edge: int, messages: Floats, old: int, rows: Lanes, lanes: Lanes
-) -> tuple[Vector, Vector]:
-    """A source's entries and its weights, as matrices of a block's contexts by sequences."""
-    source = old + simd.element(edges.sources, edge) * len(lanes)
-    entries = simd.repeated(simd.load(messages, source, lanes), rows)
-    return entries, simd.load_spread(edges.weights, edge * len(rows), rows, lanes)
+def weight_of(edges: Edges, tables: Floats | None, row: int, lane: int, at: int) -> float:
+    """One of the weights, as it is in that row and lane."""
+    if tables is None:
+        return simd.element(edges.weights, at)  # type: ignore[no-any-return]
+    entry = row * tables.shape[1] * tables.shape[2] + simd.element(edges.entries, at)
+    return simd.element(tables, entry * len(edges.lanes) + lane)  # type: ignore[no-any-return]
 
 
 def _direct_sum(
-    ring: Semiring,
-    edges: Edges,
-    first: int,
-    last: int,
-    messages: Floats,
-    old: int,
-    rows: Lanes,
-    lanes: Lanes,
+    ring: Semiring, edges: Edges, first: int, last: int, messages: Floats, old: int
 ) -> Vector:
-    entries, weight = _factors(edges, first, messages, old, rows, lanes)
-    total, edge = times(ring, entries, weight), first + 1
-    if len(lanes) == 1 and last - edge >= 4:
-        # A lone sequence's block is narrow, so more running totals hide the wait for each.
-        second = third = fourth = simd.full_like(total, ring.zero)
-        while edge + 4 <= last:
-            entries, weight = _factors(edges, edge, messages, old, rows, lanes)
-            second = accumulate(ring, second, entries, weight)
-            entries, weight = _factors(edges, edge + 1, messages, old, rows, lanes)
-            third = accumulate(ring, third, entries, weight)
-            entries, weight = _factors(edges, edge + 2, messages, old, rows, lanes)
-            fourth = accumulate(ring, fourth, entries, weight)
-            entries, weight = _factors(edges, edge + 3, messages, old, rows, lanes)
-            total = accumulate(ring, total, entries, weight)
-            edge += 4
-        total = plus(ring, plus(ring, second, third), plus(ring, fourth, total))
-    while edge < last:
-        entries, weight = _factors(edges, edge, messages, old, rows, lanes)
-        total = accumulate(ring, total, entries, weight)
-        edge += 1
+    block, lanes = edges.block, edges.lanes
+    total = second = third = fourth = simd.fill(ring.zero, block, lanes)
+    for edge in range(first, last):
+        source = simd.load(messages, old + simd.element(edges.sources, edge) * len(lanes), lanes)
+        weights = simd.load_spread(edges.weights, edge * len(block), block, lanes)
+        total = accumulate(ring, total, simd.repeated(source, block), weights)
+        if len(lanes) == 1:  # The block is narrow, so four totals take turns to hide the wait.
+            total, second, third, fourth = second, third, fourth, total
+    if len(lanes) == 1:
+        return plus(ring, plus(ring, total, second), plus(ring, third, fourth))
     return total
 
 
@@ -245,22 +163,30 @@ _largest_term = by_ring(_direct_sum, _direct_sum)
 
 
 def _log_sum(
-    ring: Semiring,
-    edges: Edges,
-    first: int,
-    last: int,
-    messages: Floats,
-    old: int,
-    rows: Lanes,
-    lanes: Lanes,
+    ring: Semiring, edges: Edges, first: int, last: int, messages: Floats, old: int
 ) -> Vector:
-    peak = _largest_term(ring, edges, first, last, messages, old, rows, lanes)
-    terms = simd.full_like(peak, 0.0)
+    block, lanes = edges.block, edges.lanes
+    peak, terms = _largest_term(ring, edges, first, last, messages, old), simd.fill(0, block, lanes)
     for edge in range(first, last):
-        entries, weight = _factors(edges, edge, messages, old, rows, lanes)
-        if simd.any_above(entries, ring.zero):
-            terms += simd.exp(entries + weight - peak)
+        source = simd.load(messages, old + simd.element(edges.sources, edge) * len(lanes), lanes)
+        if simd.any_above(source, ring.zero):
+            weights = simd.load_spread(edges.weights, edge * len(block), block, lanes)
+            terms += simd.exp(simd.repeated(source, block) + weights - peak)
     return peak + simd.log(terms)
 
 
 _sum: Any = by_ring(_direct_sum, _log_sum, _direct_sum)
+
+
+@inlined
+def product(
+    ring: Semiring, edges: Edges, number: int, messages: Floats, old: int, opens: int
+) -> Vector:
+    """One block of the product with the message at `old`, which lanes that open ignore."""
+    block, lanes, first = edges.block, edges.lanes, simd.element(edges.starts, number)
+    last = simd.element(edges.starts, number + 1) if opens + 1 & (1 << len(lanes)) - 1 else 0
+    reached = _sum(ring, edges, first + 1, last, messages, old)
+    if opens:
+        opening = simd.load_spread(edges.weights, first * len(block), block, lanes)
+        reached = simd.where_bit(opens, opening, reached, lanes)
+    return reached

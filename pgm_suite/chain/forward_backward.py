@@ -4,20 +4,14 @@ All but `log_likelihood` raise ImpossibleSequenceError for a sequence that no pa
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from pgm_suite.chain.driver import Query, Sums, answer
-from pgm_suite.chain.posteriors import (
-    add_transition_counts,
-    edge_probabilities,
-    project,
-    state_probabilities,
-)
+from pgm_suite.chain.posteriors import edge_counts, edges_by_step, project, weigh
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Scaled
+from pgm_suite.chain.semirings import probabilities
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.memory import require_memory, scratch
 from pgm_suite.core.ragged import Floats
@@ -50,11 +44,10 @@ def filtered(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Ma
     """P(state at t | steps up to t), or its product with `onto` (K, columns)."""
 
     def compute(trellis: Trellis, out: Floats) -> None:
-        no_future = np.full((1, trellis.edges.size), trellis.ring.one)
-        _marginalise(trellis, trellis.alphas, no_future, out)
+        trellis.filter(trellis.alphas, out)
         if trellis.alpha_bounds is not None:  # Lost mass can matter for a while, then not.
-            bound = scratch("chain bound", out.shape)
-            _marginalise(trellis, trellis.alpha_bounds, no_future, bound)
+            bound = scratch("chain upper", out.shape)
+            trellis.filter(trellis.alpha_bounds, bound)
             bound -= out
             trellis.precise &= bool(bound.max(initial=0) < 1e-11)
 
@@ -63,14 +56,7 @@ def filtered(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Ma
 
 def smoothed(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Marginals:
     """P(state at t | the whole sequence), or its product with `onto` (K, columns)."""
-
-    def compute(trellis: Trellis, out: Floats) -> None:
-        betas = trellis.backward()
-        _marginalise(trellis, trellis.alphas, betas, out)
-
-    # Shared rows are quicker to fetch again than to keep.
-    query = Query(looks_back=True, keeps_tiles=not evidence.shares_rows)
-    return _per_step(chain, evidence, onto, compute, query)
+    return _per_step(chain, evidence, onto, Trellis.backward, Query(looks_back=True))
 
 
 def expected_counts(
@@ -87,31 +73,26 @@ def expected_counts(
         raise InputError("edge marginals are defined for first-order chains")
 
     def read(trellis: Trellis) -> Sums:
-        betas = trellis.backward()
-        posterior = scratch("chain posterior", (trellis.steps, chain.states))
-        _marginalise(trellis, trellis.alphas, betas, posterior, trellis.sweep.tiles)
+        (start, stop, _, offsets, *_), by_edge = trellis.span, None
+        posterior = scratch("chain posterior", (stop - start, chain.states))
+        arrivals = scratch("chain arrivals", trellis.alphas.shape)
+        trellis.backward(posterior, arrivals)
         if not trellis.precise:
             return None
         if evidence.weights is not None:
-            _weigh(
-                trellis, evidence.weights[trellis.span.start : trellis.span.stop], posterior, betas
-            )
-        counts, span = np.zeros(chain.scores.shape), trellis.span
-        ring, by_edge = trellis.ring, None
+            weigh(trellis, evidence.weights[start:stop], posterior, arrivals)
         if has_edges:
-            edges = scratch("chain edges", (trellis.steps, *counts.shape))
-            tables = trellis.moves.tables if trellis.moves else chain.weights(ring).table[None]
-            steps = trellis.schedule.steps
-            edge_probabilities(ring, tables, steps, trellis.lead, trellis.alphas, betas, edges)
+            edges = edges_by_step(trellis, arrivals, posterior)
             counts = np.einsum("tij->ij", edges)
-            by_edge = collect_edges(span.start, span.stop, edges) if collect_edges else None
+            by_edge = collect_edges(start, stop, edges) if collect_edges else None
         else:
-            add_transition_counts(ring, trellis.edges, trellis.alphas, betas, counts)
-        return counts, collect(span.start, span.stop, posterior), by_edge
+            counts = edge_counts(trellis, arrivals)
+            firsts = offsets[:-1][(offsets[:-1] >= start) & (offsets[:-1] < offsets[1:])]
+            counts[0] = np.einsum("tk->k", posterior.take(firsts - start, axis=0))
+        return counts, collect(start, stop, posterior), by_edge
 
-    log_z, sums = answer(
-        chain, evidence, Query(read, looks_back=True, keeps_tiles=True, has_edges=has_edges)
-    )
+    query = Query(read, looks_back=True, keeps_scales=True, has_edges=has_edges)
+    log_z, sums = answer(chain, evidence, query)
     assert sums is not None
     return Counts(sums[0], log_z, *sums[1:])
 
@@ -138,13 +119,12 @@ def last_context(chain: Chain, evidence: Evidence) -> Floats:
 
     def read(trellis: Trellis) -> None:
         if not trellis.span.after:
-            lengths = np.diff(trellis.offsets) + trellis.span.before
-            lasts = chain.by_context(trellis.ring, trellis.last_messages(), lengths)
-            is_scaled = isinstance(trellis.ring, Scaled)
-            contexts[trellis.span.sequences] = lasts if is_scaled else np.exp(lasts)
+            offsets, ring = trellis.span.offsets, trellis.ring
+            lasts = trellis.alphas_at(np.maximum(offsets[1:] - 1, trellis.span.start))
+            lasts = chain.by_context(ring, lasts, np.diff(offsets))
+            contexts[trellis.span.sequences] = probabilities(ring, lasts)
 
     answer(chain, evidence, Query(read))
-    contexts /= contexts.sum(axis=1, keepdims=True)
     return contexts
 
 
@@ -167,25 +147,4 @@ def _per_step(
         if onto is not None and trellis.precise:
             project(posterior, np.require(onto, np.float64, ["C", "W"]), out)
 
-    return Marginals(result, answer(chain, evidence, replace(query, read=read))[0])
-
-
-def _marginalise(
-    trellis: Trellis, alphas: Floats, betas: Floats, out: Floats, tiles: Floats | None = None
-) -> None:
-    trellis.precise &= state_probabilities(
-        trellis.ring, trellis.edges, trellis.schedule.steps, trellis.lead, alphas, betas, out, tiles
-    )
-
-
-def _weigh(trellis: Trellis, weights: Floats, posterior: Floats, arrivals: Floats) -> None:
-    """Every count is a sum of terms with one of these two as a factor."""
-    posterior *= weights[:, np.newaxis]
-    steps = trellis.schedule.steps
-    by_lane = weights.take(steps - trellis.lead, mode="clip")[:, np.newaxis]
-    cells = arrivals.reshape(len(arrivals), -1, steps.shape[1])
-    with np.errstate(all="ignore"):  # Idle lanes hold anything.
-        if isinstance(trellis.ring, Scaled):
-            cells *= by_lane
-        else:
-            cells += np.log(by_lane)
+    return Marginals(result, answer(chain, evidence, query._replace(read=read))[0])

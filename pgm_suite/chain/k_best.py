@@ -13,7 +13,7 @@ import numpy as np
 
 from pgm_suite.chain.backtrace import best_source
 from pgm_suite.chain.driver import Query, answer
-from pgm_suite.chain.edges import Edges, edges_into, load_step
+from pgm_suite.chain.edges import Edges, edges_into, weight_of
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Best
 from pgm_suite.chain.trellis import Trellis
@@ -43,27 +43,28 @@ def k_best_paths(chain: Chain, evidence: Evidence, k: int) -> list[RankedPaths]:
     ranked: dict[int, list[RankedPaths]] = {}
 
     def read(trellis: Trellis) -> None:
-        paths = np.empty((k, trellis.steps), np.int32)
+        offsets = trellis.span.offsets - trellis.span.start
+        paths = np.empty((k, offsets[-1]), np.int32)
         losses = np.full((len(trellis.log_z), k), math.inf)
-        turns, lasts = np.empty((k, 3), np.int64), trellis.sweep.leaving
-        _rank(trellis.edges, trellis.alphas, lasts, trellis.offsets, turns, paths, losses)
-        paths %= chain.states
+        turns = np.empty((k, 3), np.int64)
+        _rank(trellis.edges, trellis.tables, trellis.alphas, offsets, turns, paths, losses)
+        paths %= trellis.edges.width
         scores = trellis.log_z[:, np.newaxis] - losses
-        bounds, found = trellis.offsets.tolist(), (losses < math.inf).sum(axis=1).tolist()
+        bounds, found = offsets.tolist(), (losses < math.inf).sum(axis=1).tolist()
         ranked[trellis.span.sequences.start] = [
             RankedPaths(paths[:count, bounds[number] : bounds[number + 1]], scores[number, :count])
             for number, count in enumerate(found)
         ]
 
-    answer(chain, evidence, Query(read, [Best], whole_sequences=True, in_order=True))
+    answer(chain, evidence, Query(read, [Best()], whole_sequences=True, in_order=True))
     return [paths for first in sorted(ranked) for paths in ranked[first]]
 
 
 @kernel
 def _rank(
     edges: Edges,
+    tables: Floats | None,
     alphas: Floats,
-    lasts: Floats,
     offsets: Offsets,
     turns: Offsets,
     contexts: Codes,
@@ -75,9 +76,11 @@ def _rank(
         if stop == start:
             losses[0] = 0.0
             continue
-        queued = 0
-        for context in range(lasts.shape[1]):
-            loss = -lasts[sequence, context]
+        queued, best = 0, -math.inf
+        for context in range(alphas.shape[1]):
+            best = max(best, alphas[stop, context])
+        for context in range(alphas.shape[1]):
+            loss = best - alphas[stop, context]
             queued = _enqueue(losses, turns, queued, loss, 0, stop - 1, context)
 
         rank = 0
@@ -89,16 +92,12 @@ def _rank(
                 contexts[rank, step] = context
                 if step == start:
                     break
-                load_step(edges, step)
-                old, (first, last, column) = step + sequence, edges_into(edges, context)
-                context, peak = best_source(edges, alphas, old * edges.size, context), -math.inf
-                for edge in range(first, last):
-                    peak = max(peak, alphas[old, edges.sources[edge]] + edges.weights[edge, column])
+                first, last, place = edges_into(edges, context)
+                context, peak = best_source(edges, tables, alphas, step, 0, context)
                 for edge in range(first, last):
                     other = int(edges.sources[edge])
-                    loss = losses[rank] + (
-                        peak - (alphas[old, other] + edges.weights[edge, column])
-                    )
+                    weight = weight_of(edges, tables, step, 0, edge * len(edges.block) + place)
+                    loss = losses[rank] + (peak - (alphas[step, other] + weight))
                     if other != context:
                         queued = _enqueue(losses, turns, queued, loss, rank, step - 1, other)
             rank += 1

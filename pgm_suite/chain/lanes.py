@@ -1,123 +1,157 @@
-"""Dealing runs of steps into the lanes of a sweep.
+"""Laying steps out in the lanes of a vector.
 
-A sweep takes a row of steps at a time, one from each lane. A lane that finishes a run idles for one
-row, in which the message that enters its next run is put in place.
+A sweep takes a row of steps at a time, one from each lane. A lane holds a range of consecutive
+steps, in which one sequence may end and the next open. The ranges either end where sequences do,
+or are equal pieces, with a margin of rows before and after in which each guesses its borders.
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Chain
-from pgm_suite.chain.semirings import LANES, WIDTH
 from pgm_suite.core import simd
-from pgm_suite.core.kernels import inlined, kernel
+from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
-from pgm_suite.core.ragged import Codes, Offsets
+from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.simd import Lanes
 
-ROW, LANE, ENDING, STARTING, LENGTH = range(5)
-NO_CUTS = np.empty(0, np.int64)
-_LONGEST_REMEMBERED = 1024
-# The Python that it takes to deal sequences into lanes, and to cut and join them, in cycles.
-_CYCLES_TO_DEAL, _CYCLES_TO_CUT = 30_000, 250_000
+WIDTH = 16 if simd.HAS_AVX512 else 8
+"""The lanes of the engine's vectors: two registers, so that each weight that is read serves two."""
+LANES, LONE = (0,) * WIDTH, (0,)
+OPENS, ENDS, OWNED = range(3)
+_COLUMNS_AT_ONCE = (0,) * 4
+_LONGEST_REMEMBERED = 512
 
 
 class Schedule(NamedTuple):
-    steps: Codes
-    """(rows, lanes), with -1 where a lane idles."""
-    changes: Offsets
-    """By row: the ROW in which a LANE idles between an ENDING and a STARTING run, either of which
-    may be -1, and the LENGTH of the latter."""
+    lanes: Lanes
+    origin: int
+    """The first step that is read. Steps are counted from here."""
+    count: int
+    """How many are read. A lane that runs out of them repeats the last."""
+    starts: Offsets
+    """Each lane's step in row 0."""
+    first: int
+    last: int
+    """The rows from `first` up to `last` are the lanes' own, and the others are margins."""
+    marks: Codes
+    """(rows + 1, 3), a bit for each lane: whether its step OPENS a sequence, ENDS the lane's part
+    of one, and is OWNED by the lane."""
+    sequences: Codes
+    """(rows, lanes): the sequence whose part ends there."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.sequences)
+
+    def places(self, steps: Offsets) -> tuple[Offsets, Offsets]:
+        """The row and the lane that own each of the batch's steps."""
+        lanes = self.starts.searchsorted(steps - self.origin - self.first, "right") - 1
+        return steps - self.origin - self.starts[lanes], lanes
+
+    def interleaved(self, by_step: NDArray[Any], out: Floats | str) -> NDArray[Any]:
+        """From (count, ...) to (rows + 1, ..., lanes), in `out` or the scratch memory so named."""
+        if self.lanes is LONE:
+            return by_step
+        if isinstance(out, str):
+            out = scratch(out, (self.rows + 1, *by_step.shape[1:], WIDTH), by_step.dtype)
+        if by_step.ndim == 1:
+            _interleave_numbers(by_step, self.starts, out)
+        else:
+            _interleave_rows(
+                by_step.ravel(), by_step[0].size, self.starts.astype(np.int32), out.ravel()
+            )
+        return out
 
 
-def arrange(chain: Chain, offsets: Offsets, margin: int | None) -> tuple[int, Offsets]:
-    """The number of lanes that is quickest for some sequences, and where to cut them to fit.
-
-    A piece takes `margin` more steps to warm up. Without one, nothing is cut.
-    """
-    steps = int(offsets[-1] - offsets[0])
-    # Roughly the cycles that a row takes.
-    lone_row = 40 + chain.contexts * simd.padded(chain.states, WIDTH) * 2 // WIDTH
-    full_row = 80 + chain.contexts * (simd.padded(chain.states, 4) + 6)
-    if steps * lone_row <= _CYCLES_TO_DEAL:
-        return 1, NO_CUTS
-    share = -(-steps // WIDTH)
-    longest = steps if len(offsets) == 2 else int((offsets[1:] - offsets[:-1]).max())
-    alone, whole = steps * lone_row, max(longest, share) * full_row + _CYCLES_TO_DEAL
-    in_pieces = (share + (margin or 0)) * full_row + _CYCLES_TO_CUT
-    if margin and share >= margin and in_pieces < min(alone, whole):
-        cuts = offsets[0] + np.arange(1, WIDTH) * steps // WIDTH
-        following = offsets.searchsorted(cuts, "right")
-        before, after = cuts - offsets[following - 1], offsets[following] - cuts
-        return WIDTH, cuts[(np.minimum(before, after) >= margin) & (before + after > share)]
-    return WIDTH if whole < alone else 1, NO_CUTS
+def schedule(offsets: Offsets, bounds: Offsets, lead: int = 0, tail: int = 0) -> Schedule:
+    """Lanes that own the steps between their `bounds`, with so many rows before and after."""
+    lanes, (start, *_, stop) = LONE if len(bounds) == 2 else LANES, bounds.tolist()
+    last = lead + (stop - start if lanes is LONE else int((bounds[1:] - bounds[:-1]).max()))
+    marks = np.zeros((last + tail + 1, 3), np.int32)
+    sequences = np.empty((last + tail, len(lanes)), np.int32)
+    _mark(offsets, bounds, lead, marks, sequences)
+    if tail:  # All that is known of what lies further on is that it could be the end.
+        marks[-1, OPENS] = -1
+    origin = max(start - lead, int(offsets[0]))
+    count = min(int(bounds[-2]) - lead + last + tail, int(offsets[-1])) - origin
+    return Schedule(lanes, origin, count, bounds[:-1] - lead - origin, lead, last, marks, sequences)
 
 
-def deal(starts: Offsets, stops: Offsets, lanes: int) -> Schedule:
-    """One lane takes the runs in order. Several take the longest first, and so end together."""
-    shortfalls = starts - stops
-    order = np.arange(len(starts))
-    if lanes > 1:  # NumPy sorts small integers by counting.
-        order = np.maximum(shortfalls, -(2**15)).astype(np.int16).argsort(kind="stable")
-    rows = (len(starts) - int(shortfalls.sum())) // lanes + 2
-    rows -= int(shortfalls.min()) if lanes > 1 else 0
-    steps = scratch("chain schedule", (rows, lanes), np.int32)
-    steps.fill(-1)
-    changes = np.empty((len(starts) + lanes, 5), np.int64)
-    rows = _deal(starts, stops, order, np.empty((2, lanes), np.int64), steps, changes)
-    return Schedule(steps[:rows], changes)
+def in_order(offsets: Offsets) -> Schedule:
+    """Whole sequences in one lane."""
+    if len(offsets) == 2 and offsets[1] <= _LONGEST_REMEMBERED:
+        return _short_sequence(*offsets.tolist())
+    return schedule(offsets, offsets[[0, -1]])
 
 
-def deal_bounds(bounds: Offsets, lanes: int) -> Schedule:
-    """Deal runs that lie end to end."""
-    if len(bounds) == 2 and lanes == 1 and bounds[1] <= _LONGEST_REMEMBERED:
-        return _lone_run(*bounds.tolist())
-    return deal(bounds[:-1], bounds[1:], lanes)
-
-
-@lru_cache(maxsize=256)
-def _lone_run(start: int, stop: int) -> Schedule:
-    steps = np.array([-1, *range(start, stop), -1], np.int32).reshape(-1, 1)
-    return Schedule(steps, np.array([[0, 0, -1, 0, stop - start], [len(steps) - 1, 0, 0, -1, 0]]))
+@lru_cache(maxsize=_LONGEST_REMEMBERED)
+def _short_sequence(start: int, stop: int) -> Schedule:
+    return schedule(np.array([start, stop]), np.array([start, stop]))
 
 
 @kernel
-def _deal(
-    starts: Offsets, stops: Offsets, order: Offsets, work: Offsets, steps: Codes, changes: Offsets
-) -> int:
-    rows, lanes = steps.shape
-    free, holds = 0, 1  # Each lane's next idle row, and the run that it holds until then.
-    for lane in range(lanes):
-        work[free, lane], work[holds, lane] = 0, -1
-    row = 0
-    for change in range(len(changes)):
-        earliest = rows * WIDTH
-        for lane in range(lanes):
-            earliest = min(earliest, simd.element(work, lane) * WIDTH + lane)
-        row, lane = earliest // WIDTH, earliest % WIDTH
-        run = order[change] if change < len(order) else -1
-        changes[change, ROW], changes[change, LANE] = row, lane
-        changes[change, ENDING], changes[change, STARTING] = work[holds, lane], run
-        work[free, lane], work[holds, lane] = rows, run
-        if run >= 0:
-            start, length = starts[run], stops[run] - starts[run]
-            changes[change, LENGTH] = length
-            for done in range(length):
-                simd.store(steps, (row + 1 + done) * lanes + lane, np.int32(start + done))
-            work[free, lane] = row + 1 + length
-    return row + 1
+def _mark(offsets: Offsets, bounds: Offsets, lead: int, marks: Codes, sequences: Codes) -> None:
+    rows, current = len(marks), 0
+    for lane in range(len(bounds) - 1):
+        low, high, bit = bounds[lane], bounds[lane + 1], 1 << lane
+        origin = low - lead
+        while current < len(offsets) - 1 and offsets[current + 1] <= origin:
+            current += 1
+        for sequence in range(current, len(offsets) - 1):
+            start, end = offsets[sequence], min(offsets[sequence + 1], high)
+            if start >= origin + rows:
+                break
+            if start >= origin:
+                marks[start - origin, OPENS] |= bit
+            if end > start and end > low:
+                marks[end - 1 - origin, ENDS] |= bit
+                sequences[end - 1 - origin, lane] = sequence
+        # Outside the data each step opens a sequence, so that its message comes to no harm.
+        for row in range(min(offsets[0] - origin, rows)):
+            marks[row, OPENS] |= bit
+        for row in range(offsets[-1] - origin, rows):
+            marks[row, OPENS] |= bit
+        marks[lead, OWNED] ^= bit
+        marks[high - origin, OWNED] ^= bit
+    owned = 0
+    for at in range(OWNED, marks.size, 3):
+        owned ^= simd.element(marks, at)
+        simd.store(marks, at, np.int32(owned))
 
 
-@inlined
-def steps_in(steps: Codes, row: int) -> simd.Vector:
-    """Each lane's step. Here and in all that is reduced by lane, a lone sequence fills them all."""
-    if steps.shape[1] == 1:
-        return simd.splat(simd.element(steps, row), LANES)
-    return simd.load_integers(steps, row * WIDTH, LANES)
+@kernel
+def _interleave_numbers(by_step: NDArray[Any], starts: Offsets, out: NDArray[Any]) -> None:
+    rows, last = len(out), len(by_step) - 1
+    for row in range(rows):
+        if starts[0] + row >= 0 and starts[-1] + row <= last:
+            for lane in range(WIDTH):
+                step = simd.element(starts, lane) + row
+                simd.store(out, row * WIDTH + lane, simd.element(by_step, step))
+        else:
+            for lane in range(WIDTH):
+                out[row, lane] = by_step[min(max(starts[lane] + row, 0), last)]
 
 
-@inlined
-def largest_by_lane(peaks: simd.Vector, lanes: int) -> simd.Vector:
-    """Finish a maximum over a message's vectors, which for a lone sequence run across contexts."""
-    return peaks if lanes > 1 else simd.splat(simd.largest(peaks), LANES)
+@kernel
+def _interleave_rows(by_step: Floats, width: int, starts: Codes, out: Floats) -> None:
+    """Both arrays are flat, with `width` numbers for each step."""
+    rows, last, block = (
+        len(out) // (width * WIDTH),
+        len(by_step) // width - 1,
+        len(_COLUMNS_AT_ONCE),
+    )
+    for row in range(rows):
+        # A block of columns may run on into later rows, so the ends go number by number.
+        if starts[0] + row >= 0 and starts[-1] + row + block <= last and row + block <= rows:
+            for at in range(row * width, (row + 1) * width, block):
+                numbers = simd.load_columns(by_step, starts, 0, width, at, _COLUMNS_AT_ONCE, LANES)
+                simd.store(out, at * WIDTH, numbers)
+            continue
+        for lane in range(WIDTH):
+            first = min(max(starts[lane] + row, 0), last) * width
+            for column in range(width):
+                number = simd.element(by_step, first + column)
+                simd.store(out, (row * width + column) * WIDTH + lane, number)

@@ -1,4 +1,4 @@
-"""The messages themselves, and the marginals of edges. These are computed in logs."""
+"""The messages themselves, and the marginals of edges."""
 
 from collections.abc import Callable
 
@@ -7,20 +7,34 @@ import numpy as np
 from pgm_suite.chain.driver import Query, answer
 from pgm_suite.chain.forward_backward import edge_posteriors
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Log
+from pgm_suite.chain.semirings import Log, Scaled, probabilities
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Floats
+from pgm_suite.core.ragged import Floats, Offsets
 
 
 def forward_messages(chain: Chain, evidence: Evidence) -> Floats:
     """(steps, K^order), each row summing to 1."""
-    return _normalised(chain, evidence, chain.order, lambda own: _by_step(own, own.alphas))
+
+    def read(trellis: Trellis, lengths: Offsets) -> Floats:
+        return probabilities(Log(), chain.by_context(Log(), trellis.alphas[1:], lengths))
+
+    return _by_step(chain, evidence, read)
 
 
 def backward_messages(chain: Chain, evidence: Evidence) -> Floats:
     """(steps, K^order), each row summing to 1."""
-    return _normalised(chain, evidence, chain.order, lambda own: _by_step(own, own.backward()))
+
+    def read(trellis: Trellis, lengths: Offsets) -> Floats:
+        # They are the posteriors of alphas that favour none of the contexts that a step can have.
+        sizes = chain.states ** np.arange(chain.order) * trellis.edges.width
+        is_own = np.arange(chain.order).repeat(sizes) == lengths.clip(max=chain.order)[:, None] - 1
+        trellis.alphas[1:] = np.where(is_own, 0.0, -np.inf)
+        betas = np.empty(is_own.shape)
+        trellis.backward(betas)
+        return probabilities(Scaled(), chain.by_context(Scaled(), betas, lengths))
+
+    return _by_step(chain, evidence, read)
 
 
 def edge_marginals(chain: Chain, evidence: Evidence) -> Floats:
@@ -28,24 +42,16 @@ def edge_marginals(chain: Chain, evidence: Evidence) -> Floats:
     return np.ascontiguousarray(edge_posteriors(chain, evidence)[:, 1:])
 
 
-def _by_step(trellis: Trellis, messages: Floats) -> Floats:
-    offsets, rows = trellis.offsets, np.flatnonzero(trellis.schedule.steps >= 0)
-    lengths = np.arange(1, len(rows) + 1) - offsets[:-1].repeat(np.diff(offsets))
-    return trellis.chain.by_context(trellis.ring, messages[rows, : trellis.chain.contexts], lengths)
-
-
-def _normalised(
-    chain: Chain, evidence: Evidence, power: int, logs_of: Callable[[Trellis], Floats]
+def _by_step(
+    chain: Chain, evidence: Evidence, rows_of: Callable[[Trellis, Offsets], Floats]
 ) -> Floats:
-    require_memory(4 * 8 * evidence.steps * chain.states**power, "a table for every step")
-    out = np.empty((evidence.steps, chain.states**power))
+    require_memory(4 * 8 * evidence.steps * chain.states**chain.order, "a table for every step")
+    out = np.empty((evidence.steps, chain.states**chain.order))
 
     def read(trellis: Trellis) -> None:
-        logs = logs_of(trellis)
-        weights = np.exp(logs - logs.max(axis=1, keepdims=True))
-        out[trellis.span.start : trellis.span.stop] = weights / weights.sum(axis=1, keepdims=True)
+        start, stop, _, offsets, *_ = trellis.span
+        lengths = np.arange(start + 1, stop + 1) - offsets[:-1].repeat(np.diff(offsets))
+        out[start:stop] = rows_of(trellis, lengths)
 
-    answer(
-        chain, evidence, Query(read, [Log], keeps_tiles=True, whole_sequences=True, in_order=True)
-    )
+    answer(chain, evidence, Query(read, [Log()], whole_sequences=True, in_order=True))
     return out

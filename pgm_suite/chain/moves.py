@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pgm_suite.chain.semirings import FAINT_TRANSITION, NEGLIGIBLE, Semiring
+from pgm_suite.chain.semirings import NEGLIGIBLE, Semiring
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
@@ -20,7 +20,8 @@ class StepTables(NamedTuple):
     tables: Floats
     shifts: Floats
     """The log that was taken out of each."""
-    is_faint: bool
+    least: float
+    """The least scaled weight of a possible move."""
 
 
 class Moves(NamedTuple):
@@ -63,8 +64,8 @@ class Moves(NamedTuple):
         opens[firsts[slice(*firsts.searchsorted([start, stop]))] - start] = True
         is_scaled, peak = ring.zero == 0, max(own.max(), 0.0)
         factors = np.exp(own - peak) if is_scaled and self.probabilities else own - peak
-        is_faint = _join(is_scaled, self.probabilities, own, factors, opens, tables, shifts)
-        return StepTables(tables, shifts + peak, is_faint)
+        least = _join(is_scaled, self.probabilities, own, factors, opens, tables, shifts)
+        return StepTables(tables, shifts + peak, least)
 
 
 @kernel
@@ -76,11 +77,11 @@ def _join(
     opens: Floats,
     tables: Floats,
     shifts: Floats,
-) -> bool:
-    """Bring the tables into the ring, and say whether any possible move is faint."""
-    size, states, is_faint = own.size, own.shape[1], False
+) -> float:
+    """Bring the tables into the ring, and give the least weight."""
+    size, states, least = own.size, own.shape[1], 1.0
     for step in range(len(tables)):
-        base, shift = step * size, 0.0
+        base, shift, lowest = step * size, 0.0, 1.0
         first, last = (0, states) if opens[step] else (states, size)
         for at in range(states, size) if opens[step] else range(states):
             simd.store(tables, base + at, 0.0 if is_scaled else -math.inf)
@@ -89,7 +90,7 @@ def _join(
                 given = simd.element(tables, base + at)
                 value = given * simd.element(factors, at)
                 is_possible = (given > 0) & (simd.element(own, at) > -math.inf)
-                is_faint |= is_possible & (value < FAINT_TRANSITION)
+                lowest = simd.minimum(value if is_possible else 1.0, lowest)
                 simd.store(tables, base + at, simd.zero_below(value, NEGLIGIBLE))
         else:
             shift = -math.inf
@@ -102,8 +103,9 @@ def _join(
             for at in range(base + first, base + last):
                 value = simd.element(tables, at) - shift
                 if is_scaled:
-                    is_faint |= (value > -math.inf) & (value < math.log(FAINT_TRANSITION))
-                    value = simd.zero_below(simd.exp(value), NEGLIGIBLE)
+                    is_possible, value = value > -math.inf, simd.exp(value)
+                    lowest = simd.minimum(value if is_possible else 1.0, lowest)
+                    value = simd.zero_below(value, NEGLIGIBLE)
                 simd.store(tables, at, value)
         heaviest = 0.0  # With no row summing to over 1, nothing can overflow.
         for row in range(base + first, base + last if is_scaled else 0, states):
@@ -115,6 +117,6 @@ def _join(
             shift += math.log(heaviest)
             for at in range(base + first, base + last):
                 simd.store(tables, at, simd.element(tables, at) / heaviest)
-            is_faint |= heaviest > size
-        shifts[step] = shift
-    return is_faint
+            lowest /= heaviest
+        shifts[step], least = shift, simd.minimum(lowest, least)
+    return least

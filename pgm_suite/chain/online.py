@@ -1,19 +1,20 @@
-"""Filtering and fixed-lag smoothing of a sequence that arrives a few steps at a time."""
+"""Filtering and fixed-lag smoothing of a stream."""
 
 import numpy as np
 
-from pgm_suite.chain import lanes, sweeps
+from pgm_suite.chain import sweeps
 from pgm_suite.chain.edges import varying
-from pgm_suite.chain.moves import Moves, StepTables
-from pgm_suite.chain.posteriors import state_probabilities
-from pgm_suite.chain.scores import Chain, StepScores, own_rows
+from pgm_suite.chain.lanes import ENDS, LONE, OPENS, OWNED
+from pgm_suite.chain.moves import Moves
+from pgm_suite.chain.scores import SLACK, Chain, StepScores, in_ring
 from pgm_suite.chain.semirings import Log
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import spans
-from pgm_suite.core.ragged import Floats, Offsets
+from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 
 _NUMBERS_AT_ONCE = 2**18
+_RING, _NOTHING, _AT_ZERO = Log(), np.empty((0, 0)), np.zeros(1, np.int64)
 
 
 class OnlineFilter:
@@ -29,13 +30,10 @@ class OnlineFilter:
         self.chain, self.lag = chain, lag
         self.steps = 0
         self.log_likelihood = 0.0
-        self._ring = Log()
-        self._edges = chain.edges(self._ring, 1)
-        self._latest = chain.opening(self._ring)
-        # The scores and the messages of the steps not yet reported.
-        self._waiting = np.empty((0, chain.states))
-        self._tables = np.empty((0, *chain.scores.shape))
-        self._alphas = np.empty((0, self._edges.size))
+        self._latest = chain.anywhere(_RING, chain.edges(_RING, LONE))
+        # The scores, messages and any tables of the steps not yet reported.
+        self._scores, self._alphas = np.empty(0), np.empty((0, len(self._latest)))
+        self._tables: Floats | None = None
 
     def push(self, scores: Floats, moves: Moves | None = None) -> Floats:
         """Take the next steps' scores (n, K), and give a row for each step that is now due.
@@ -55,60 +53,65 @@ class OnlineFilter:
 
     def pending(self) -> Floats:
         """The steps still within the lag, given everything so far. The stream can go on."""
-        count = len(self._waiting)
-        betas = self._backward(np.array([0]), count)
-        return self._marginals(betas[1 : count + 1], count)
+        return self._smoothed(1, len(self._alphas), 1)
 
     def context(self) -> Floats:
         """The distribution of the latest context, as `forward_backward.last_context` gives it."""
-        logs = self.chain.by_context(self._ring, self._latest, np.array([self.steps]))
+        logs = self.chain.by_context(_RING, self._latest.T, np.array([self.steps]))
         return np.asarray(np.exp(logs[0]))
 
-    def _advance(self, scores: Floats, moves: Moves | None, start: int, stop: int) -> Floats:
-        scores, own = scores[start:stop], None
+    def _advance(self, logs: Floats, moves: Moves | None, start: int, stop: int) -> Floats:
+        chain, count, tables, taken_out = self.chain, stop - start, None, np.zeros((1, 2))
+        edges, flat = chain.edges(_RING, LONE), np.array(logs[start:stop], np.float64).ravel()
         if moves:
             firsts = np.zeros(int(not self.steps), np.int64)
-            own = moves.tables(self._ring, self.chain.scores, start, stop, firsts)
-            self._tables = np.concatenate([self._tables, own.tables])
-        count, ring = len(scores), self._ring
-        schedule = lanes.deal_bounds(np.array([0, count]), 1)
-        rows = self._rows(scores)
-        sweep = sweeps.run(
-            ring, varying(self._edges, own), rows, schedule, self._latest, "chain alphas"
-        )
-        if sweep.lost_at is not None:
-            raise ImpossibleSequenceError(0, self.steps + sweep.lost_at)
-        self.log_likelihood += float(sweep.logs.sum())
+            own = moves.tables(_RING, chain.scores, start, stop, firsts)
+            edges, tables, taken_out[0, 1] = varying(edges), own.tables[..., None], own.shifts.sum()
+            earlier = [] if self._tables is None else [self._tables]
+            self._tables = np.concatenate([*earlier, tables])
+        scores = in_ring(_RING, LONE, chain.states, flat, np.empty(len(flat) + SLACK))
+        marks = np.zeros((count + 1, 3), np.int32)
+        marks[0, OPENS], marks[-2, ENDS] = not self.steps, 1
+        self._latest, alphas = self._latest.copy(), np.empty((count + 1, len(self._latest)))
+        sequences = np.zeros((count, 1), np.int32)
+        sweeps.forward(
+            _RING, edges, scores, tables, marks, 0, count, 0.0, False,
+            self._latest, alphas, sequences, taken_out,
+        )  # fmt: skip
+        if taken_out.item(0) == -np.inf:
+            lost_at = int((alphas[1:].max(axis=1) == -np.inf).argmax())
+            raise ImpossibleSequenceError(0, self.steps + lost_at)
+        self.log_likelihood += taken_out.item(0) + taken_out.item(1)
         self.steps += count
-        self._latest = sweep.leaving
-        self._waiting = np.concatenate([self._waiting, scores])
-        self._alphas = np.concatenate([self._alphas, sweep.kept[1:-1]])
+        self._scores = np.concatenate([self._scores, scores.values[: len(flat)]])
+        self._alphas = np.concatenate([self._alphas, alphas[1:]])
 
-        due, window = max(len(self._waiting) - self.lag, 0), self.lag + 1
-        betas = np.zeros((1, self._edges.size))
-        if self.lag and due:
-            # Each due step looks ahead through a window of its own, as if it were a sequence.
-            betas = self._backward(np.arange(due), window)[1 :: window + 1].copy()
-        marginals = self._marginals(betas, due)
-        self._waiting, self._alphas = self._waiting[due:], self._alphas[due:]
-        self._tables = self._tables[due:]
+        due = max(len(self._alphas) - self.lag, 0)
+        marginals = self._smoothed(due, self.lag + 1, self.lag + 1)
+        self._scores, self._alphas = self._scores[due * chain.states :], self._alphas[due:]
+        self._tables = None if self._tables is None else self._tables[due:]
         return marginals
 
-    def _rows(self, scores: Floats) -> StepScores:
-        return own_rows(lambda out: np.copyto(out, scores), len(scores), self.chain.states)
+    def _smoothed(self, windows: int, length: int, every: int) -> Floats:
+        """Sweep back through a window from each of the first waiting steps, as through a sequence.
 
-    def _backward(self, starts: Offsets, length: int) -> Floats:
-        ring, schedule = self._ring, lanes.deal(starts, starts + length, 1)
-        edges, end = self.chain.edges(ring, 1, backward=True), self.chain.opening(ring)
-        if len(self._tables):
-            edges = varying(
-                edges, StepTables(self._tables, np.zeros(len(self._tables)), False), True
-            )
-        rows = self._rows(self._waiting)
-        return sweeps.run(ring, edges, rows, schedule, end, "chain betas", backward=True).kept
-
-    def _marginals(self, betas: Floats, count: int) -> Floats:
-        out = np.empty((count, self.chain.states))
-        steps = np.arange(count, dtype=np.int32).reshape(-1, 1)
-        state_probabilities(self._ring, self._edges, steps, 0, self._alphas, betas, out)
-        return out
+        Gives the probabilities at the windows' steps, but only at one in `every`.
+        """
+        chain, edges = self.chain, self.chain.edges(_RING, LONE, backward=True)
+        steps = (
+            np.arange(windows, dtype=np.int32)[:, None] + np.arange(length, dtype=np.int32)
+        ).ravel()
+        marks = np.zeros((len(steps) + 1, 3), np.int32)
+        marks[:: length or 1, OPENS] = marks[::every, OWNED] = 1
+        values = np.concatenate([self._scores, np.zeros(SLACK)])
+        scores, tables = StepScores(chain.states, values, values, steps, 1.0), None
+        if self._tables is not None:
+            edges, tables = varying(edges), self._tables[steps]
+        alphas = np.empty((len(steps) + 1, len(self._latest)))
+        alphas[1::every] = self._alphas[: len(steps) // every]
+        message, out = np.zeros(self._latest.shape), np.empty((len(steps), chain.states))
+        sweeps.backward(
+            _RING, edges, scores, tables, marks, 0, len(steps),
+            message, alphas, _NOTHING, sweeps.room_for(edges, message), _AT_ZERO, out,
+        )  # fmt: skip
+        return out[::every]

@@ -1,221 +1,136 @@
-"""From forward and backward messages to state probabilities and expected transition counts."""
+"""From the sweeps' messages to the expected uses of each edge."""
 
-from pgm_suite.chain.edges import BLOCK, LONE, Edges, edges_into
-from pgm_suite.chain.lanes import largest_by_lane, steps_in
-from pgm_suite.chain.semirings import (
-    LANES,
-    WIDTH,
-    Semiring,
-    by_ring,
-    from_probability,
-    times,
-    to_probability,
-)
+import numpy as np
+
+from pgm_suite.chain.edges import Edges
+from pgm_suite.chain.lanes import OPENS, OWNED
+from pgm_suite.chain.semirings import Scaled, Semiring, by_ring, times, to_probability
+from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core import simd
-from pgm_suite.core.kernels import inlined, kernel
+from pgm_suite.core.estimation import logarithm
+from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
-from pgm_suite.core.ragged import Codes, Floats
-from pgm_suite.core.simd import Lanes, Vector
+from pgm_suite.core.ragged import Codes, Floats, Offsets
+from pgm_suite.core.simd import Lanes
 
-_LEAST_OVERLAP = 1e-110  # Below this, entries that were flushed to 0 could have mattered.
-_CACHED_ROWS = 32  # A block's part of so many rows takes half of a small level-1 cache.
+_CACHED_ROWS = 32  # A block's arrivals in so many rows take half of a small level-1 cache.
 _COLUMN_LANES = (0,) * 16
-
-
-def state_probabilities(
-    ring: Semiring,
-    edges: Edges,
-    steps: Codes,
-    origin: int,
-    alphas: Floats,
-    betas: Floats,
-    out: Floats,
-    tiles: Floats | None = None,
-) -> bool:
-    """out[step - origin][state] is proportional to the sum over groups of alpha * beta.
-
-    `betas` may be a single message, for every row. Given the forward sweep's `tiles`, they become
-    the arrivals that `add_transition_counts` takes. Returns whether the messages always
-    overlapped enough for their product to be precise.
-    """
-    work = scratch("chain shares", (simd.padded(edges.states, len(BLOCK)) * WIDTH,))
-    work[-len(BLOCK) * WIDTH :] = 0.0
-    tiles = alphas[:0] if tiles is None else tiles
-    return _normalise(ring, edges.groups, steps, origin, alphas, betas, tiles, work, out)
-
-
-@kernel
-def _normalise(
-    ring: Semiring,
-    groups: int,
-    steps: Codes,
-    origin: int,
-    alphas: Floats,
-    betas: Floats,
-    tiles: Floats,
-    work: Floats,
-    out: Floats,
-) -> bool:
-    (rows, lanes), states, size = steps.shape, out.shape[1], alphas.shape[1]
-    group_size, precise = states * lanes, True
-    for row in range(rows):
-        alpha_at, beta_at = row * size, row * size if len(betas) > 1 else 0
-        current = steps_in(steps, row)
-        if not simd.any_above(current, -1.0):
-            for at in range(0, size if len(tiles) else 0, WIDTH):
-                simd.store(betas, beta_at + at, simd.splat(ring.zero, LANES))
-            continue
-
-        lift = simd.splat(ring.one, LANES)
-        if ring.zero < 0:  # Logarithms must be near 0 before they become probabilities.
-            peaks = simd.splat(ring.zero, LANES)
-            for at in range(0, groups * group_size, WIDTH):
-                alpha = simd.load(alphas, alpha_at + at, LANES)
-                peaks = simd.maximum(alpha + simd.load(betas, beta_at + at, LANES), peaks)
-            peaks = largest_by_lane(peaks, lanes)
-            lift = simd.where_above(peaks, ring.zero, 0.0 - peaks, 0.0)
-
-        totals = simd.splat(0.0, LANES)
-        for at in range(0, group_size, WIDTH):
-            weights, place = simd.splat(0.0, LANES), at
-            while place < groups * group_size:
-                alpha = simd.load(alphas, alpha_at + place, LANES)
-                if lanes == 1:
-                    alpha = simd.load_first(alphas, alpha_at + place, states - at, ring.zero, LANES)
-                beta = simd.load(betas, beta_at + place, LANES)
-                weights += to_probability(ring, times(ring, times(ring, alpha, beta), lift))
-                place += group_size
-            simd.store(work, at, weights)
-            totals += weights
-        totals = totals if lanes > 1 else simd.splat(simd.total(totals), LANES)
-        totals = simd.where_above(current, -1.0, totals, 1.0)
-        precise &= not simd.any_above(simd.where_above(totals, _LEAST_OVERLAP, 0.0, 1.0), 0.0)
-        shares = 1.0 / totals
-        _write_by_step(steps, row, origin, work, shares, out)
-
-        if len(tiles):
-            tile = row * tiles.shape[1]
-            scale = simd.load(tiles, tile + tiles.shape[1] - WIDTH, LANES)
-            scale = times(ring, scale, times(ring, lift, from_probability(ring, shares)))
-            for first in range(beta_at, beta_at + groups * group_size, group_size):
-                for at in range(0, group_size, WIDTH):
-                    scores = times(ring, simd.load(tiles, tile + at, LANES), scale)
-                    arrivals = times(ring, scores, simd.load(betas, first + at, LANES))
-                    simd.store_first(betas, first + at, group_size - at, arrivals)
-    return precise
-
-
-@inlined
-def _write_by_step(
-    steps: Codes, row: int, origin: int, work: Floats, shares: Vector, out: Floats
-) -> None:
-    """Write each lane's weights, times its share, in its step's row of `out`."""
-    states = out.shape[1]
-    if steps.shape[1] == 1:
-        first = (simd.element(steps, row) - origin) * states
-        for at in range(0, states, WIDTH):
-            simd.store_first(out, first + at, states - at, simd.load(work, at, LANES) * shares)
-        return
-    for at in range(0, states * WIDTH, len(BLOCK) * WIDTH):
-        block = simd.load_matrix(work, at, BLOCK, LANES) * simd.repeated(shares, BLOCK)
-        simd.store(work, at, simd.transposed(block, BLOCK))
-    whole = (states - 1) // len(BLOCK) * len(BLOCK)
-    for lane in range(WIDTH if whole else 0):
-        step, state = simd.element(steps, row * WIDTH + lane), 0
-        while step >= 0 and state < whole:
-            part = simd.load(work, state * WIDTH + lane * len(BLOCK), BLOCK)
-            simd.store(out, (step - origin) * states + state, part)
-            state += len(BLOCK)
-    for lane in range(WIDTH):
-        step = simd.element(steps, row * WIDTH + lane)
-        part = simd.load(work, whole * WIDTH + lane * len(BLOCK), BLOCK)
-        count = states - whole if step >= 0 else 0
-        simd.store_first(out, max(step - origin, 0) * states + whole, count, part)
-
-
-@kernel
-def add_transition_counts(
-    ring: Semiring, edges: Edges, alphas: Floats, arrivals: Floats, counts: Floats
-) -> None:
-    """counts[context, next] += table * the sum over rows of the last alpha * this row's arrivals.
-
-    Arrivals are scores * beta, scaled so that each step's counts sum to 1.
-    """
-    rows, states = len(alphas), edges.states
-    for first in range(1, rows - 1, _CACHED_ROWS):
-        last = min(first + _CACHED_ROWS, rows - 1)
-        for group in range(edges.groups):
-            for state in range(0, states, len(BLOCK) if edges.lanes > 1 else WIDTH):
-                new = group * states + state
-                if edges.lanes > 1:
-                    _add_uses(ring, edges, alphas, arrivals, first, last, new, counts, BLOCK, LANES)
-                else:
-                    _add_uses(ring, edges, alphas, arrivals, first, last, new, counts, LANES, LONE)
-
 
 # In logs, only the whole product is sure to be a probability. Otherwise the weight can wait.
 _tally = by_ring(
-    lambda ring, so_far, a, b, weight: simd.fma(a, b, so_far),
-    lambda ring, so_far, a, b, weight: so_far + simd.exp(a + b + weight),
+    lambda ring, so_far, a, b, weights: simd.fma(a, b, so_far),
+    lambda ring, so_far, a, b, weights: so_far + simd.exp(a + b + weights),
 )
 
 
-@inlined
-def _add_uses(
-    ring: Semiring,
-    edges: Edges,
-    alphas: Floats,
-    arrivals: Floats,
-    first: int,
-    last: int,
-    new: int,
-    counts: Floats,
-    block: Lanes,
-    lanes: Lanes,
-) -> None:
-    """Add the expected uses, over some rows, of the edges into the contexts from `new` on."""
-    size, state = alphas.shape[1], new % edges.states
-    low, high, column = edges_into(edges, new)
-    for edge in range(low, high):
-        source, weight_at = simd.element(edges.sources, edge), edge * edges.block + column
-        weight = simd.load_spread(edges.weights, weight_at, block, lanes)
-        sums = simd.full_like(weight, 0.0)
-        for row in range(first, last):
-            alpha = simd.load(alphas, (row - 1) * size + source * len(lanes), lanes)
-            arrival = simd.load_matrix(arrivals, row * size + new * len(lanes), block, lanes)
-            sums = _tally(ring, sums, simd.repeated(alpha, block), arrival, weight)
-        uses = simd.row_totals(sums, block)
-        if ring.zero == 0:
-            uses *= simd.load(edges.weights, weight_at, block)
-        at = (source + 1 if source + 1 < len(counts) else 0) * edges.states + state
-        uses += simd.load_first(counts, at, edges.states - state, 0.0, block)
-        simd.store_first(counts, at, edges.states - state, uses)
+def weigh(trellis: Trellis, weights: Floats, posterior: Floats, arrivals: Floats) -> None:
+    """Let each step count so much. Every count is a sum of terms with one of these as a factor."""
+    posterior *= weights[:, np.newaxis]
+    first, last, lanes = trellis.schedule.first, trellis.schedule.last, len(trellis.starts)
+    by_lane = weights.take(trellis.starts + np.arange(first, last)[:, None, None], mode="clip")
+    own = arrivals.reshape(len(arrivals), -1, lanes)[first + 1 : last + 1, :-1]
+    if isinstance(trellis.ring, Scaled):
+        own *= by_lane
+    else:
+        own += logarithm(by_lane)
+
+
+def edge_counts(trellis: Trellis, arrivals: Floats) -> Floats:
+    """The expected uses of each entry of the table, but for those that open a sequence."""
+    edges, ring, (first, last) = (
+        trellis.edges,
+        trellis.ring,
+        (trellis.schedule.first, trellis.schedule.last),
+    )
+    uses, has_room = np.zeros(edges.weights.shape), simd.HAS_AVX512 or len(edges.lanes) == 1
+    part = edges.block if has_room else edges.block[:2]
+    _add_uses(ring, edges, part, trellis.alphas[first:last], arrivals[first + 1 : last + 1], uses)
+    if isinstance(ring, Scaled):
+        uses *= edges.weights
+    counts = np.zeros(trellis.chain.scores.size + 2)  # The last two take what is not in the table.
+    counts[edges.entries] = uses
+    return counts[:-2].reshape(trellis.chain.scores.shape)
+
+
+def edges_by_step(trellis: Trellis, arrivals: Floats, posterior: Floats) -> Floats:
+    """The probability that each step takes each entry of a first-order table."""
+    chain, ring, plan = trellis.chain, trellis.ring, trellis.schedule
+    if trellis.moves:
+        tables = trellis.moves.tables[trellis.span.start - plan.origin :]
+    else:
+        tables = chain.weights(ring).table[np.newaxis]
+    out = scratch("chain edges", (len(posterior), *chain.scores.shape))
+    _edge_probabilities(
+        ring, tables, plan.marks, trellis.starts, trellis.alphas, arrivals, posterior, out
+    )
+    return out
 
 
 @kernel
-def edge_probabilities(
+def _add_uses(
+    ring: Semiring, edges: Edges, part: Lanes, alphas: Floats, arrivals: Floats, uses: Floats
+) -> None:
+    """uses[edge] += the sum over rows and lanes of its source's alpha * its block's arrivals.
+
+    Two edges share each read of the arrivals, and take a `part` of the block that lets their sums
+    fit in the registers. Scaled uses have yet to be multiplied by the weights.
+    """
+    (rows, stride), block, lanes = arrivals.shape, len(edges.block), edges.lanes
+    for first in range(0, rows, _CACHED_ROWS):
+        last = min(first + _CACHED_ROWS, rows)
+        for context in range(0, (len(edges.starts) - 1) * block, len(part)):
+            number, place = context // block, context % block
+            high = simd.element(edges.starts, number + 1)
+            for edge in range(simd.element(edges.starts, number) + 1, high, 2):
+                other = min(edge + 1, high - 1)
+                one_at, two_at = edge * block + place, other * block + place
+                one_weights = simd.load_spread(edges.weights, one_at, part, lanes)
+                two_weights = simd.load_spread(edges.weights, two_at, part, lanes)
+                one_source = simd.element(edges.sources, edge) * len(lanes)
+                two_source = simd.element(edges.sources, other) * len(lanes)
+                one = two = simd.fill(0.0, part, lanes)
+                for row in range(first * stride, last * stride, stride):
+                    arrival = simd.load_matrix(arrivals, row + context * len(lanes), part, lanes)
+                    alpha = simd.repeated(simd.load(alphas, row + one_source, lanes), part)
+                    one = _tally(ring, one, alpha, arrival, one_weights)
+                    alpha = simd.repeated(simd.load(alphas, row + two_source, lanes), part)
+                    two = _tally(ring, two, alpha, arrival, two_weights)
+                one_total = simd.load(uses, one_at, part) + simd.row_totals(one, part)
+                simd.store(uses, two_at, simd.load(uses, two_at, part) + simd.row_totals(two, part))
+                simd.store(uses, one_at, one_total)
+
+
+@kernel
+def _edge_probabilities(
     ring: Semiring,
     tables: Floats,
-    steps: Codes,
-    origin: int,
+    marks: Codes,
+    starts: Offsets,
     alphas: Floats,
     arrivals: Floats,
+    posterior: Floats,
     out: Floats,
 ) -> None:
-    """The terms of `add_transition_counts` by step, from one first-order table or each step's."""
-    (rows, lanes), (_, contexts, states), size = steps.shape, out.shape, alphas.shape[1]
-    for row in range(rows):
+    """`tables` holds one table, or each step's."""
+    lanes, states, stride = len(starts), posterior.shape[1], alphas.shape[1]
+    for row in range(len(marks) - 1):
+        opens, owned = marks[row, OPENS], marks[row, OWNED]
         for lane in range(lanes):
-            step = steps[row, lane]
-            for context in range(contexts if step >= 0 else 0):
-                source = context - 1 if context else states
-                alpha = simd.element(alphas, (row - 1) * size + source * lanes + lane)
-                weights = (min(step, len(tables) - 1) * contexts + context) * states
-                first = ((step - origin) * contexts + context) * states
+            if not owned >> lane & 1:
+                continue
+            step = simd.element(starts, lane) + row
+            at, alpha = step * (states + 1) * states, row * stride + lane
+            table = (at if len(tables) > 1 else 0) - at
+            for state in range(states):
+                share = simd.element(posterior, step * states + state)
+                simd.store(out, at + state, share if opens >> lane & 1 else 0.0)
+            for source in range(states):
+                at += states
+                before = simd.element(alphas, alpha + source * lanes)
                 for state in range(states):
-                    arrival = simd.element(arrivals, row * size + state * lanes + lane)
-                    weight = times(ring, arrival, simd.element(tables, weights + state))
-                    simd.store(out, first + state, to_probability(ring, times(ring, alpha, weight)))
+                    arrival = simd.element(arrivals, alpha + stride + state * lanes)
+                    weight = times(ring, arrival, simd.element(tables, table + at + state))
+                    simd.store(out, at + state, to_probability(ring, times(ring, before, weight)))
 
 
 @kernel

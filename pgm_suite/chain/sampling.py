@@ -3,10 +3,10 @@
 import numpy as np
 
 from pgm_suite.chain.driver import Query, answer
-from pgm_suite.chain.edges import Edges, edges_into, load_step
+from pgm_suite.chain.edges import Edges, edges_into, weight_of
 from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import Log, Scaled, Semiring, inverse, times, to_probability
+from pgm_suite.chain.semirings import Log, Semiring, inverse, times, to_probability
 from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import require_memory
@@ -48,29 +48,27 @@ def sample_posterior(chain: Chain, evidence: Evidence, n: int, rng: np.random.Ge
     seed = int(rng.integers(2**63))
 
     def read(trellis: Trellis) -> None:
-        span, borders = trellis.span, trellis.borders
-        if span.after and borders.from_right is None:
-            borders.to_left = np.full(n, -1)  # Random contexts cannot be guessed.
-            return
-        own_rng = np.random.default_rng([seed, span.start])
-        contexts = borders.from_right.copy() if span.after else np.full(n, -1)
-        ends = trellis.last_messages()
-        ends = (ends if isinstance(trellis.ring, Scaled) else np.exp(ends)).cumsum(axis=1)
-        for first, last in spans(n, _DRAWS_AT_ONCE // (trellis.steps + len(ends) + 1) + 1):
-            draws = own_rng.random((last - first, trellis.steps + len(ends)))
+        start, stop, _, offsets, _, after = trellis.span
+        own_rng, bounds = np.random.default_rng([seed, start]), offsets.clip(start, stop) - start
+        contexts = trellis.given["backward"] if after else np.full(n, -1)
+        draws_per_path, weights = (
+            stop - start + len(bounds) - 1,
+            np.empty((1, trellis.alphas.shape[1] + 1)),
+        )
+        for first, last in spans(n, _DRAWS_AT_ONCE // (draws_per_path + 1) + 1):
             _trace_random(
                 trellis.ring,
                 trellis.edges,
+                trellis.tables,
                 trellis.alphas,
-                trellis.offsets,
-                ends,
-                draws,
-                np.empty((1, chain.states + 1)),
+                bounds,
+                own_rng.random((last - first, draws_per_path)),
+                weights,
                 contexts[first:last],
                 states[first:last],
-                span.start,
+                start,
             )
-        borders.to_left = contexts
+        trellis.leaving["backward"] = contexts
 
     answer(chain, evidence, Query(read, looks_back=True, in_order=True))
     return states
@@ -103,44 +101,52 @@ def _walk(
 def _trace_random(
     ring: Semiring,
     edges: Edges,
+    tables: Floats | None,
     alphas: Floats,
     offsets: Offsets,
-    ends: Floats,
     draws: Floats,
     weights: Floats,
     contexts: Offsets,
     states: Codes,
     origin: int,
 ) -> None:
-    """Draw each state given the later ones, from `contexts` or, if negative, from `ends`.
+    """Draw each state given the later ones, from `contexts` unless they are negative.
 
     `contexts` is left holding each path's context before its first step.
     """
-    first, steps = offsets[0], offsets[-1] - offsets[0]
+    size, is_first_order = alphas.shape[1], alphas.shape[1] == edges.width
     for path in range(len(contexts)):
-        context = last = contexts[path]
-        for sequence in range(len(ends)):
-            start, stop = offsets[sequence] - first, offsets[sequence + 1] - first
-            context = last
-            if last < 0:
-                context = _choose(ends, sequence, ends.shape[1], draws[path, steps + sequence])
+        context = given = contexts[path]
+        for sequence in range(len(offsets) - 1):
+            start, stop = offsets[sequence], offsets[sequence + 1]
+            if given < 0 and stop > start:
+                for context in range(size):
+                    weights[0, context] = alphas[stop, context]
+                context = _draw(ring, weights, size, draws[path, offsets[-1] + sequence])
             for step in range(stop - 1, start - 1, -1):
-                states[path, origin + step] = (
-                    context % edges.states if edges.groups > 1 else context
-                )
-                load_step(edges, first + step)
-                low, high, column = edges_into(edges, context)
-                peak = ring.zero
+                states[path, origin + step] = context if is_first_order else context % edges.width
+                low, high, place = edges_into(edges, context)
                 for edge in range(low, high):
-                    alpha = alphas[step + sequence, edges.sources[edge]]
-                    weight = times(ring, alpha, edges.weights[edge, column])
-                    weights[0, edge - low], peak = weight, max(peak, weight)
-                scale, running = inverse(ring, peak), 0.0
-                for number in range(high - low):
-                    running += to_probability(ring, times(ring, weights[0, number], scale))
-                    weights[0, number] = running
-                context = edges.sources[low + _choose(weights, 0, high - low, draws[path, step])]
+                    weight = weight_of(edges, tables, step, 0, edge * len(edges.block) + place)
+                    weights[0, edge - low] = times(ring, alphas[step, edges.sources[edge]], weight)
+                if high > low:
+                    context = edges.sources[
+                        low + _draw(ring, weights, high - low, draws[path, step])
+                    ]
         contexts[path] = context
+
+
+@inlined
+def _draw(ring: Semiring, weights: Floats, count: int, draw: float) -> int:
+    """One of the first weights, which are in the ring and are overwritten."""
+    peak, running = ring.zero, 0.0
+    for number in range(count):
+        peak = max(peak, weights[0, number])
+    scale = inverse(ring, peak)
+    for number in range(count):
+        running += to_probability(ring, times(ring, weights[0, number], scale))
+        weights[0, number] = running
+    return _choose(weights, 0, count, draw)
 
 
 @inlined

@@ -9,19 +9,18 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import compile_calls
-
-WIDTH = 16 if simd.HAS_AVX512 else 8
-"""The lanes of the engine's vectors: two registers, so that each weight that is read serves two."""
-LANES = (0,) * WIDTH
+from pgm_suite.core.ragged import Floats
 
 NEGLIGIBLE = 1e-250
-"""Scaled numbers below this become 0, which keeps slow subnormal numbers out of the sweeps."""
-FAINT = 1e-110
-"""While no scaled message or score lies between 0 and this, a sweep loses nothing to underflow."""
-FAINT_TRANSITION = 1e-80
-"""Times FAINT twice, for a message and a score, this is still a number."""
+"""Scaled numbers below this become 0, which keeps slow subnormal numbers out of the sweeps.
+
+A sweep loses nothing while the least entries of its messages, its scores and its table, leaving
+aside those that are truly zero, have a product above this.
+"""
 
 
 class Scaled(NamedTuple):
@@ -52,6 +51,17 @@ class Best(NamedTuple):
 Semiring: TypeAlias = Scaled | Log | Best
 
 
+def probabilities(ring: Semiring, rows: Floats) -> Floats:
+    """Rows of numbers in the ring, as distributions."""
+    if not isinstance(ring, Scaled):
+        rows = np.exp(rows - rows.max(axis=1, keepdims=True))
+    return np.asarray(rows / rows.sum(axis=1, keepdims=True))
+
+
+def times_array(ring: Semiring, left: Floats, right: Floats) -> Floats:
+    return left * right if isinstance(ring, Scaled) else left + right
+
+
 def by_ring(scaled: Callable[..., Any], log: Callable[..., Any], best: Any = None) -> Any:
     """An operation for kernels whose first argument, the ring, chooses the body to compile."""
 
@@ -68,7 +78,6 @@ inverse = by_ring(lambda ring, a: 1.0 / a, lambda ring, a: 0.0 - a)
 to_log = by_ring(lambda ring, a: simd.log(a), lambda ring, a: a)
 to_probability = by_ring(lambda ring, a: a, lambda ring, a: simd.exp(a))
 from_probability = by_ring(lambda ring, a: a, lambda ring, a: simd.log(a))
-from_log = by_ring(lambda ring, a: simd.zero_below(simd.exp(a), NEGLIGIBLE), lambda ring, a: a)
 flushed = by_ring(lambda ring, a: simd.zero_below(a, NEGLIGIBLE), lambda ring, a: a)
 times_plus = by_ring(
     lambda ring, a, b, epsilon: simd.fma(a, b, epsilon), lambda ring, a, b, epsilon: a + b

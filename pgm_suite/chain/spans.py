@@ -1,4 +1,7 @@
-"""Cutting a batch into jobs that fit in cache. The cuts do not depend on the thread count."""
+"""Cutting a batch into jobs that fit in cache, and each job into lanes.
+
+The cuts do not depend on the thread count.
+"""
 
 import math
 from itertools import pairwise
@@ -6,23 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pgm_suite.chain import lanes
+from pgm_suite.chain.lanes import WIDTH, Schedule
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import WIDTH
+from pgm_suite.chain.semirings import Best, Semiring
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import thread_count
 from pgm_suite.core.ragged import Offsets
 from pgm_suite.core.simd import padded
 
 _NUMBERS_PER_SPAN = 2**19  # 4 MB of messages, a core's share of the cache.
-_MOST_STEPS, _FEWEST_STEPS = 2**16, 2**8
-_FILLS_THE_LANES = 2**12  # Steps: a sequence of a few hundred in every lane.
-_MOST_NUMBERS_PER_SPAN = 3 * 2**20  # 24 MB, which with its idle rows stays in scratch memory.
+_MOST_STEPS, _FEWEST_STEPS = 2**17, 2**8
+_FILLS_THE_LANES = 2**13  # Steps: a piece of eight margins in every lane.
+_MOST_NUMBERS_PER_SPAN = 5 * 2**19  # 20 MB, which with its margins stays in scratch memory.
+_CACHED_WEIGHTS = 2**12  # A larger table does not stay in the level-1 cache.
 _LONGEST_WHOLE = 4  # In spans.
-_WORKING_ARRAYS = 4  # Scores, alphas, betas, and posteriors or bounds.
+_WORKING_ARRAYS = 4  # Scores, alphas, arrivals, and posteriors or bounds.
+_FEWEST_MARGIN_STEPS, _MOST_MARGIN_STEPS, _WIDEST_MARGIN = 64, 128, 4096
+# The Python that it takes to lay sequences out in lanes, and to join pieces, in cycles.
+_CYCLES_TO_LAY_OUT, _CYCLES_TO_JOIN = 40_000, 150_000
 
 
 class Span(NamedTuple):
-    """Consecutive steps: some whole sequences, or one piece of a long one."""
+    """Consecutive steps: some whole sequences, or part of a long one."""
 
     start: int
     stop: int
@@ -30,83 +39,112 @@ class Span(NamedTuple):
     offsets: Offsets
     """The bounds of its sequences in the batch."""
     before: int = 0
-    """A piece's position in its sequence."""
     after: int = 0
-    """The steps of its sequence that follow a piece."""
+    """The steps of a long sequence that come before and after this part."""
 
 
 def cut_batch(
     chain: Chain, evidence: Evidence, sweeps_kept: int, whole: bool, has_edges: bool
 ) -> list[list[Span]]:
-    """Groups of spans: one span of whole sequences, or all the pieces of one long sequence."""
+    """Groups of spans: one span of whole sequences, or all the parts of one long sequence."""
     offsets, count, total = evidence.offsets, evidence.sequences, evidence.steps
-    usual = _usual_steps(chain, evidence, sweeps_kept, has_edges)
-    if total <= usual:
-        groups = [[Span(0, total, slice(0, count), offsets)]]
-        if (total + count) * chain.contexts <= _NUMBERS_PER_SPAN:
-            return groups
-    else:
+    tables = (bool(evidence.moves) + has_edges) * chain.scores.size
+    # Long enough that threads seldom wait for the interpreter, and short enough for the cache.
+    numbers = sweeps_kept * chain.contexts + (not evidence.table) * chain.states + tables
+    usual = 2 * _NUMBERS_PER_SPAN // (chain.contexts + numbers)
+    most = _MOST_NUMBERS_PER_SPAN // max(
+        chain.contexts * bool(sweeps_kept), 2 * tables, chain.states
+    )
+    usual = min(max(usual, min(_FILLS_THE_LANES, most), _FEWEST_STEPS), _MOST_STEPS)
+    groups = [[Span(0, total, slice(0, count), offsets)]]
+    if total > usual:
         # Pieces cost a little extra, so a sequence stays whole if others can fill the threads.
         longest = total if whole else min(max(usual, total // 8), _LONGEST_WHOLE * usual)
-        long_ones = np.flatnonzero(np.diff(offsets) > longest)
-        near_even_cuts = np.searchsorted(offsets, _even_cuts(0, total, usual)[1:-1])
-        if count >= WIDTH * len(near_even_cuts):  # Equally long sequences then leave no lane idle.
-            near_even_cuts = np.minimum((near_even_cuts + WIDTH // 2) // WIDTH * WIDTH, count)
-        cuts = np.unique(np.concatenate([[0, count], near_even_cuts, long_ones, long_ones + 1]))
+        long_ones = (offsets[1:] - offsets[:-1] > longest).nonzero()[0].tolist()
+        cuts = offsets.searchsorted(_even_cuts(0, total, usual)[1:-1]).tolist()
+        if count >= WIDTH * len(cuts):  # Equally long sequences then leave no lane idle.
+            cuts = [min((cut + WIDTH // 2) // WIDTH * WIDTH, count) for cut in cuts]
         groups = []
-        for first, last in pairwise(cuts.tolist()):
+        for first, last in pairwise(
+            sorted({0, count, *cuts, *long_ones, *(n + 1 for n in long_ones)})
+        ):
             bounds = offsets[first : last + 1]
             span = Span(int(bounds[0]), int(bounds[-1]), slice(first, last), bounds)
             is_long = last == first + 1 and span.stop - span.start > longest
-            groups.append(
-                _pieces(span, _usual_steps(chain, evidence, sweeps_kept, has_edges, 2))
-                if is_long
-                else [span]
-            )
+            groups.append(_parts(span, usual) if is_long else [span])
 
     spans = [span for group in groups for span in group]
-    held = max(span.stop - span.start + len(span.offsets) for span in spans)
-    held *= min(thread_count(), len(spans))
-    tables = bool(evidence.moves) + has_edges
+    held = max(span.stop - span.start for span in spans) * min(thread_count(), len(spans))
     require_memory(
-        (held + len(spans))
-        * 8
-        * (padded(chain.contexts, WIDTH) * _WORKING_ARRAYS + tables * chain.scores.size),
+        (held + len(spans)) * 8 * (padded(chain.contexts, WIDTH) * _WORKING_ARRAYS + 2 * tables),
         f"{total:,} steps at order {chain.order} over {chain.states:,} states",
         "use a lower order or shorter sequences",
     )
     return groups
 
 
-def _usual_steps(
-    chain: Chain, evidence: Evidence, sweeps_kept: int, has_edges: bool, fills: int = 1
-) -> int:
-    """Long enough that threads seldom wait for the interpreter, and short enough for the cache.
-
-    The pieces of a long sequence ask for 2 `fills`, since each of their lanes must warm up.
-    """
-    # Each step's own scores compete for the cache as two sweeps' messages do.
-    steps = _NUMBERS_PER_SPAN // chain.contexts
-    steps = (2 * steps, steps, steps // 2)[sweeps_kept if evidence.shares_rows else 2]
-    steps = max(steps, min(fills * _FILLS_THE_LANES, _MOST_NUMBERS_PER_SPAN // chain.contexts))
-    if evidence.moves or has_edges:
-        return min(max(_NUMBERS_PER_SPAN // chain.scores.size, _FEWEST_STEPS), _MOST_STEPS)
-    return min(max(steps, _FEWEST_STEPS), _MOST_STEPS)
+def is_small(chain: Chain, evidence: Evidence) -> bool:
+    """Whether one lane takes all the steps in less time than it takes to look for a better way."""
+    return evidence.steps * _cycles_alone(chain) <= _CYCLES_TO_LAY_OUT
 
 
-def _pieces(sequence: Span, usual: int) -> list[Span]:
-    # With the square root, the messages kept between pieces take no more room than one piece.
-    size = max(usual, math.isqrt(sequence.stop - sequence.start))
-    return [
-        Span(
-            start,
-            stop,
-            sequence.sequences,
-            np.array([start, stop]),
-            before=start - sequence.start,
-            after=sequence.stop - stop,
+def margins(ring: Semiring, group: list[Span]) -> list[int]:
+    """The margins to try: a 32nd of a piece within bounds, and wider while that can pay."""
+    steps = group[0].stop - group[0].start
+    if len(group) == 1 and steps < WIDTH * _FEWEST_MARGIN_STEPS:
+        return []
+    least = _FEWEST_MARGIN_STEPS * (2 if isinstance(ring, Best) else 1)  # Maxima forget slowly.
+    margin = min(max(steps // (32 * WIDTH), least), _MOST_MARGIN_STEPS)
+    widest = min(steps // 4, _WIDEST_MARGIN)
+    return [margin, *(wider for wider in (8 * margin, widest) if 2 * margin < wider <= widest)]
+
+
+def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: bool) -> Schedule:
+    """The quickest of one lane, lanes of whole sequences, and lanes of pieces with that margin."""
+    start, stop, _, offsets, before, after = span
+    steps, is_part = stop - start, before or after
+    alone = steps * _cycles_alone(chain)
+    if not in_order and alone > _CYCLES_TO_LAY_OUT:
+        row, whole = 80 + chain.contexts * (chain.states + 6), math.inf
+        if not is_part:
+            even = start + np.arange(WIDTH + 1) * steps // WIDTH
+            following = offsets.searchsorted(even).clip(1)
+            low, high = offsets[following - 1], offsets[following]
+            bounds = np.where(even - low < high - even, low, high)
+            whole = int((bounds[1:] - bounds[:-1]).max()) * row + _CYCLES_TO_LAY_OUT
+        # Lanes a power of two apart would compete for the same sets of the cache.
+        piece = steps // WIDTH if after else -(-steps // WIDTH) | 1
+        pieces = (
+            (piece + margin * (1 + looks_back / 2)) * row + _CYCLES_TO_JOIN
+            if margin and piece
+            else math.inf
         )
-        for start, stop in pairwise(_even_cuts(sequence.start, sequence.stop, size))
+        if pieces < min(whole, alone):
+            bounds = np.minimum(start + np.arange(WIDTH + 1) * piece, stop)
+            return lanes.schedule(offsets, bounds, margin, margin * looks_back)
+        if whole < alone:
+            return lanes.schedule(offsets, bounds)
+    if not is_part:
+        return lanes.in_order(offsets)
+    tail = min(margin, after) * looks_back
+    return lanes.schedule(offsets, np.array([start, stop]), min(margin, before), tail)
+
+
+def _cycles_alone(chain: Chain) -> int:
+    """Roughly what a step takes in one lane."""
+    vectors = chain.contexts * -(-chain.states // 16)
+    return 40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 4)
+
+
+def _parts(sequence: Span, usual: int) -> list[Span]:
+    """All but the last are an odd number of rows that fill the lanes, if they can be."""
+    start, stop = sequence.start, sequence.stop
+    # With the square root, the messages kept between parts take no more room than one part.
+    size = _even_cuts(0, stop - start, max(usual, math.isqrt(stop - start)))[1] + 1
+    size = (-(-size // WIDTH) | 1) * WIDTH if size > WIDTH else size
+    return [
+        sequence._replace(start=first, stop=last, before=first - start, after=stop - last)
+        for first, last in pairwise([*range(start, stop, size), stop])
     ]
 
 

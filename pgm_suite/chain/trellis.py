@@ -1,63 +1,61 @@
-"""The messages of one span, in one ring.
+"""The messages of one span, in one ring."""
 
-Sequences too few to fill the lanes are cut into pieces, which guess the messages at their borders
-as the spans of a long sequence do. If the pieces do not join, they start much earlier, and if that
-fails too, the sequences stay whole.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgm_suite.chain import lanes, sweeps
-from pgm_suite.chain.edges import Edges, varying
+from pgm_suite.chain import sweeps
+from pgm_suite.chain.edges import varying
+from pgm_suite.chain.lanes import OPENS, Schedule
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.semirings import WIDTH, Best, Scaled, Semiring
+from pgm_suite.chain.semirings import NEGLIGIBLE, Best, Scaled, Semiring, probabilities, times_array
 from pgm_suite.chain.spans import Span
-from pgm_suite.chain.sweeps import Sweep
-from pgm_suite.core.ragged import Floats, Offsets
+from pgm_suite.core.memory import scratch
+from pgm_suite.core.ragged import Codes, Floats, Offsets
 
 _EPSILON = 1e-150
 """Far above what a step can lose to underflow, and far below what it takes to change a total."""
-# An eighth of a piece is spent on guessing its border, within these bounds, or else 8 times that.
-_FEWEST_WARM_UP_STEPS, _MOST_WARM_UP_STEPS = 64, 256
-_MOST_FAILURES = 2
+_TOLERANCE = 1e-12
+_NOTHING = np.empty((0, 0))
 
 
-@dataclass
-class Borders:
-    """What a span takes from its neighbours and gives to them. What it lacks, it guesses."""
+class WrongGuessError(Exception):
+    """A piece did not set out from the message that its neighbour ended with.
 
-    from_left: list[Floats] | None = None
-    """A message, and then an upper bound on it if anything before it may have underflowed."""
-    to_right: list[Floats] = field(default_factory=list)
-    from_right: Any = None
-    to_left: Any = None
-    needs_bound: bool = False
-    failures: int = 0
-    """How often its own pieces have failed to join."""
+    That `is_rare` if most of its span's did. A span that was `bounded` carried the upper bound.
+    """
+
+    def __init__(self, is_rare: bool = False, bounded: bool = False) -> None:
+        self.is_rare, self.bounded = is_rare, bounded
 
 
-def agree(ring: Semiring, guess: Any, truth: Any, is_bound: bool = False) -> bool:
-    """Whether messages with a total of one, or arrays of contexts, are the same."""
-    if guess is None:
-        return False
-    if truth.dtype.kind == "i":
-        return bool(np.array_equal(guess, truth))
-    if isinstance(ring, Scaled):
-        # An upper bound's smallest entries are sums of epsilons, which vary with the rescaling.
-        floor = _EPSILON * 1e25 if is_bound else 1e-215
-        return bool((np.abs(guess - truth) <= 1e-12 * truth + floor).all())
-    with np.errstate(invalid="ignore"):
-        gap = np.abs(guess - truth)
-    allowed = 1e-10 if isinstance(ring, Best) else 1e-12
-    return not (gap > allowed + 1e-14 * np.abs(np.maximum(guess, truth))).any()
+class Border(NamedTuple):
+    """A column for each piece, in the order of a walk over them."""
+
+    low: Floats
+    high: Floats
+    """What each piece's guess allows the one before it to end with."""
+    leaving: Floats
+
+    def holds(self) -> Any:
+        """For each piece but the first, whether its guess was right."""
+        truth = self.leaving[:, :-1]
+        return ~((truth < self.low[:, 1:]) | (truth > self.high[:, 1:])).any(axis=0)
 
 
 class Trellis:
-    """Sweeps over a span. With `in_order`, step t of its sequence s is in row t + s + 1."""
+    """Sweeps over a span. Its walks are named "forward", "bound" and "backward".
+
+    With some `slack`, each piece guesses in its margins the message with which a walk enters it,
+    and if there is an upper bound, its scaled entries may be off by that much. Otherwise a span
+    that is part of a sequence is `given` that message.
+    """
+
+    given: Mapping[str, Any] = MappingProxyType({})
+    moves = tables = alpha_bounds = None
+    precise, bounded = True, False
 
     def __init__(
         self,
@@ -65,163 +63,169 @@ class Trellis:
         evidence: Evidence,
         ring: Semiring,
         span: Span,
-        borders: Borders,
-        in_order: bool = False,
-        keeps_tiles: bool = False,
+        schedule: Schedule,
+        slack: float,
     ) -> None:
-        self.chain, self.ring, self.span, self.borders = chain, ring, span, borders
-        self.steps = span.stop - span.start
-        self.precise = True
-        self.impossible_at: int | None = None
-        self._may_underflow = isinstance(ring, Scaled) and bool(evidence.moves or not chain.mixes)
-        self._evidence, self._in_order, self._keeps_tiles = evidence, in_order, keeps_tiles
-        self._arrange()
+        self.chain, self.ring, self.span, self.schedule = chain, ring, span, schedule
+        self.leaving: dict[str, Any] = {}
+        self.borders: dict[str, Border] = {}
+        self.edges = chain.edges(ring, schedule.lanes)
+        self.scores = evidence.scores(ring, chain.states, schedule)
+        self.starts = schedule.starts
+        """Each lane's step in row 0, counted from the span's first."""
+        if schedule.first:
+            self.starts = schedule.starts + (schedule.origin - span.start)
+        self.guesses = bool(slack and (schedule.first or span.before or span.after))
+        self.slack = slack
+        self.may_underflow = isinstance(ring, Scaled) and bool(evidence.moves or not chain.mixes)
+        if evidence.moves:  # Going back, a step takes the next one's table.
+            start, offsets = schedule.origin, span.offsets
+            stop = min(start + schedule.count + 1, int(offsets[-1]))
+            self.moves = evidence.moves.tables(ring, chain.scores, start, stop, offsets)
+            tables = schedule.interleaved(self.moves.tables, "chain tables")
+            self.tables = tables.reshape(-1, *chain.scores.shape, len(schedule.lanes))
+            self.edges = varying(self.edges)
 
-    def forward(self, keep: bool = True, keep_bound: bool = False) -> None:
-        """Set `log_z`, each sequence's or this span's part of it, and if asked keep `alphas`."""
-        borders = self.borders
-        given: Sequence[Floats | None] = borders.from_left or (None,)
-        lower = self._joined(given[0], "chain alphas" if keep else None)
-        results = [lower]
+    def forward(self, keep: bool, scales: bool, bounded: bool, keep_bound: bool) -> None:
+        """Set `log_z`, each sequence's or this span's part of it, and perhaps `keep` the alphas."""
+        ring, plan, message = self.ring, self.schedule, self.chain.anywhere(self.ring, self.edges)
+        logs = np.zeros((len(self.span.offsets) - 1, 2))
+        self.alphas = self._room("chain alphas", keep, message.size + scales * len(plan.lanes))
+        least = self._sweep(0, plan.first, 0.0, message, self.alphas, logs) if plan.first else 1.0
+        entered = self.given.get("forward", message.copy() if self.may_underflow else None)
+        if self.given or self.guesses:
+            message[...] = entered = message.copy() if entered is None else entered
+        least = min(least, self._sweep(plan.first, plan.last, 0.0, message, self.alphas, logs))
+        self.leaving["forward"], self.log_z = message, logs[:, 0] + logs[:, 1]
+        if self.moves:
+            bounds = self.span.offsets.clip(self.span.start, self.span.stop) - plan.origin
+            sums = np.add.reduceat(np.append(self.moves.shifts, 0.0), bounds)[:-1]
+            self.log_z += np.where(bounds[1:] > bounds[:-1], sums, 0.0)
+        self.is_lost = (self.log_z.item() if len(logs) == 1 else self.log_z.sum()) == -np.inf
+        if self.is_lost:
+            self.precise = False
+            return
+        if self.may_underflow:
+            if "forward" in self.given:
+                least = min(least, entered.min(where=entered > 0, initial=1.0))
+            least *= self.scores.least * (self.moves or self.chain).least
+            bounded |= least < NEGLIGIBLE or "bound" in self.given
+        self.bounded = bounded
+        slack = self.slack if bounded and self.guesses else 0.0
+        if self.guesses:
+            self.join("forward", Border(*_near(ring, entered, slack), message))
+            if isinstance(ring, Best):  # The walk back starts in the margin.
+                self._sweep(plan.last, plan.rows, 0.0, message.copy(), self.alphas, logs)
+        if bounded:
+            message = self.chain.anywhere(ring, self.edges)
+            np.add(self.given.get("bound", entered), slack, out=message)
+            self._bound(message, keep_bound, logs[:, 0])
+
+    def backward(self, out: Floats, arrivals: Floats = _NOTHING) -> None:
+        """Write each step's state probabilities, given all of its sequence."""
+        sweep, message, betas = self._backward(self.schedule.marks, self.alphas, arrivals, out)
+
+        def posterior(row: int) -> Floats:
+            sweep(row - 1, row, message.copy())
+            alphas = self.alphas[row, : message.size].reshape(message.shape)
+            with np.errstate(invalid="ignore"):  # Lost mass is noticed elsewhere.
+                return probabilities(self.ring, times_array(self.ring, alphas, betas()).T).T
+
+        self.walk_back(message, sweep, posterior, _TOLERANCE)
+
+    def filter(self, alphas: Floats, out: Floats) -> None:
+        """The same, as if each step ended its sequence."""
+        marks = self.schedule.marks.copy()
+        marks[:, OPENS] = -1
+        sweep, message, _ = self._backward(marks, alphas, _NOTHING, out)
+        sweep(self.schedule.first, self.schedule.last, message)
+
+    def walk_back(
+        self,
+        message: Any,
+        sweep: Callable[[int, int, Any], object],
+        verdict: Callable[[int], Floats],
+        tolerance: float,
+    ) -> None:
+        """Let `sweep(first, last, message)` go through the margin, and then the lanes' own rows.
+
+        Neighbours must agree on `verdict(row)`, which is about the step before their border.
+        """
+        plan, self.leaving["backward"] = self.schedule, message
+        if not self.guesses:
+            if "backward" in self.given:
+                message[...] = self.given["backward"]
+            sweep(0, plan.last, message)
+            return
+        sweep(plan.last, plan.rows, message)
+        guess = verdict(plan.last)[:, ::-1]
+        sweep(plan.first, plan.last, message)
+        leaving = verdict(plan.first)[:, ::-1] if plan.first else guess
+        self.join("backward", Border(guess - tolerance, guess + tolerance, leaving))
+
+    def join(self, walk: str, border: Border) -> None:
+        """Check the guesses within the span, and keep those at its ends."""
+        opens = (
+            self.schedule.marks[self.schedule.first, OPENS] >> np.arange(1, len(self.starts)) & 1
+        )
+        right = border.holds() | opens[:: -1 if walk == "backward" else 1]
+        if not right.all():
+            raise WrongGuessError(right.sum() > 3 / 4 * len(right), self.bounded)
+        low, high, leaving = border
+        self.borders[walk] = Border(low[:, :1].copy(), high[:, :1].copy(), leaving[:, -1:].copy())
+
+    def alphas_at(self, steps: Offsets) -> Floats:
+        """The forward messages (len(steps), rows) after some of the batch's steps."""
+        rows, lanes = self.schedule.places(steps)
+        by_lane = self.alphas.reshape(len(self.alphas), -1, len(self.starts))
+        return by_lane[np.minimum(rows + 1, len(by_lane) - 1), :, lanes]
+
+    def _bound(self, message: Floats, keep: bool, lower: Floats) -> None:
         # Underflow only loses mass. A second sweep adds an epsilon to every entry, more than can
         # have been lost, so if both give one total, nothing that was lost mattered.
-        if lower and self._may_underflow:
-            borders.needs_bound |= len(given) > 1 or lower[0].is_faint or self.chain.is_faint
-            borders.needs_bound |= self.moves is not None and self.moves.is_faint
-            if borders.needs_bound:
-                name = "chain bounds" if keep_bound else None
-                results.append(self._joined(given[-1], name, epsilon=_EPSILON))
-        joined = [result for result in results if result]
-        if len(joined) < len(results):
-            borders.failures += 1
-            has_guessed = self.span.before > 0 and borders.from_left is None
-            if has_guessed and borders.failures == _MOST_FAILURES:
-                # The guess at this span's own border is no better, so wait for the true message.
-                self.log_z, self.precise = np.zeros(1), False
-                return None
-            self._arrange()
-            return self.forward(keep, keep_bound)
+        plan, high, logs = self.schedule, message * (1 + _TOLERANCE), np.zeros((len(lower), 2))
+        self.alpha_bounds = self._room("chain bounds", keep, message.size)
+        self._sweep(plan.first, plan.last, _EPSILON, message, self.alpha_bounds, logs)
+        self.leaving["bound"] = message
+        if self.guesses:
+            self.join("bound", Border(0 * high, high, message))
+        self.precise = bool((np.abs(logs[:, 0] - lower) < 1e-10).all())
 
-        self.sweep, bound = joined[0][0], joined[-1][0]
-        self.alphas = self.sweep.kept
-        self.alpha_bounds = bound.kept if len(joined) > 1 else None
-        if self.span.before or self.span.after:
-            borders.from_left = [entering for _, entering in joined]
-            borders.to_right = [sweep.leaving[-1].copy() for sweep, _ in joined]
-        logs = self._by_sequence(self.sweep)
-        self.log_z = logs[0] + logs[1]
-        if self.sweep.lost_at is not None:
-            self.impossible_at = self.span.start - self.lead + self.sweep.lost_at
-            self.precise = False
-        elif len(joined) > 1:
-            self.precise = bool((np.abs(self._by_sequence(bound)[0] - logs[0]) < 1e-10).all())
-        return None
+    def _room(self, name: str, keep: bool, size: int) -> Floats:
+        return scratch(name, (self.schedule.rows + 1 if keep else 2, size))
 
-    def backward(self) -> Floats:
-        """The backward messages. They are laid out as `alphas` then are, which may have changed."""
-        result = self._joined(self.borders.from_right, "chain betas", backward=True)
-        if result is None:
-            self.borders.failures += 1
-            self._arrange()
-            self.forward()
-            return self.backward()
-        sweep, entered = result
-        if self.span.before or self.span.after:
-            self.borders.from_right, self.borders.to_left = entered, sweep.leaving[0].copy()
-        self.precise &= sweep.lost_at is None
-        return sweep.kept
-
-    def last_messages(self) -> Floats:
-        """Each sequence's last forward message, (sequences, contexts)."""
-        if not len(self.joints):
-            return self.sweep.leaving
-        return np.delete(self.sweep.leaving, self.joints - 1, axis=0)
-
-    def _arrange(self) -> None:
-        span, borders = self.span, self.borders
-        margin = min(max(self.steps // (8 * WIDTH), _FEWEST_WARM_UP_STEPS), _MOST_WARM_UP_STEPS)
-        if borders.failures:
-            margin *= 8
-        elif isinstance(self.ring, Best):  # Maxima take longer to forget than sums.
-            margin = max(margin, 2 * _FEWEST_WARM_UP_STEPS)
-        self.margin = margin
-        self.lead = min(self.margin, span.before) if borders.from_left is None else 0
-        self.tail = min(self.margin, span.after) if borders.from_right is None else 0
-        first, states = span.start - self.lead, self.chain.states
-        self.scores = self._evidence.rows(self.ring, states, first, span.stop + self.tail)
-        self.offsets: Offsets = span.offsets - first if first else span.offsets
-        self.lanes, cuts = 1, lanes.NO_CUTS
-        self.moves = None
-        if moves := self._evidence.moves:  # Going back, a step takes the next one's table.
-            last = min(span.stop + self.tail + 1, self._evidence.steps)
-            self.moves = moves.tables(
-                self.ring, self.chain.scores, first, last, self._evidence.offsets
-            )
-        elif not self._in_order:
-            cut_with = self.margin if borders.failures < _MOST_FAILURES else None
-            self.lanes, cuts = lanes.arrange(self.chain, self.offsets, cut_with)
-        self.bounds, self.joints = self.offsets, cuts
-        """The bounds of the runs, and the numbers of those that go on from the one before."""
-        if len(cuts):
-            self.bounds = np.sort(np.concatenate([self.offsets, cuts]))
-            self.joints = self.bounds.searchsorted(cuts)
-        self.edges = self._edges(self.lanes)
-        self.schedule = lanes.deal_bounds(self.bounds, self.lanes)
-
-    def _edges(self, lanes: int, backward: bool = False) -> Edges:
-        if self.moves is None:
-            return self.chain.edges(self.ring, lanes, backward)
-        return varying(self.chain.possible.edges(self.ring, lanes, backward), self.moves, backward)
-
-    def _by_sequence(self, sweep: Sweep) -> Floats:
-        if not len(self.joints):
-            return sweep.logs
-        firsts = np.delete(np.arange(len(sweep.leaving)), self.joints)
-        return np.add.reduceat(sweep.logs, firsts, axis=1)
-
-    def _joined(
-        self,
-        border: Floats | None,
-        keep_as: str | None,
-        backward: bool = False,
-        epsilon: float = 0.0,
-    ) -> tuple[Sweep, Floats] | None:
-        """A sweep whose pieces all join, and the message with which it entered the span."""
-        ring, edges = self.ring, self._edges(self.lanes, backward)
-        tiles = self.sweep.tiles if backward and self._keeps_tiles else None
-        has_neighbour, outer = (self.span.after, -1) if backward else (self.span.before, 0)
-        takers = givers = self.joints
-        entering = self.chain.opening(ring)
-        if has_neighbour or len(self.joints):
-            takers, givers = (takers - 1, givers) if backward else (takers, givers - 1)
-            entering = entering.repeat(len(self.bounds) - 1, axis=0)
-            guessers = np.append(takers, outer) if has_neighbour and border is None else takers
-            if len(guessers):
-                entering[guessers] = self._guesses(guessers, backward, epsilon)
-            if border is not None:
-                entering[outer] = border
-        watches = self._may_underflow and not (backward or epsilon)
-        sweep = sweeps.run(
-            ring, edges, self.scores, self.schedule, entering,
-            keep_as, backward, tiles, epsilon, watches, self._keeps_tiles and not epsilon,
+    def _sweep(
+        self, first: int, last: int, epsilon: float, message: Floats, alphas: Floats, logs: Floats
+    ) -> float:
+        return sweeps.forward(
+            self.ring, self.edges, self.scores, self.tables, self.schedule.marks, first, last,
+            epsilon, self.may_underflow and not epsilon,
+            message, alphas, self.schedule.sequences, logs,
         )  # fmt: skip
-        if len(takers) and not agree(ring, entering[takers], sweep.leaving[givers], epsilon > 0):
-            return None
-        return sweep, entering[outer].copy()
 
-    def _guesses(self, runs: Offsets, backward: bool, epsilon: float) -> Floats:
-        """The messages that enter some runs, from sweeps that start a little way before them."""
-        ring, entering = self.ring, self.chain.opening(self.ring).repeat(len(runs), axis=0)
-        if backward:
-            starts = self.bounds[1:][runs]
-            stops = np.minimum(starts + self.margin, self.bounds[-1] + self.tail)
-        else:
-            stops = self.bounds[runs]
-            starts = np.maximum(stops - self.margin, 0)
-            entering[starts + self.span.before > self.lead] = ring.one
-        schedule = lanes.deal(starts, stops, self.lanes if len(runs) > 1 else 1)
-        edges = self._edges(schedule.steps.shape[1], backward)
-        sweep = sweeps.run(
-            ring, edges, self.scores, schedule, entering, None, backward, None, epsilon
-        )
-        return sweep.leaving
+    def _backward(
+        self, marks: Codes, alphas: Floats, arrivals: Floats, out: Floats
+    ) -> tuple[Callable[[int, int, Floats], None], Floats, Callable[[], Floats]]:
+        """A sweep, a message to start it from, and a view of its latest beta."""
+        edges = self.chain.edges(self.ring, self.schedule.lanes, backward=True)
+        edges = varying(edges) if self.moves else edges
+        message = self.chain.anywhere(self.ring, edges)
+        work = sweeps.room_for(edges, message)
+
+        def sweep(first: int, last: int, message: Floats) -> None:
+            self.precise &= sweeps.backward(
+                self.ring, edges, self.scores, self.tables, marks, first, last,
+                message, alphas, arrivals, work, self.starts, out,
+            )  # fmt: skip
+
+        return sweep, message, lambda: work[-message.size :].reshape(message.shape)
+
+
+def _near(ring: Semiring, guess: Floats, slack: float) -> tuple[Floats, Floats]:
+    """The least and the most that the true message may be, if a forward guess is to stand."""
+    if isinstance(ring, Scaled):
+        gap = _TOLERANCE * guess + max(slack / 2, 1e-215)  # Where they are flushed, entries vary.
+        return guess - gap, guess + gap
+    if isinstance(ring, Best):  # A guess may flatter contexts, if the best path then avoids them.
+        return guess - np.inf, guess * (1 - 1e-14) + 1e-10
+    return guess * (1 + 1e-14) - _TOLERANCE, guess * (1 - 1e-14) + _TOLERANCE

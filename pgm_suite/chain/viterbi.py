@@ -8,9 +8,11 @@ from pgm_suite.chain.backtrace import trace_best
 from pgm_suite.chain.driver import Query, answer
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Best
-from pgm_suite.chain.spans import Span
-from pgm_suite.chain.trellis import Borders, Trellis
+from pgm_suite.chain.trellis import Trellis
 from pgm_suite.core.ragged import Codes, Floats
+
+_RINGS = (Best(),)
+_LIST_COST = 6  # An edge of one lane's list costs as much as this many states of all lanes.
 
 
 class Paths(NamedTuple):
@@ -23,19 +25,23 @@ def best_paths(chain: Chain, evidence: Evidence) -> Paths:
     states = np.empty(evidence.steps, np.int32)
 
     def read(trellis: Trellis) -> None:
-        span, borders = trellis.span, trellis.borders
-        if trellis.tail:
-            bounds = np.array([span.stop, span.stop + trellis.tail])
-            tail = Span(
-                span.stop, int(bounds[1]), span.sequences, bounds, span.before + trellis.steps
-            )
-            ahead = Trellis(chain, evidence, trellis.ring, tail, Borders(borders.to_right), True)
-            ahead.forward()
-            borders.from_right = np.array(trace_best(ahead, None, np.empty(ahead.steps, np.int32)))
-        out = states[span.start : span.stop]
-        before = trace_best(trellis, int(borders.from_right) if span.after else None, out)
-        borders.to_left = np.array(before)
-        if chain.order > 1:
-            out %= chain.states
+        edges, marks, lanes = trellis.edges, trellis.schedule.marks, len(trellis.starts)
+        out, current = states[trellis.span.start : trellis.span.stop], np.zeros(lanes, np.int32)
+        is_plain = lanes > 1 and chain.order == 1 and not trellis.moves
+        is_dense = is_plain and len(edges.sources) * _LIST_COST > chain.states * len(edges.starts)
+        columns, alphas = chain.columns if is_dense else None, trellis.alphas
 
-    return Paths(states, answer(chain, evidence, Query(read, [Best], looks_back=True))[0])
+        def trace(first: int, last: int, current: Codes) -> None:
+            tables, starts = trellis.tables, trellis.starts
+            trace_best(edges, tables, columns, marks, first, last, current, alphas, starts, out)
+
+        def verdict(row: int) -> Floats:
+            """The path's context, and its score, which a forward guess may have flattered."""
+            scores = alphas[row].reshape(-1, lanes)
+            return np.array([current, scores[current, np.arange(lanes)] - scores.max(axis=0)])
+
+        trellis.walk_back(current, trace, verdict, 1e-9)
+        if chain.order > 1:
+            out %= edges.width
+
+    return Paths(states, answer(chain, evidence, Query(read, _RINGS, looks_back=True))[0])

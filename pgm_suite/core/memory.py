@@ -61,7 +61,7 @@ def scratch(name: str, shape: tuple[int, ...], dtype: Any = np.float64) -> NDArr
     Fresh memory costs a page fault every 4 kB, which is more than most kernels spend on it. Memory
     is reused only when no array is left that views it, so a query may run inside another.
     """
-    size = math.prod(shape) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * (8 if dtype is np.float64 else np.dtype(dtype).itemsize)
     kept = _scratch.__dict__.get(name, ())
     for block in kept:
         if size <= block.size and block.is_free():

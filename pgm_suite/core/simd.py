@@ -12,6 +12,7 @@ under NUMBA_BOUNDSCHECK=1, and then raise IndexError.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
@@ -115,9 +116,9 @@ def splat(builder: Any, value: Any, lanes: Any) -> Any:
     return value
 
 
-@_elementwise
-def full_like(builder: Any, vector: Any, value: Any) -> Any:
-    """full_like(vector, value)"""
+@_new_matrix
+def fill(builder: Any, value: Any, rows: Any, columns: Any) -> Any:
+    """fill(value, rows, columns): a matrix with the value throughout."""
     return value
 
 
@@ -166,9 +167,14 @@ def load_matrix(builder: Any, array: _Array, at: Any, rows: Any, columns: Any) -
 
 @_new_matrix
 def load_spread(builder: Any, array: _Array, at: Any, rows: Any, columns: Any) -> Any:
-    """load_spread(array, at, rows, columns): a matrix with one number throughout each row."""
-    if columns.type.count == 1:
-        return builder.load(_address(builder, array, at, _vector_like(rows)), align=8)
+    """load_spread(array, at, rows, columns): a matrix with one number throughout each row.
+
+    An array of three dimensions already has a number for each column, and `at` counts its rows.
+    """
+    if columns.type.count == 1 or array.kind.ndim == 3:
+        like = ir.VectorType(_DOUBLE, rows.type.count * columns.type.count)
+        first = builder.mul(at, at.type(columns.type.count))
+        return builder.load(_address(builder, array, first, like), align=8)
     places = [builder.add(at, at.type(row)) for row in range(rows.type.count)]
     numbers = [builder.load(_address(builder, array, place, _DOUBLE)) for place in places]
     return _joined(builder, [_spread(builder, one, _vector_like(columns)) for one in numbers])
@@ -176,15 +182,22 @@ def load_spread(builder: Any, array: _Array, at: Any, rows: Any, columns: Any) -
 
 @_new_matrix
 def load_columns(
-    builder: Any, array: _Array, index: _Array, stride: Any, at: Any, rows: Any, columns: Any
+    builder: Any,
+    array: _Array,
+    index: _Array,
+    first: Any,
+    stride: Any,
+    at: Any,
+    rows: Any,
+    columns: Any,
 ) -> Any:
-    """load_columns(array, index, stride, at, rows, columns), for an index of int32.
+    """load_columns(array, index, first, stride, at, rows, columns), for an index of int32.
 
-    Column c is read from index[c] * stride + at on.
+    Column c is read from index[first + c] * stride + at on.
     """
     parts = []
     for column in range(columns.type.count):
-        number = builder.load(_address(builder, index, _INT64(column), _INT32))
+        number = builder.load(_address(builder, index, builder.add(first, _INT64(column)), _INT32))
         start = builder.mul(builder.sext(number, _INT64), stride)
         address = _address(builder, array, builder.add(start, at), _vector_like(rows))
         parts.append(builder.load(address, align=8))
@@ -197,10 +210,29 @@ def repeated(builder: Any, vector: Any, rows: Any) -> Any:
     return _pick(builder, vector, [*range(vector.type.count)] * rows.type.count)
 
 
-@_instruction(lambda matrix, rows: matrix)
-def transposed(builder: Any, matrix: Any, rows: Any) -> Any:
-    """transposed(matrix, rows)"""
-    return _transposed(builder, matrix, rows.type.count)
+@_new_vector
+def widened(builder: Any, vector: Any, lanes: Any) -> Any:
+    """widened(vector, lanes): the vector, repeated until it fills the lanes."""
+    return _pick(builder, vector, [lane % vector.type.count for lane in range(lanes.type.count)])
+
+
+@_new_vector
+def column_maxima(builder: Any, matrix: Any, columns: Any) -> Any:
+    """column_maxima(matrix, columns)"""
+    return _fold(builder, matrix, partial(_maximum, builder), columns.type.count)
+
+
+@_instruction(lambda matrix, columns: matrix if len(columns) == 1 else VectorType(len(columns)))
+def running_maxima(builder: Any, matrix: Any, columns: Any) -> Any:
+    """running_maxima(matrix, columns): as far toward `column_maxima` as needs no shuffle."""
+    count = columns.type.count
+    return matrix if count == 1 else _fold(builder, matrix, partial(_maximum, builder), count)
+
+
+@_new_vector
+def column_totals(builder: Any, matrix: Any, columns: Any) -> Any:
+    """column_totals(matrix, columns)"""
+    return _fold(builder, matrix, builder.fadd, columns.type.count)
 
 
 @_instruction(lambda matrix, row, columns: VectorType(len(columns)))
@@ -248,19 +280,45 @@ def store_single(builder: Any, array: _Array, at: Any, vector: Any) -> None:
 @_statement
 def store_first(builder: Any, array: _Array, at: Any, count: Any, vector: Any) -> None:
     """store_first(array, at, count, vector): writes at most `count` numbers."""
-    like = vector.type
-    arguments = [vector, _address(builder, array, at, like, count), _INT32(8)]
-    arguments.append(_mask(builder, count, like))
-    _call(builder, "masked.store", like, arguments, ".p0", ir.VoidType())
+    address = _address(builder, array, at, vector.type, count)
+    _store_masked(builder, vector, address, _mask(builder, count, vector.type))
+
+
+@_statement
+def store_columns(
+    builder: Any,
+    array: _Array,
+    index: _Array,
+    row: Any,
+    at: Any,
+    bits: Any,
+    matrix: Any,
+    columns: Any,
+) -> None:
+    """store_columns(array, index, row, at, bits, matrix, columns), for an index of int64.
+
+    If bit c is set, column c goes to array[index[c] + row, at:], as far as there is room. It
+    expects the rows to be written from the last to the first, and starts loading the next ones.
+    """
+    count, stride = columns.type.count, builder.extract_value(array.fields.shape, 1)
+    height, room = matrix.type.count // count, builder.sub(stride, at)
+    transposed, like = _transposed(builder, matrix, height), ir.VectorType(_DOUBLE, height)
+    mask, ahead = _mask(builder, room, like), builder.sub(_INT64(-16), builder.add(stride, stride))
+    first = builder.add(builder.mul(row, stride), at)
+    for column in range(count):
+        is_set = builder.trunc(builder.lshr(bits, bits.type(column)), ir.IntType(1))
+        with builder.if_then(is_set, likely=True):
+            number = builder.load(_address(builder, index, _INT64(column), _INT64))
+            place = builder.add(builder.mul(number, stride), first)
+            part = _pick(builder, transposed, range(column * height, (column + 1) * height))
+            _store_masked(builder, part, _address(builder, array, place, like, room), mask)
+            _prefetch(builder, array, builder.add(place, ahead))
 
 
 @_statement
 def prefetch(builder: Any, array: _Array, at: Any) -> None:
     """prefetch(array, at): start loading a cache line. Any position is safe."""
-    address = builder.bitcast(builder.gep(array.fields.data, [at]), cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+    _prefetch(builder, array, at)
 
 
 @_elementwise
@@ -304,6 +362,17 @@ def shifted_up(builder: Any, low: Any, high: Any) -> Any:
 
 
 @_elementwise
+def where_bit(builder: Any, bits: Any, then: Any, otherwise: Any, columns: Any) -> Any:
+    """where_bit(bits, then, otherwise, columns): bit c of an integer chooses for column c."""
+    count = columns.type.count
+    number = builder.fptosi(builder.extract_element(bits, _INT32(0)), _INT64)  # Optimised away.
+    flags = ir.VectorType(ir.IntType(1), count)
+    mask = builder.bitcast(builder.trunc(number, ir.IntType(count)), flags)
+    mask = _pick(builder, mask, [at % count for at in range(then.type.count)])
+    return builder.select(mask, then, otherwise)
+
+
+@_elementwise
 def zero_below(builder: Any, values: Any, limit: Any) -> Any:
     """zero_below(values, limit)"""
     return builder.select(builder.fcmp_ordered(">=", values, limit), values, _like(values, 0.0))
@@ -312,20 +381,13 @@ def zero_below(builder: Any, values: Any, limit: Any) -> Any:
 @_reduction
 def largest(builder: Any, vector: Any) -> Any:
     """largest(vector)"""
-    return _fold(builder, vector, lambda left, right: _maximum(builder, left, right))
+    return builder.extract_element(_fold(builder, vector, partial(_maximum, builder)), _INT32(0))
 
 
 @_reduction
 def total(builder: Any, vector: Any) -> Any:
     """total(vector)"""
-    return _fold(builder, vector, builder.fadd)
-
-
-@_instruction(lambda vector, value: types.int64)
-def first_equal(builder: Any, vector: Any, value: Any) -> Any:
-    """first_equal(vector, value): the lowest lane that holds the value, or 64 if none does."""
-    bits = builder.zext(_matches(builder, "==", vector, value), _INT64)
-    return builder.cttz(bits, ir.IntType(1)(0))
+    return builder.extract_element(_fold(builder, vector, builder.fadd), _INT32(0))
 
 
 @_instruction(lambda vector, limit: types.boolean)
@@ -455,6 +517,18 @@ def _check_access(builder: Any, array: _Array, at: Any, like: Any, count: Any) -
         array.context.call_conv.return_user_exc(builder, IndexError, (message,))
 
 
+def _prefetch(builder: Any, array: _Array, at: Any) -> None:
+    address = builder.bitcast(builder.gep(array.fields.data, [at]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+
+def _store_masked(builder: Any, vector: Any, address: Any, mask: Any) -> None:
+    arguments = [vector, address, _INT32(8), mask]
+    _call(builder, "masked.store", vector.type, arguments, ".p0", ir.VoidType())
+
+
 def _matches(builder: Any, comparison: str, vector: Any, number: Any) -> Any:
     matches = builder.fcmp_ordered(comparison, vector, _spread(builder, number, vector.type))
     return builder.bitcast(matches, ir.IntType(vector.type.count))
@@ -482,16 +556,13 @@ def _maximum(builder: Any, left: Any, right: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", left, right), left, right)
 
 
-def _fold(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
-    while (width := vector.type.count) > 1:
-        parts = 3 if width % 3 == 0 else 2
-        size = width // parts
-        vector, *rest = (
-            _pick(builder, vector, range(at, at + size)) for at in range(0, width, size)
+def _fold(builder: Any, vector: Any, join: Callable[[Any, Any], Any], down_to: int = 1) -> Any:
+    while (width := vector.type.count) > down_to:
+        size = width // (3 if width // down_to % 3 == 0 else 2)
+        vector = reduce(
+            join, [_pick(builder, vector, range(at, at + size)) for at in range(0, width, size)]
         )
-        for part in rest:
-            vector = join(vector, part)
-    return builder.extract_element(vector, _INT32(0))
+    return vector
 
 
 def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:

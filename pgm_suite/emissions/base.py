@@ -6,7 +6,7 @@ An emission never changes: learning returns a new one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -72,6 +72,11 @@ class Emission(ABC):
     @abstractmethod
     def fill(self, values: Values, out: Floats) -> None:
         """Write log P(observation | state) into C-contiguous `out` (steps, states)."""
+
+    @property
+    def fill_lanes(self) -> Callable[[Floats, Floats], None] | None:
+        """The same, if it can be had, from (rows, columns, lanes) into (rows, states, lanes)."""
+        return None
 
     @abstractmethod
     def statistics(self, values: Values, weights: Floats) -> Floats:

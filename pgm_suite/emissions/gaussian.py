@@ -1,6 +1,7 @@
 """Real numbers, with a normal distribution in each state."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
@@ -111,6 +112,14 @@ class Gaussian(Emission):
             return
         residuals = zeros(self.n_columns, WIDTH)
         whitened_scores(values, centres, slopes, peaks, self._gaps_in(values), residuals, out)
+
+    @property
+    def fill_lanes(self) -> Callable[[Floats, Floats], None] | None:
+        return None if self._is_matrix or self.n_states == 1 else self._fill_lanes
+
+    def _fill_lanes(self, values: Floats, out: Floats) -> None:
+        lanes, (slopes, column_peaks, _) = (0,) * out.shape[2], self._terms
+        kernels.quadratic_scores_in_lanes(lanes, values, self._centres, slopes, column_peaks, out)
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """Moments about the present means, which loses no digits to a large offset.

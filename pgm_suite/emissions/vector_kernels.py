@@ -13,6 +13,7 @@ from pgm_suite.core.ragged import Codes, Floats
 
 WIDTH = 8
 LANES = (0,) * WIDTH
+_PAIR = (0, 0)
 
 
 def zeros(*shape: int) -> Floats:
@@ -84,6 +85,33 @@ def complete_quadratic_scores(
             simd.store_first(out, third * n_states + state, n_states - state, c)
             simd.store_first(out, fourth * n_states + state, n_states - state, d)
     return not math.isnan(simd.total(spoiled))
+
+
+@kernel
+def quadratic_scores_in_lanes(
+    lanes: simd.Lanes,
+    values: Floats,
+    centres: Floats,
+    curvatures: Floats,
+    constants: Floats,
+    out: Floats,
+) -> None:
+    """As `quadratic_scores`, from values (rows, columns, lanes) into out (rows, states, lanes)."""
+    (rows, n_states, width), (n_columns, stride) = out.shape, centres.shape
+    for row in range(rows):
+        for first in range(0, n_states, len(_PAIR)):
+            state = min(first, n_states - len(_PAIR))  # The last pair may overlap.
+            scores = simd.fill(0.0, _PAIR, lanes)
+            for column in range(n_columns):
+                at = column * stride + state
+                x = simd.repeated(
+                    simd.load(values, (row * n_columns + column) * width, lanes), _PAIR
+                )
+                gap = x - simd.load_spread(centres, at, _PAIR, lanes)
+                slope = gap * simd.load_spread(curvatures, at, _PAIR, lanes)
+                term = simd.fma(gap, slope, simd.load_spread(constants, at, _PAIR, lanes))
+                scores = simd.where_above(x, -math.inf, scores + term, scores)
+            simd.store(out, (row * n_states + state) * width, scores)
 
 
 @kernel

@@ -21,7 +21,7 @@ def summarise(values, lanes):
     vector = simd.load(values, 1, lanes) * 2 - simd.splat(1.0, lanes)
     vector += 3.0
     peak = simd.largest(vector)
-    return peak, simd.total(vector), simd.first_equal(vector, peak), simd.exp(values[0])
+    return peak, simd.total(vector), simd.exp(values[0])
 
 
 def test_exp_and_log_match_numpy_and_write_no_further_than_asked():
@@ -41,7 +41,7 @@ def test_reductions(width):
     values = np.random.default_rng(width).integers(0, 5, width + 1).astype(float)
     expected = values[1:] * 2 + 2
     assert summarise(values, (0,) * width) == pytest.approx(
-        (expected.max(), expected.sum(), expected.argmax(), np.exp(values[0]))
+        (expected.max(), expected.sum(), np.exp(values[0]))
     )
 
 
@@ -49,20 +49,25 @@ TWO, FOUR = (0,) * 2, (0,) * 4
 
 
 @njit
-def reshuffle(values, index, out):
-    matrix = simd.load_columns(values, index, values.shape[1], 1, TWO, FOUR)
+def reshuffle(values, index, out, rows):
+    matrix = simd.load_columns(values, index, 1, values.shape[1], 1, TWO, FOUR)
     simd.store(out[0], 0, matrix)
-    simd.store(out[1], 0, simd.transposed(matrix, TWO))
+    simd.store(out[1], 0, simd.where_bit(0b0110, matrix, -1.0, FOUR))
     simd.store(out[2], 0, simd.repeated(simd.row_of(matrix, 1, FOUR), TWO))
     simd.store(out[3], 0, simd.repeated(simd.row_totals(matrix, TWO), FOUR))
+    simd.store(out[4], 0, simd.widened(simd.column_totals(matrix, FOUR), TWO + TWO + FOUR))
+    simd.store(out[5], 0, simd.repeated(simd.column_maxima(matrix, FOUR), TWO))
+    simd.store_columns(rows, np.arange(4), 1, 2, 0b1011, matrix, FOUR)
 
 
 def test_matrices_move_their_numbers_as_numpy_does():
-    values, index, out = np.arange(15.0).reshape(5, 3), np.int32([4, 0, 2, 2]), np.empty((4, 8))
-    reshuffle(values, index, out)
-    matrix = values[index, 1:].T
-    expected = matrix, matrix.T, np.tile(matrix[1], 2), np.tile(matrix.sum(axis=1), 4)
+    values, index, out = np.arange(15.0).reshape(5, 3), np.int32([1, 4, 0, 2, 2]), np.empty((6, 8))
+    reshuffle(values, index, out, rows := np.zeros((5, 3)))
+    matrix = values[index[1:], 1:].T
+    expected = [matrix, np.where([0, 1, 1, 0], matrix, -1), np.tile(matrix[1], 2)]
+    expected += [np.resize(part, 8) for part in (matrix.sum(1), matrix.sum(0), matrix.max(0))]
     np.testing.assert_array_equal(out, [np.ravel(part) for part in expected])
+    assert rows.T.tolist() == [[0] * 5, [0] * 5, [0, 13, 1, 0, 7]]
 
 
 # Each access, with its array's type and the number of elements that it touches.

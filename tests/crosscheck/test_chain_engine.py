@@ -1,7 +1,6 @@
 """Every query of the chain engine against enumeration and a plain recursion."""
 
 from collections import Counter
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,18 +10,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from oracles.chains import Enumeration, Recursion, path_score
 from pgm_suite import use_threads
-from pgm_suite.chain import driver, lanes, messages, spans, sweeps
+from pgm_suite.chain import driver, messages, spans, sweeps
 from pgm_suite.chain import forward_backward as sums
 from pgm_suite.chain.k_best import k_best_paths
+from pgm_suite.chain.lanes import LANES
 from pgm_suite.chain.online import OnlineFilter
 from pgm_suite.chain.sampling import sample_posterior, sample_prior
 from pgm_suite.chain.scores import Chain, Evidence, ScoreTable, context_count
-from pgm_suite.chain.semirings import WIDTH, Scaled
+from pgm_suite.chain.semirings import Scaled
 from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.core.ragged import offsets_of, split
 from pgm_suite.errors import ImpossibleSequenceError, InputError, ModelError, TooLargeError
 
-ARRANGE = lanes.arrange
+ARRANGE = spans.arrange
 
 
 def random_scores(rng, shape, zeros=0.0, spread=1.0):
@@ -66,22 +66,25 @@ def arithmetic(request):
         yield
 
 
-def one_lane(chain, offsets, margin):
-    return 1, lanes.NO_CUTS
+def one_lane(chain, span, margin, looks_back, in_order):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spans, "_CYCLES_TO_LAY_OUT", np.inf)
+        return ARRANGE(chain, span, margin, looks_back, in_order)
 
 
-def all_lanes(chain, offsets, margin):
-    """Side by side, with any sequence of 12 steps or more in pieces."""
-    if len(offsets) == 1:
-        return 1, lanes.NO_CUTS
-    cuts = [np.arange(start + 6, stop - 5, 9) for start, stop in pairwise(offsets)]
-    return WIDTH, np.concatenate(cuts) if margin else lanes.NO_CUTS
+def all_lanes(chain, span, margin, looks_back, in_order):
+    """In pieces wherever there is a margin, and otherwise side by side."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(spans, "_CYCLES_TO_LAY_OUT", -1e12 if span.stop > span.start else np.inf)
+        patch.setattr(spans, "_CYCLES_TO_JOIN", -1e13)
+        return ARRANGE(chain, span, margin, looks_back, in_order)
 
 
 @pytest.fixture(autouse=True, params=[one_lane, all_lanes], scope="module")
 def arrangement(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lanes, "arrange", request.param)
+        patch.setattr(driver, "arrange", request.param)
+        patch.setattr(driver, "is_small", lambda *_: False)
         yield
 
 
@@ -293,22 +296,22 @@ def test_bands_of_transitions_are_exact_and_keep_few_edges(states, order):
     newest = np.arange(len(table) - 1)[:, np.newaxis] % states
     table[1:][np.abs(newest - np.arange(states)) > 1] = -np.inf
     check_against_recursion(table, order, [rng.normal(size=(n, states)) for n in range(0, 40, 2)])
-    edges = Chain(table, order).edges(Scaled(), WIDTH)
+    edges = Chain(table, order).edges(Scaled(), LANES)
     assert edges.weights.size < table.size / 2
 
 
 def test_a_zero_costs_a_second_sweep_only_if_something_nears_underflow(monkeypatch):
-    run, epsilons = sweeps.run, []
+    run, epsilons = sweeps.forward, []
 
     def recording(*arguments):
-        epsilons.append(arguments[8])
+        epsilons.append(arguments[7])
         return run(*arguments)
 
-    monkeypatch.setattr(sweeps, "run", recording)
+    monkeypatch.setattr(sweeps, "forward", recording)
     chain = Chain(np.array([[0, 0], [0, -1], [-np.inf, 0]]))
     sums.log_likelihood(chain, batch([np.tile([0.0, -1], (9, 1))]))
     assert epsilons == [0]
-    sums.log_likelihood(chain, batch([np.tile([-40.0, 0], (9, 1))]))
+    sums.log_likelihood(chain, batch([np.tile([-80.0, 0], (9, 1))]))
     assert [epsilon > 0 for epsilon in epsilons] == [False, False, True]
 
 
@@ -322,7 +325,7 @@ def test_the_engine_s_own_arrangement_changes_no_result(monkeypatch, states, ord
     chain, parts = Chain(table, order), [rng.normal(0, 0.3, (n, states)) for n in lengths]
 
     def answers(arrange):
-        monkeypatch.setattr(lanes, "arrange", arrange)
+        monkeypatch.setattr(driver, "arrange", arrange)
         counts = sums.expected_counts(chain, batch(parts), lambda a, b, block: block.sum(axis=0))
         return [*counts[:3], *best_paths(chain, batch(parts))]
 
