@@ -12,6 +12,7 @@ MODULES = [
     "second_order",
     "baum_welch",
     "hmm_moves",
+    "hmm_regressions",
     "hmm_durations",
     "crf",
     "tagging",

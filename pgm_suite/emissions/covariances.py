@@ -91,7 +91,7 @@ def gradient(covariances: Floats, is_shared: bool, weight: Floats, scatter: Floa
     return np.atleast_1d(slopes.sum(axis=0)) if is_shared else slopes
 
 
-def floors_for(values: Floats) -> Floats:
+def floors_for(values: Floats, part: float = _FLOOR) -> Floats:
     """A small part of each column's typical squared step, or the variance of its rounding.
 
     The overall variance would not do: outliers and distant states make it far larger than the
@@ -104,8 +104,13 @@ def floors_for(values: Floats) -> Floats:
         if len(steps):
             sizes = np.sort(np.abs(_thinned(steps)))
             typical = max(sizes[len(sizes) // 4], 1e-140)
-            floors[number] = max(_FLOOR * typical**2, _resolution(column) ** 2 / 12)
+            floors[number] = max(part * typical**2, _resolution(column) ** 2 / 12)
     return floors
+
+
+def lowered_floors(covariances: Floats, floors: Floats) -> Floats:
+    """A start below the floors would lose likelihood in being lifted, so they give way."""
+    return floors * min(float(headroom(covariances, floors).min()), 1)
 
 
 def _resolution(column: Floats) -> float:

@@ -172,9 +172,8 @@ class Gaussian(Emission):
         return self.replace(means=means, covariances=spread)
 
     def adapted(self, values: Values) -> Self:
-        # A start below the floors would lose likelihood in being lifted, so they give way.
         floors = shapes.floors_for(values)
-        return self.replace(floors=floors * min(shapes.headroom(self.covariances, floors).min(), 1))
+        return self.replace(floors=shapes.lowered_floors(self.covariances, floors))
 
     def floored_states(self) -> NDArray[np.bool_]:
         if self.floors is None:

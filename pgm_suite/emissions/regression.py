@@ -14,10 +14,12 @@ from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions import covariances as shapes
 from pgm_suite.emissions import predictor_kernels as kernels
-from pgm_suite.emissions.base import Values, column_means
+from pgm_suite.emissions.base import Values
 from pgm_suite.emissions.gaussian import Gaussian
 from pgm_suite.emissions.predictor import Regressed, Regressors, symmetric
 from pgm_suite.emissions.terms import Terms
+
+_FLOOR = 1e-12  # Of a typical squared step. Regressors may explain nearly all of one.
 
 
 class Regression(Regressed):
@@ -75,14 +77,9 @@ class Regression(Regressed):
         cls, values: Values, n_states: int, terms: Terms, shared: list[Any], covariance: str
     ) -> Self:
         """Every state fitted to all the data."""
-        emitted = values[:, : terms.n_columns]
-        spread = shapes.from_variances(np.ones(terms.n_columns), covariance)
-        flat = cls._flat(
-            column_means(emitted[:256]), terms, shared, covariances=[spread], covariance=covariance
-        )
-        floors = shapes.floors_for(emitted)
-        spread = shapes.from_variances(floors, covariance)
-        return flat._with(covariances=np.array([spread]), floors=floors)._pooled(values, n_states)
+        plain = Gaussian.blank(values[:, : terms.n_columns], 1, covariance)
+        noise = {"covariances": plain.covariances, "covariance": covariance}
+        return cls._flat(plain.means[0], terms, shared, **noise)._pooled(values, n_states)
 
     @property
     def variances(self) -> Floats:
@@ -94,11 +91,6 @@ class Regression(Regressed):
         if self.covariances.ndim == 3:
             return self.covariances
         return np.asarray(self.covariances.reshape(self.n_states, -1, 1) * np.eye(self.n_columns))
-
-    @property
-    def _gaussian(self) -> Gaussian:
-        """What each state emits when the terms are typical."""
-        return Gaussian(self.expectations(), self.covariances, self.covariance, self.floors)
 
     @cached_property
     def _states(self) -> NDArray[np.intp]:
@@ -231,10 +223,8 @@ class Regression(Regressed):
         return slopes
 
     def adapted(self, values: Values) -> Self:
-        adapted = super().adapted(values)
-        if self.floors is None or self.n_states > 1:
-            adapted.floors = self._gaussian.adapted(values[:, : self.n_columns]).floors
-        return adapted
+        floors = shapes.floors_for(values[:, : self.n_columns], _FLOOR)
+        return super().adapted(values)._with(floors=shapes.lowered_floors(self.covariances, floors))
 
     def has_closed_form(self, values: Values) -> bool:
         """What is shared is weighed by the variances, which are found from it in turn."""
@@ -247,7 +237,8 @@ class Regression(Regressed):
         return shapes.headroom(self.covariances, self.floors) < shapes.AT_THE_FLOOR
 
     def collapse_gain(self, occupancy: Floats, most_steps: Floats) -> float:
-        return self._gaussian.collapse_gain(occupancy, most_steps)
+        typical = Gaussian(self.expectations(), self.covariances, self.covariance, self.floors)
+        return typical.collapse_gain(occupancy, most_steps)
 
     def expectations(self) -> Floats:
         """Each state's mean when the regressors and the earlier values are typical."""

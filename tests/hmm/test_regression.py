@@ -89,7 +89,7 @@ def test_given_rows_keep_their_place_in_results_and_do_not_count_for_bic(case):
 def test_a_stream_takes_gaps_and_is_unchanged_by_a_bad_row(case):
     _, hmm, X, _ = case
     stream, gappy = hmm.stream(), X[:8].assign(y=X.y.where(X.index != 3))
-    for step, row in enumerate(X[:8][hmm.model.covariates + ["y"]].to_dict("records")):
+    for step, row in enumerate(X[:8][[*hmm.model.covariates, "y"]].to_dict("records")):
         with pytest.raises(InputError):
             stream.update(row | {"y": [1, 2], "x": None})
         found = stream.update(None if step == 3 else row)
@@ -106,6 +106,14 @@ def test_one_state_is_least_squares_whatever_the_offset(frame, offset):
     assert list(hmm.coefficients_) == ["intercept", "x", "day[tue]", "lag 1"]
     np.testing.assert_allclose(hmm.coefficients_.iloc[0, 1:], solution[1:], atol=1e-8)
     np.testing.assert_allclose(hmm.estimates(X).standard_error[1:4], errors[1:], rtol=1e-3)
+
+
+def test_noise_may_be_far_smaller_than_what_the_regressors_explain():
+    truth = Regression([0, 1], [1e-4, 4e-4], slopes=[1000, 500], regressors=["x"])
+    hmm = HMM(2, regressors="x", sort_by="variance", random_state=0).fit(
+        drawn(truth)[1][["x", "y"]]
+    )
+    np.testing.assert_allclose(hmm.emission_.variances, truth.variances, rtol=0.3)
 
 
 def test_one_state_of_counts_is_a_poisson_glm():
