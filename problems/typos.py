@@ -35,7 +35,7 @@ from pgm_suite.problems import (
 )
 
 RATES = [0.1, 0.2]  # The share of letters mistyped, in each version of the text.
-BEST_ORDER = 3
+ORDERS = [3, 4, 5, 6]  # Our best model is of one of these.
 TEST_LENGTH = 3000  # Of our own text.
 
 
@@ -43,10 +43,28 @@ def declare(order: int) -> DynamicBayesianNetwork:
     return chain_to_learn("Meant", "Typed", order)
 
 
-def correct(corpus: Corpus) -> Comparison:
-    hmm = corpus.train.learn(declare(BEST_ORDER))
-    best = Decoded.by_viterbi(f"best: order {BEST_ORDER}", hmm, corpus.test)
+def try_orders(corpus: Corpus) -> dict[int, int]:
+    """Each order's errors on the end of the training text, up to the first that does no better."""
+    train = corpus.train
+    rest, held_out = train.cut(
+        len(train.states) - min(len(corpus.test.states), len(train.states) // 5)
+    )
+    errors: dict[int, int] = {}
+    for order in sorted(ORDERS):
+        errors[order] = Decoded.by_viterbi("", rest.learn(declare(order)), held_out).errors
+        if _best(errors) != order:
+            break
+    return errors
+
+
+def correct(corpus: Corpus, order: int) -> Comparison:
+    hmm = corpus.train.learn(declare(order))
+    best = Decoded.by_viterbi(f"best: order {order}", hmm, corpus.test)
     return Comparison.run(declare, corpus, best)
+
+
+def _best(errors: dict[int, int]) -> int:
+    return min(errors, key=errors.__getitem__)
 
 
 def solve(data: Path | None = None, encoding: str | None = None) -> Worksheet:
@@ -57,10 +75,12 @@ def solve(data: Path | None = None, encoding: str | None = None) -> Worksheet:
     for rate in sorted(RATES):
         name = f"typos{100 * rate:g}"
         if data is None:
-            results = correct(simulate(python_manual(), rate, TEST_LENGTH))
+            corpus = simulate(python_manual(), rate, TEST_LENGTH)
         else:
-            results = correct(Corpus.read(data / f"{name}.data", encoding))
-        outcomes.append(_show(sheet, name, rate, results))
+            corpus = Corpus.read(data / f"{name}.data", encoding)
+        tried = try_orders(corpus)
+        results = correct(corpus, _best(tried))
+        outcomes.append(_show(sheet, name, rate, results, tried))
     _discuss_assumptions(sheet, results)
     _discuss_failures(sheet, results)
     _compare_with_assignment(sheet, results, rate, own_data=data is None)
@@ -149,7 +169,7 @@ def _introduce(sheet: Worksheet, own_data: bool) -> None:
     sheet.heading("The model")
     sheet.text("The state is the letter that was meant, and the output is the one typed.")
     sheet.include(hmm_primer())
-    sheet.text(f"""Our best model is of order {BEST_ORDER}, where most contexts are too rare for
+    sheet.text("""Our best model is of a higher order, where most contexts are too rare for
         Laplace's rule. So each context c leans on c′, the same without its oldest letter, in
         proportion to k, the number of different letters x seen after it (Witten and Bell).""")
     sheet.formula(
@@ -158,12 +178,17 @@ def _introduce(sheet: Worksheet, own_data: bool) -> None:
     )
 
 
-def _show(sheet: Worksheet, name: str, rate: float, results: Comparison) -> str:
+def _show(
+    sheet: Worksheet, name: str, rate: float, results: Comparison, tried: dict[int, int]
+) -> str:
     """Show one version's errors, and give them as words."""
     test = results.corpus.test
     sheet.heading(f"{rate:.0%} of letters mistyped")
+    counts = listed(f"{count:,} at order {order}" for order, count in tried.items())
+    sheet.text(f"""The order is chosen on the end of the training text, by models learned from the
+        rest. Their errors there number {counts}.""")
     figures = results.tabulate(sheet, "as typed", test.outputs)
-    sheet.record(**{name: figures})
+    sheet.record(**{name: figures | {"best_order": _best(tried)}})
     results.check(sheet)
 
     versions = {"meant": test.states, "typed": test.outputs, "order 1": results.first.states}
@@ -179,9 +204,9 @@ def _show(sheet: Worksheet, name: str, rate: float, results: Comparison) -> str:
 
 def bits_per_letter(hmm: HMM, text: Names) -> float:
     """How surprised the model's transitions are by a correct text, where it knows the letters."""
-    codes = pd.Index(hmm.states_).get_indexer(text)
-    windows = np.lib.stride_tricks.sliding_window_view(codes, hmm.order_ + 1)
-    return float(-np.log2(hmm.transition_[tuple(windows[(windows >= 0).all(axis=1)].T)]).mean())
+    known = text[pd.Index(text).isin(hmm.states_)]
+    best: Any = hmm.decode([None] * len(known), pinned=known)  # With no outputs, log P(letters).
+    return float(-best[0][1] / np.log(2) / max(len(known), 1))
 
 
 def _discuss_assumptions(sheet: Worksheet, results: Comparison) -> None:
@@ -195,7 +220,7 @@ def _discuss_assumptions(sheet: Worksheet, results: Comparison) -> None:
         double and swap letters, which one output per state cannot express.""")
     sheet.text(f"""The Markov assumption does not hold: English remembers more than a letter. The
         test text costs {bits[0]:.2f} bits a character at order 1, {bits[1]:.2f} at order 2 and
-        {bits[2]:.2f} in our best model, which has {results.best.hmm.transition_.size:,} entries to
+        {bits[2]:.2f} in our best model, which has {results.best.hmm.n_parameters_:,} parameters to
         learn from {len(train.states):,} characters. The error rate
         {results.first.change_to(results.second)} at order 2, and then
         {results.second.change_to(results.best)}.""")

@@ -35,6 +35,15 @@ class Steps:
         """Each step's place in its own sequence."""
         return np.concatenate([np.arange(length) for length in self.lengths])
 
+    def cut(self, step: int) -> tuple["Steps", "Steps"]:
+        """The steps before this one, and the others."""
+        before = np.diff(np.cumsum([0, *self.lengths]).clip(max=step))
+        after = self.lengths - before
+        return (
+            Steps(self.states[:step], self.outputs[:step], before[before > 0].tolist()),
+            Steps(self.states[step:], self.outputs[step:], after[after > 0].tolist()),
+        )
+
     def learn(self, declared: "DynamicBayesianNetwork", **settings: object) -> HMM:
         """The declared HMM, with its tables counted in these steps."""
         hmm: HMM = HMM.from_pgmpy(declared).set_params(**settings)

@@ -56,7 +56,10 @@ def test_laplace_smoothing(real_data, name, order, expected_errors, log_probabil
     assert errors(paths, test_y) == pytest.approx(expected_errors, rel=0.005)  # Ties move it.
 
 
-@pytest.mark.parametrize(("name", "order", "most"), [("typos20", 3, 500), ("topics", 1, 28033)])
+@pytest.mark.parametrize(
+    ("name", "order", "most"),
+    [("typos20", 3, 500), ("typos20", 4, 419), ("typos20", 6, 500), ("topics", 1, 28033)],
+)
 def test_default_smoothing(real_data, name, order, most):
     (X, y), (test_X, test_y) = read_course(real_data / "course" / f"{name}.data")
     assert errors(HMM(order=order).fit(X, y).predict(test_X), test_y) <= most

@@ -68,7 +68,7 @@ CHANGES = [
     ("textbook", {"PASSING": 0}, ["should not buy"]),
     ("robot", {"MAP": ["rgbrg", "b#y#k"], "MOMENTUM": 0.5}, ["8 coloured", "give 62.5%"]),
     ("robot", {"MAP": ["rg"], "SENSOR_FAILURE": 0}, ["2 coloured", "0.0% of steps at order 1"]),
-    ("typos", {"RATES": [0.05], "BEST_ORDER": 2}, ["5% of letters mistyped", "best: order 2"]),
+    ("typos", {"RATES": [0.05], "ORDERS": [2]}, ["5% of letters mistyped", "best: order 2"]),
     ("topics", {"WEIGHTS": [0.9], "TEST_SHARE": 0.5}, ["β = 0.9"]),
     (
         "ner",

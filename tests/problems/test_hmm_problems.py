@@ -61,7 +61,8 @@ def test_the_course_files(problem, real_data):
             assert found[key]["errors"] == pytest.approx(errors, rel=0.01)  # Ties can move it.
         assert found["best"]["errors"] < min(expected[0], expected[2])
     if problem is typos:
-        assert sheet.answers["typos20"]["best"]["errors"] <= 500
+        assert sheet.answers["typos10"]["best"]["error_rate"] < 0.015
+        assert sheet.answers["typos20"]["best"]["errors"] <= 425
         # The assignment's own noise accounts for the assignment's own figures.
         rates = list(sheet.answers["one_wrong_form"].values())
         assert rates == pytest.approx([0.078, 0.033], abs=0.005)
