@@ -27,6 +27,7 @@ def solve(context: typer.Context) -> None:
 def _every_problem() -> typer.Typer:
     """Built on demand, so that other commands do not import the problems' helpers."""
     from pgm_suite.problems.support import command
+    from pgm_suite.problems.support.workers import solving
 
     app = new_app("")
 
@@ -43,11 +44,9 @@ def _every_problem() -> typer.Typer:
         report: command.ReportOption = None,
     ) -> None:
         check_output(report, writes=HTML)
-        solved = (
-            (name, command.solve_with(import_module(PROBLEMS[name]).solve, data, encoding))
-            for name in (PROBLEMS if problem is None else [_known(problem)])
-        )
-        command.present(solved, as_json, report, by_name=problem is None)
+        names = list(PROBLEMS) if problem is None else [_known(problem)]
+        with solving(names, data, encoding, with_pictures=report is not None) as solved:
+            command.present(solved, as_json, report, by_name=problem is None)
 
     return app
 

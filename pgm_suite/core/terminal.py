@@ -38,6 +38,16 @@ def new_app(description: str) -> typer.Typer:
 
 def run(app: typer.Typer) -> None:
     """Run a command line. Bad input gives one message and exit status 2."""
+    set_up_process()
+    try:
+        app()
+    except (PgmSuiteError, OSError, MemoryError) as error:
+        print(f"error: {_describe(error)}", file=sys.stderr)
+        sys.exit(2)
+
+
+def set_up_process() -> None:
+    """For a process that is a command's own."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -45,11 +55,6 @@ def run(app: typer.Typer) -> None:
     # Full collections during imports and at exit would take a third of a short command's time.
     gc.set_threshold(200_000, 50, 100)
     atexit.register(gc.freeze)
-    try:
-        app()
-    except (PgmSuiteError, OSError, MemoryError) as error:
-        print(f"error: {_describe(error)}", file=sys.stderr)
-        sys.exit(2)
 
 
 def on_terminal() -> bool:

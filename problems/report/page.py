@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pgm_suite.files.formats import PathLike
 from pgm_suite.files.text import replacing
-from pgm_suite.problems.report.pictures import figure_image, formula_images
 from pgm_suite.problems.support.wording import number
-from pgm_suite.problems.support.worksheet import Worksheet
+from pgm_suite.problems.support.worksheet import Block, Worksheet
 
 _MOST_DECIMALS = 3
 
@@ -24,14 +24,22 @@ def write_report(sheets: Mapping[str, Worksheet], path: PathLike) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "figure_image": figure_image,
-        "formula_images": formula_images,
         "cells": _cells,
         "numeric_columns": _numeric_columns,
     }
-    page = environment.get_template("page.html").render(sheets=sheets, shown={})
+    drawn = {name: sheet.redrawn(picture) for name, sheet in sheets.items()}
+    page = environment.get_template("page.html").render(sheets=drawn, shown={})
     with replacing(path) as file:
         file.write(page)
+
+
+def picture(block: Block) -> Any:
+    """A figure or a formula as the page's images. One that is drawn already stays as it is."""
+    if isinstance(block.detail, dict | list):
+        return block.detail
+    from pgm_suite.problems.report.pictures import figure_image, formula_images
+
+    return figure_image(block.detail()) if block.kind == "figure" else formula_images(block.detail)
 
 
 def _cells(rows: list[list[object]]) -> list[tuple[str, ...]]:

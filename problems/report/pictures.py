@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import cache
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -40,6 +41,7 @@ def figure_image(figure: Figure) -> dict[str, str | int]:
     return _image(svg, min(map(float, _FONT_SIZE.findall(svg)), default=10), _ENLARGED)
 
 
+@cache  # Problems share their background.
 def formula_images(latex: str) -> list[list[dict[str, str | int]]]:
     """For each statement in a formula, the pieces between which its line may break."""
     statements = [_pieces(statement) for statement in re.split(r"\\qquad", latex)]

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pgm_suite.core.terminal import format_table
@@ -101,6 +101,17 @@ class Worksheet:
             else:
                 shown[block.plain] = self.title
                 yield from block.detail.parts(shown)
+
+    def redrawn(self, picture: Callable[[Block], Any]) -> "Worksheet":
+        """A copy in which each figure and formula has `picture(block)` as its detail."""
+        blocks = []
+        for block in self.blocks:
+            if block.kind == "background":
+                block = block._replace(detail=block.detail.redrawn(picture))
+            elif block.kind in ("figure", "formula"):
+                block = block._replace(detail=picture(block))
+            blocks.append(block)
+        return replace(self, blocks=blocks)
 
     def as_dict(self) -> dict[str, Any]:
         return {"title": self.title, **self.answers, "agreement_with_pgmpy": self.agreements}
