@@ -10,6 +10,8 @@ from benchmarks import results
 MODULES = [
     "hmm",
     "second_order",
+    "high_orders",
+    "small_calls",
     "baum_welch",
     "hmm_moves",
     "hmm_regressions",

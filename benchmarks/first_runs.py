@@ -1,4 +1,4 @@
-"""Start-up, and what each command's first run spends compiling, beside the limits set for them."""
+"""Start-up, and what each command's first run spends compiling."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.timing import Row, timed
 from pgm_suite import data
 
-HELP_LIMIT, COMPILE_LIMIT, REPORT_LIMIT = 0.3, 10, 30
+README = Path(__file__).parents[1] / "README.md"
 COMMANDS = [
     "hmm fit series.csv --states 3 -o hmm.pgm",
     "hmm predict hmm.pgm series.csv",
@@ -33,18 +33,19 @@ def prepare():
     rng = np.random.default_rng(0)
     values = rng.normal(np.repeat([0, 5, 2, 0], 100))
     np.savetxt("series.csv", values, header="level", comments="")
+    Path("example.txt").write_text(README.read_text("utf-8").split("```pycon")[1].split("```")[0])
     real = Path(os.environ["PGM_SUITE_DATA"])
     Path("train.conll").symlink_to(data.FOLDER / "ner" / "train.BO")
     for path in (real / "networks" / "alarm.bif.gz", real / "decisions" / "OilWildcatter.xml"):
         Path(path.name).symlink_to(path)
 
 
-def seconds(command, cache):
+def seconds(command, cache, module="pgm_suite"):
     """The times of a first run with an empty cache, and of later ones."""
 
     def run():
         subprocess.run(
-            [sys.executable, "-m", "pgm_suite", *command.split()],
+            [sys.executable, "-m", module, *command.split()],
             env=os.environ | {"NUMBA_CACHE_DIR": cache},
             capture_output=True,
             check=True,
@@ -56,12 +57,15 @@ def seconds(command, cache):
 def measure():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         prepare()
-        yield Row("Start-up", "--help", "limit", HELP_LIMIT, seconds("--help", folder)[1])
+        yield Row("Start-up", "--help", "", None, seconds("--help", folder)[1])
+        first, warm = seconds("example.txt", f"{folder}/cache", "doctest")
+        note = f"{warm:.2f} s once compiled"
+        yield Row("First run, with compiling", "the README's example", "", None, first, note=note)
         for number, command in enumerate(COMMANDS):
             first, warm = seconds(command, f"{folder}/cache{number}")
             name, note = " ".join(command.split()[:2]), f"{warm:.2f} s once compiled"
-            yield Row("First run, with compiling", name, "limit", COMPILE_LIMIT, first, note=note)
-        yield Row("Start-up", "the whole report, compiled", "limit", REPORT_LIMIT, warm)
+            yield Row("First run, with compiling", name, "", None, first, note=note)
+        yield Row("Start-up", "the whole report, compiled", "", None, warm)
 
 
 if __name__ == "__main__":

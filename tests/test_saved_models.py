@@ -35,6 +35,7 @@ QUESTIONS = {
     "hmm_durations": (lambda hmm: hmm.score([0, 0, 1, 1, 1, 0]), -3.472728),
     "hmm_mixture": (lambda mixture: mixture.score([0, 0, 1, 1, 1, 0]), -4.068496),
     "hmm_regressions": (lambda hmm: hmm.score([ROW | {"day": "tue"}] * 3), -38.269268),
+    "hmm_ngrams": (lambda hmm: hmm.score(list("ABCAB")), -1.708135),
     "hmm_start": (lambda hmm: hmm.score([5.0]), -0.589565),
     "hmm_symbols": (lambda hmm: hmm.score(["the", "fox", "naps"]), -4.777596),
     "markov_chain": (lambda sky: sky.stationary()["sun"], 0.8),
