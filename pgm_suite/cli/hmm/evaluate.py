@@ -120,16 +120,23 @@ def _tables(hmm: PlainHMM) -> Iterator[str]:
     yield "Start probabilities:"
     yield from _table([[state] for state in states], [], hmm.start_)
     yield "Transition probabilities:"
-    for table in [*hmm.opening_, hmm.transition_]:
-        yield from _table(product(states, repeat=table.ndim - 1), states, table)
+    if len(states) ** hmm.order_ > _MOST_CELLS_LISTED:  # Nor, perhaps, could they be built.
+        yield _too_large([len(states)] * (hmm.order_ + 1))
+    else:
+        for table in [*hmm.opening_, hmm.transition_]:
+            yield from _table(product(states, repeat=table.ndim - 1), states, table)
     if hmm.kind_ == "categorical":
         yield "Output probabilities:"
         yield from _table([[state] for state in states], list(hmm.symbols_ or ()), hmm.emission_)
 
 
+def _too_large(shape: Any) -> str:
+    return f"({' x '.join(map(str, shape))}, too large to list)"
+
+
 def _table(rows: Any, columns: list[Any], table: Floats) -> Iterator[str]:
     if table.size > _MOST_CELLS_LISTED:
-        yield f"({' x '.join(map(str, table.shape))}, too large to list)"
+        yield _too_large(table.shape)
         return
     if columns:
         yield " ".join(map(str, columns))
