@@ -1,78 +1,97 @@
-"""CRF training and prediction through `CRF`, against python-crfsuite with the same attributes.
+"""CRF training and prediction through `CRF`, against CRFsuite and underthesea-core.
 
-CRFsuite is stopped at its first iteration within 0.1% of its final objective. That takes one full
-run for each corpus, whose result is kept in ~/.cache/pgm_suite.
+All three minimise the same objective over the same attributes. Ours is a default `fit`, which must
+end within 0.1% of the optimum. A peer is stopped at its first iteration that is as close.
 """
 
-import hashlib
-import inspect
-import json
 import os
+import re
+import subprocess
 import sys
 import tempfile
+import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pycrfsuite
 
 from benchmarks import crf_peer
-from benchmarks.timing import Row, run_process, timed, timed_ours
-from pgm_suite import CRF
+from benchmarks.timing import Row, timed, timed_ours
+from pgm_suite import CRF, load
 
-CORPORA = ["wikigold.conll.txt", "conll2003.train", "conll2000.train"]
+# Each corpus, how many of its sentences are used, and c1. The peers take minutes on more.
+WORKLOADS = [
+    ("wikigold.conll.txt", None, 0.0),
+    ("conll2003.train", None, 0.0),
+    ("conll2000.train", 1500, 0.0),
+    ("wikigold.conll.txt", None, 0.1),
+]
+PEERS = {"CRFsuite": "pycrfsuite", "underthesea": "underthesea_core"}
 CLOSE = 1.001
 
 
-def reference(path):
-    """CRFsuite's objective after each iteration of a run to convergence."""
-    key = hashlib.sha256(inspect.getsource(crf_peer.features).encode() + path.read_bytes())
-    kept = Path.home() / ".cache" / "pgm_suite" / f"crfsuite-{key.hexdigest()[:16]}.json"
-    if not kept.exists():
-        sentences, tags = crf_peer.read_columns(path)
-        losses = crf_peer.train(map(crf_peer.features, sentences), tags)
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        kept.write_text(json.dumps(losses))
-    return json.loads(kept.read_text())
+def script(library, path, count, c1, target, threads=os.cpu_count()):
+    """Train in a process of its own, until it prints a loss that is no more than `target`.
+
+    Gives the time of training less that of making its dicts, the whole script's, and its peak.
+    """
+    command = [sys.executable, "-u", crf_peer.__file__, library, path, str(count or 0), str(c1)]
+    settings = os.environ | {"PGM_SUITE_THREADS": str(threads)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.PIPE}
+    launched = started = time.perf_counter()
+    with subprocess.Popen(command, env=settings, text=True, **pipes) as process:
+        try:
+            for line in process.stdout:
+                now = time.perf_counter()
+                if line.startswith("Training"):
+                    started = now
+                elif line.startswith("Extraction"):
+                    started += float(line.split()[1])
+                elif (loss := re.search(r"(?i)loss[=: ]+([\d.]+)", line)) and float(
+                    loss[1]
+                ) <= target:
+                    assert float(loss[1]) >= target / CLOSE**2, "the objectives differ"
+                    return now - started, now - launched, _peak(process.pid)
+                assert not line.startswith("Finished"), f"{library} stopped short of {target}"
+        finally:
+            process.kill()
+    raise RuntimeError(f"{library} failed")
 
 
-def script(path, trainer, setting):
-    """Train in a process of its own: what it writes, and then its whole time and its peak."""
-    with tempfile.NamedTemporaryFile("r") as result:
-        command = [sys.executable, crf_peer.__file__, path, trainer, setting, result.name]
-        whole, peak = run_process(command)
-        return *json.load(result), whole, peak
+def _peak(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
 
 
-def training(path):
-    losses = reference(path)
-    stop = next(number for number, loss in enumerate(losses, 1) if loss <= losses[-1] * CLOSE)
-    sentences, tags = crf_peer.read_columns(path)
-    labels = sorted({tag for sentence in tags for tag in sentence})
-    CRF(labels=labels).fit(map(crf_peer.features, sentences[:20]), tags[:20])  # Compiles.
-
-    peer_time, peer_loss, peer_before, peer_whole, peer_peak = script(path, "crfsuite", stop)
-    our_time, our_loss, our_before, our_whole, our_peak = script(path, "pgm_suite", os.cpu_count())
-    one_thread_time = script(path, "pgm_suite", 1)[0]
-    for loss in (peer_loss, our_loss):
-        assert losses[-1] / CLOSE <= loss <= losses[-1] * CLOSE, (loss, losses[-1])
-    workload = f"{path.name.split('.')[0]}, {len(labels)} labels"
-    note = f"ours ends {our_loss / losses[-1] - 1:.3%} above; CRFsuite takes {stop} iterations"
-    yield Row("CRF training", workload, "CRFsuite", peer_time, our_time, one_thread_time, note=note)
-    times, peaks = (peer_whole, our_whole, None), (peer_peak, our_peak)
-    ours, peers = (our_peak - our_before) / 1e6, (peer_peak - peer_before) / 1e6
-    note = f"the fit adds {ours:.0f} MB against {peers:.0f} MB; the rest is imports and the corpus"
-    yield Row("CRF script", f"{workload}, file to model", "CRFsuite", *times, *peaks, note)
+def training(path, count, c1):
+    sentences, tags = (part[:count] for part in crf_peer.read_columns(path))
+    best = CRF(c1, tol=1e-5).fit(map(crf_peer.features, sentences), tags)  # This also compiles.
+    task = path, count, c1, best.loss_ * CLOSE
+    name = path.name.split(".")[0] + (f"[:{count}]" if count else "")
+    workload = f"{name}, {len(best.classes_)} labels" + (f", c1 = {c1}" if c1 else "")
+    our_time, our_whole, our_peak = script("pgm_suite", *task)
+    one_thread_time = script("pgm_suite", *task, threads=1)[0]
+    for peer, library in PEERS.items():
+        if find_spec(library):
+            peer_time, peer_whole, peer_peak = script(library, *task)
+            yield Row("CRF training", workload, peer, peer_time, our_time, one_thread_time)
+            if peer == "CRFsuite" and not c1:
+                figures = peer_whole, our_whole, None, peer_peak, our_peak
+                yield Row("CRF script", f"{workload}, file to model", peer, *figures)
 
 
 def predicting(path):
+    """Both sides use one model, which CRFsuite trains."""
     sentences, tags = crf_peer.read_columns(path)
     X, known = list(map(crf_peer.features, sentences)), len(sentences) // 2
-    crf = CRF(tol=1e-6).fit(X[:known], tags[:known])
     with tempfile.NamedTemporaryFile() as model:
-        crf_peer.train(X[:known], tags[:known], model.name)
-        tagger = pycrfsuite.Tagger()
+        crf_peer.crfsuite(X[:known], tags[:known], max_iterations=60).train(model.name)
+        crf, tagger = load(model.name), pycrfsuite.Tagger()
         tagger.open(model.name)
     X, labels = X[known:], crf.classes_
+
+    def peer_labels():
+        return list(map(tagger.tag, X))
 
     def peer_marginals():
         for sentence in X:
@@ -80,23 +99,23 @@ def predicting(path):
             yield [[tagger.marginal(label, t) for label in labels] for t in range(len(sentence))]
 
     jobs = {
-        "best labels, from dicts": (lambda: list(map(tagger.tag, X)), lambda: crf.predict(X)),
+        "best labels, from dicts": (peer_labels, lambda: crf.predict(X)),
         "marginals, from dicts": (lambda: list(peer_marginals()), lambda: crf.predict_proba(X)),
+        "a call for each sentence": (peer_labels, lambda: list(map(crf.predict, X))),
     }
     for workload, (peer, ours) in jobs.items():
         theirs, own = np.concatenate(peer()), np.concatenate(ours())
-        differs = theirs != own if own.ndim == 1 else np.abs(theirs - own) > 0.02
-        assert differs.mean() < 1e-3
+        assert (theirs == own).all() if own.ndim == 1 else np.allclose(theirs, own)
         yield Row("CRF prediction", workload, "CRFsuite", timed(peer), *timed_ours(ours))
 
 
 def measure(wanted=""):
     folder = Path(os.environ["PGM_SUITE_DATA"]) / "tagging"
-    for name in CORPORA:
-        if wanted in name:
-            yield from training(folder / name)
+    for name, count, c1 in WORKLOADS:
+        if wanted in f"{name} c1={c1}":
+            yield from training(folder / name, count, c1)
     if wanted in "prediction":
-        yield from predicting(folder / CORPORA[0])
+        yield from predicting(folder / WORKLOADS[0][0])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
-"""The usual feature template, and a plain script that trains on it with either library.
+"""The usual feature template, and a plain script that trains on it with any of the libraries.
 
-python crf_peer.py CORPUS crfsuite ITERATIONS RESULT
-python crf_peer.py CORPUS pgm_suite THREADS RESULT
+python crf_peer.py pgm_suite|pycrfsuite|underthesea_core CORPUS SENTENCES C1
 """
 
-import json
 import re
-import resource
 import sys
 import time
 from functools import cache
@@ -71,47 +68,51 @@ def features(words):
     ]
 
 
-def train(X, y, model_file="", **settings):
-    """Train CRFsuite, and give the objective after each iteration."""
+def crfsuite(X, y, algorithm="lbfgs", verbose=False, **settings):
+    """CRFsuite's trainer, loaded with the sentences."""
     import pycrfsuite
 
-    trainer = pycrfsuite.Trainer(verbose=False)
+    trainer = pycrfsuite.Trainer(algorithm, verbose=verbose)
     for sentence, tags in zip(X, y, strict=True):
         trainer.append(sentence, tags)
-    trainer.set_params({"c2": 0.1, "feature.possible_transitions": True} | settings)
-    trainer.train(model_file)
-    return [iteration["loss"] for iteration in trainer.logparser.iterations]
+    penalty = {"c2": 0.1} if algorithm == "lbfgs" else {}
+    trainer.set_params(penalty | {"feature.possible_transitions": True} | settings)
+    return trainer
 
 
-def _peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+def main(library, corpus, count, c1):
+    """Say when training starts, how long its dicts took, and each loss. The benchmark ends it."""
+    sentences, tags = (part[: int(count) or None] for part in read_columns(corpus))
+    c1, extraction = float(c1), 0.0
 
-
-def main(corpus, library, setting, result):
-    """Write the fit's time less that of making its dicts, its loss, and the memory before it."""
-    sentences, tags = read_columns(corpus)
-    extraction = 0.0
-
-    def extract(words):
+    def extracted(as_strings=False):
         nonlocal extraction
-        start = time.perf_counter()
-        tokens = features(words)
-        extraction += time.perf_counter() - start
-        return tokens
+        for words in sentences:
+            start = time.perf_counter()
+            tokens = features(words)
+            if as_strings:
+                tokens = [[f"{key}:{value}" for key, value in token.items()] for token in tokens]
+            extraction += time.perf_counter() - start
+            yield tokens
+        print("Extraction", extraction)
 
-    if library == "crfsuite":
-        ready, start = _peak(), time.perf_counter()
-        loss = train(map(extract, sentences), tags, max_iterations=int(setting))[-1]
+    if library == "pycrfsuite":
+        print("Training")
+        crfsuite(extracted(), tags, verbose=True, c1=c1, delta=0, epsilon=0).train("")
+    elif library == "underthesea_core":
+        from underthesea_core import CRFTrainer
+
+        trainer = CRFTrainer(l1_penalty=c1, l2_penalty=0.1, max_iterations=10_000, verbose=2)
+        print("Training")
+        trainer.train(list(extracted(as_strings=True)), tags)
     else:
-        from pgm_suite import CRF, use_threads
+        from pgm_suite import CRF
 
         labels = sorted({tag for sentence in tags for tag in sentence})
-        CRF(labels=labels).fit(map(features, sentences[:20]), tags[:20])  # Loads compiled code.
-        ready, start = _peak(), time.perf_counter()
-        with use_threads(int(setting)):
-            loss = CRF().fit(map(extract, sentences), tags).loss_
-    with open(result, "w") as file:
-        json.dump([time.perf_counter() - start - extraction, loss, ready], file)
+        CRF(c1, labels=labels).fit(map(features, sentences[:20]), tags[:20])  # Loads compiled code.
+        print("Training")
+        print("loss", CRF(c1).fit(extracted(), tags).loss_)
+    input("Finished\n")
 
 
 if __name__ == "__main__":

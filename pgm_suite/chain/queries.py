@@ -39,6 +39,9 @@ class Lattice:
     states, a subclass overrides `labels_of` and `by_label`.
     """
 
+    find_best = staticmethod(best_paths)
+    """A subclass may know an exact method that suits its scores better."""
+
     def __init__(
         self,
         chain: Chain,
@@ -60,7 +63,7 @@ class Lattice:
 
     def best(self) -> Paths:
         """The label of each step on its sequence's best path, and each path's score."""
-        parts = self.each_part(best_paths)
+        parts = self.each_part(self.find_best)
         states, scores = map(_joined, zip(*parts, strict=True))
         return Paths(self.labels_of(states, self.offsets), scores)
 
@@ -73,7 +76,7 @@ class Lattice:
 
         def log_share(chain: Chain, evidence: Evidence) -> Floats:
             total = forward_backward.log_likelihood(chain, evidence)
-            return np.minimum(best_paths(chain, evidence).scores - total, 0.0)
+            return np.minimum(self.find_best(chain, evidence).scores - total, 0.0)
 
         return np.asarray(np.exp(_joined(self.each_part(log_share))))
 

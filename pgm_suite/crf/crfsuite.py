@@ -70,7 +70,7 @@ def _model(data: bytes, encoding: str) -> NamedWeights:
 
     moves = _by_source(features, _TRANSITION, label_count, data, by_label_at)
     transitions = np.zeros((label_count + 1, label_count + 1))
-    transitions[np.arange(label_count).repeat(np.diff(moves.starts)), moves.items] = moves.values
+    transitions[moves.owners, moves.items] = moves.values
     weights = Weights(_by_source(features, _STATE, len(names), data, by_attribute_at), transitions)
     return NamedWeights(Vocabulary(labels, "label"), Attributes.of(names, is_literal=True), weights)
 

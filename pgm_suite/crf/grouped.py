@@ -149,15 +149,10 @@ class DenseWeights(GroupedWeights):
 
     def prune(self, least: float) -> Offsets:
         kept = np.flatnonzero(np.ptp(self.rows, axis=1) > least)
-        self.keep(kept)
-        return kept
-
-    def keep(self, kept: Offsets) -> None:
-        for start, stop in spans(
-            len(kept), _ROWS_MOVED
-        ):  # In place: nothing in training is larger.
+        for start, stop in spans(len(kept), _ROWS_MOVED):  # In place: it is training's largest.
             self.rows[start:stop] = self.rows[kept[start:stop]]
         self._values = self._values[: (len(kept) + 1) * self.state_count + len(_LANES)]
+        return kept
 
     def _padded_sums(self, starts: Offsets, items: Codes) -> Singles:
         """After a row of zeros, and with room at the end."""
@@ -177,8 +172,14 @@ class DenseWeights(GroupedWeights):
 
 
 def weights_from_content(content: dict[str, Any], attributes: int, states: int) -> GroupedWeights:
+    from pgm_suite.crf.sparse_weights import SparseWeights
+
     numbers = [np.asarray(content["weights"], np.float32)]
-    weights = DenseWeights.of(numbers[0].reshape(attributes, states))
+    weights: GroupedWeights
+    if "pair_states" in content:
+        weights = SparseWeights.from_content(content, attributes, states)
+    else:
+        weights = DenseWeights.of(numbers[0].reshape(attributes, states))
     if "vector_weights" in content:
         numbers += (np.array(content[key], np.float64) for key in ("vector_weights", "vector_bias"))
         rows, bias = numbers[1:]

@@ -15,6 +15,7 @@ from pgm_suite.chain.queries import Lattice
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.ragged import Codes, Floats, last_steps
 from pgm_suite.crf.features.design import previous_labels
+from pgm_suite.crf.viterbi import best_paths
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -45,6 +46,8 @@ def chain_of(transitions: Floats) -> Chain:
 
 class TokenLattice(Lattice):
     """`scores` is (steps, K). A feature function's scores of pairs of labels are its `moves`."""
+
+    find_best = staticmethod(best_paths)
 
     def __init__(
         self,

@@ -94,14 +94,13 @@ class NamedWeights:
 
     def pruned(self) -> "NamedWeights":
         """The same model without its zero weights, and the features that have no others."""
-        names = list(self.features)
         if isinstance(self.weights, EdgeWeights):
-            by_key, kept = self.weights.pruned()
+            names, (by_key, kept) = list(self.features), self.weights.pruned()
             return NamedWeights(self.labels, Keys.of(names[at] for at in kept.tolist()), by_key)
         assert isinstance(self.features, Attributes)
         # A key that kept only one of its two types would have the other converted to it.
         weights, kept = self.weights.pruned(spared=self.features.of_mixed_keys())
-        features = self.features.with_names([names[at] for at in kept.tolist()])
+        features = self.features.only(kept)
         return NamedWeights(self.labels, features, weights)
 
     def with_labels(self, labels: Vocabulary) -> "NamedWeights":

@@ -75,17 +75,12 @@ class Weights:
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Self:
         weights, transitions = checked_numbers(content)
-        counts = np.array(content["pair_counts"], np.int32)
-        labels = np.array(content["pair_labels"], np.int32)
-        if (
-            counts.ndim != 1
-            or (counts < 0).any()
-            or not labels.shape == weights.shape == (counts.sum(),)
-        ):
+        pairs = SparseRows.checked(
+            content["pair_counts"], content["pair_labels"], len(transitions) - 1
+        )
+        if weights.shape != pairs.items.shape:
             raise ValueError("its weights do not match its attributes")
-        if ((labels < 0) | (labels >= len(transitions) - 1)).any():
-            raise ValueError("a weight belongs to no label")
-        return cls(SparseRows(offsets_of(counts), labels, weights), transitions)
+        return cls(pairs._replace(values=weights), transitions)
 
 
 def checked_numbers(content: dict[str, Any]) -> tuple[Floats, Floats]:

@@ -8,9 +8,9 @@ from pgm_suite.chain import forward_backward
 from pgm_suite.chain.k_best import MOST_PATHS
 from pgm_suite.chain.queries import Impossible, Lattice, Ranking
 from pgm_suite.chain.scores import Chain, Evidence
-from pgm_suite.chain.viterbi import best_paths
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats, Offsets, last_steps, offsets_of
+from pgm_suite.crf.viterbi import best_paths
 from pgm_suite.errors import ImpossibleSequenceError
 from pgm_suite.tagger.posteriors import span_probabilities, touching_probabilities
 from pgm_suite.tagger.states import States
@@ -19,12 +19,15 @@ from pgm_suite.text.spans import Spans
 
 PART_TOKENS = 2**14
 """Enough to repay a thread's start, and few enough for their features to stay in the cache."""
+_PART_SCORES = 2**20
 _RULED_OUT = -30.0
 """The score of a state that the HMM rules out for a word, where a pin may call for it."""
 
 
 class TagLattice(Lattice):
     """Its labels are codes into `states.labels`, the tags as the training corpus writes them."""
+
+    find_best = staticmethod(best_paths)
 
     def __init__(
         self,
@@ -41,7 +44,8 @@ class TagLattice(Lattice):
             closed[last_steps(offsets)] += states.ending
             return Evidence.dense(closed, offsets)
 
-        parts = corpus.parts(PART_TOKENS // chain.states ** (chain.order - 1))
+        size = min(PART_TOKENS // chain.states ** (chain.order - 1), _PART_SCORES // chain.states)
+        parts = corpus.parts(size)
         super().__init__(chain, corpus.offsets, evidence, parts, impossible)
         self.states, self.corpus, self._scores = states, corpus, scores
 
@@ -63,7 +67,9 @@ class TagLattice(Lattice):
         return self.states.tags(states, offsets)
 
     def by_label(self, by_state: Floats) -> Floats:
-        return by_state @ self._tag_of_state(0)
+        if self.states.scheme:
+            return by_state @ self._tag_of_state(0)
+        return by_state.take(self.states.label_of[0].argsort(), axis=1)  # Each state is a tag.
 
     def k_best(self, k: int, *, conditional: bool = False) -> Ranking:
         require_memory(16 * min(k, MOST_PATHS) * self.offsets[-1], f"the {k:,} best taggings")

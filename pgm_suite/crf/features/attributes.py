@@ -28,6 +28,8 @@ _DEEPEST = 20
 
 def encode_tokens(tokens: Iterable[Any], known: Attributes) -> Design:
     """A row for each token, which is a dict, a list of strings or a vector."""
+    if isinstance(tokens, list) and len(tokens) <= _TOKENS_AT_ONCE and not known.growing:
+        return _encode_retyped(tokens[:], known)
     remaining, rows, blocks = iter(tokens), GrowingRows(), GrowingBlocks()
     while chunk := list(islice(remaining, _TOKENS_AT_ONCE)):
         try:

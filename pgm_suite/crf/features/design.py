@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,21 @@ class SparseRows(NamedTuple):
     @property
     def height(self) -> int:
         return len(self.starts) - 1
+
+    @property
+    def owners(self) -> Codes:
+        """Each item's row."""
+        return np.arange(self.height, dtype=np.int32).repeat(np.diff(self.starts))
+
+    @classmethod
+    def checked(cls, counts: Any, items: Any, width: int) -> Self:
+        """Rows of these sizes from a model file, whose items must be below `width`."""
+        counts, items = np.array(counts, np.int32), np.array(items, np.int32)
+        if counts.ndim != 1 or (counts < 0).any() or items.shape != (counts.sum(),):
+            raise ValueError("its weights do not match its attributes")
+        if ((items < 0) | (items >= width)).any():
+            raise ValueError("a weight belongs to no label")
+        return cls(offsets_of(counts), items)
 
 
 class GrowingRows:
@@ -127,18 +142,27 @@ def all_pairs(attribute_count: int, label_count: int) -> SparseRows:
 
 
 def seen_pairs(
-    design: Design, labels: Codes, attribute_count: int, label_count: int, also: SparseRows | None
+    design: Design,
+    labels: Codes,
+    attribute_count: int,
+    label_count: int,
+    also: Codes | None = None,
+    are_alike: NDArray[np.bool_] | None = None,
 ) -> SparseRows:
-    """For each attribute, the known labels of the tokens that have it, and those in `also`."""
-    width = -(-label_count // 8)
-    marks = np.zeros((attribute_count, width), np.uint8)
-    _mark(design.rows.starts, design.rows.items, labels, marks)
+    """For each attribute, the known labels of the tokens that have it.
+
+    `also` lists more pairs, as a row of attributes and a row of labels. `are_alike` (K, K) marks
+    the labels that come with each.
+    """
+    are_alike = np.eye(label_count, dtype=bool) if are_alike is None else are_alike
+    bits_of = np.packbits(are_alike, axis=1, bitorder="little")
+    marks = np.zeros((attribute_count, width := bits_of.shape[1]), np.uint8)
+    _mark(design.rows.starts, design.rows.items, labels, bits_of, marks)
     for block in design.blocks:
-        is_seen = np.isin(np.arange(label_count), labels[block.steps])
-        marks[block.attributes] |= np.packbits(is_seen, bitorder="little")
+        own = np.setdiff1d(labels[block.steps], -1)
+        marks[block.attributes] |= np.bitwise_or.reduce(bits_of[own])
     if also is not None:
-        owners = np.arange(also.height, dtype=np.int32).repeat(np.diff(also.starts))
-        _mark(np.arange(len(owners) + 1), owners, also.items, marks)
+        _mark(np.arange(also.shape[1] + 1), also[0], also[1], bits_of, marks)
     places = np.flatnonzero(marks)
     bits = np.flatnonzero(np.unpackbits(marks.reshape(-1)[places], bitorder="little").view(bool))
     seen = (places % width * 8)[bits >> 3] + (bits & 7)
@@ -146,8 +170,15 @@ def seen_pairs(
 
 
 @kernel
-def _mark(starts: Offsets, attributes: Codes, labels: Codes, marks: NDArray[np.uint8]) -> None:
+def _mark(
+    starts: Offsets,
+    attributes: Codes,
+    labels: Codes,
+    bits_of: NDArray[np.uint8],
+    marks: NDArray[np.uint8],
+) -> None:
     for step, label in enumerate(labels):
-        for at in range(starts[step], starts[step + 1]):
-            if attributes[at] >= 0 and label >= 0:
-                marks[attributes[at], label >> 3] |= 1 << (label & 7)
+        for byte in range(bits_of.shape[1] if label >= 0 else 0):
+            for at in range(starts[step], starts[step + 1] if bits_of[label, byte] else 0):
+                if attributes[at] >= 0:
+                    marks[attributes[at], byte] |= bits_of[label, byte]

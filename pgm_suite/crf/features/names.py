@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.core.parallel import spans
-from pgm_suite.core.ragged import Codes
+from pgm_suite.core.ragged import Codes, Offsets
 from pgm_suite.crf.features.plain_tokens import PackedNames, pack_names
 from pgm_suite.crf.features.texts import (
     TO_FIRST_COLON,
@@ -75,9 +75,15 @@ class Attributes:
         table.columns, table.usual_keys = self.columns, self.usual_keys
         return table
 
+    def only(self, kept: Offsets) -> Self:
+        """The same with just these of its names, which are never made into strings."""
+        table = self.with_names([])
+        table._add(self._texts.cut(kept, WHOLE))
+        return table
+
     def reopened(self) -> Self:
         """A copy that takes new names."""
-        table = self.with_names(list(self))
+        table = self.only(np.arange(len(self)))
         table.growing, table.earlier = True, self
         return table
 

@@ -122,7 +122,8 @@ def prepare(
         require_memory(_BYTES_PER_WEIGHT * len(attributes) * len(labels), "a weight for every pair")
         pairs = all_pairs(len(attributes), len(labels))
     else:
-        pairs = seen_pairs(design, codes, len(attributes), len(labels), start and start.pairs)
+        also = None if start is None else np.array([start.pairs.owners, start.pairs.items])
+        pairs = seen_pairs(design, codes, len(attributes), len(labels), also)
     kind = sgd.SentenceObjective if crf.algorithm == "sgd" else Objective
     objective = kind(design, truth, pairs, TransitionParameters(table, crf.boundaries))
     units = _vector_units(design.blocks, len(attributes))

@@ -85,8 +85,7 @@ class Objective:
         """The reverse of `model`, for weights whose pairs are all among these."""
 
         def keys(pairs: SparseRows) -> Offsets:
-            attributes = np.arange(pairs.height).repeat(np.diff(pairs.starts))
-            return attributes * self.label_count + pairs.items
+            return pairs.owners.astype(np.int64) * self.label_count + pairs.items
 
         parameters = np.zeros(self.size)
         np.add.at(parameters, keys(self.pairs).searchsorted(keys(weights.pairs)), weights.pairs[2])

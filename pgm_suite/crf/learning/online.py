@@ -4,21 +4,25 @@ Leaving attributes out at random makes the weak ones learn too, which matters on
 words. The step falls to zero over the run, and wrong states get a margin in their favour.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.chain.scores import Chain
 from pgm_suite.core.kernels import kernel
+from pgm_suite.core.memory import scratch
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
+from pgm_suite.crf.features.design import Design, SparseRows, seen_pairs
 from pgm_suite.crf.grouped import DenseWeights, Grouped, GroupedWeights
-from pgm_suite.crf.learning.gradient import Choices, Truth, chain_gradient, rows_of, shift_agreeing
+from pgm_suite.crf.learning.gradient import Choices, shift_agreeing
+from pgm_suite.crf.learning.online_transitions import BeamTransitions, ExactTransitions
 from pgm_suite.crf.learning.online_vectors import VectorLearner
+from pgm_suite.crf.sparse_weights import SparseWeights
 from pgm_suite.crf.vectors import Singles
+from pgm_suite.crf.viterbi import MANY_STATES
 
 _STEP, _TRANSITION_STEP = 0.3, 0.4
 _MARGIN = 1.0
@@ -31,9 +35,12 @@ _LONGEST_PIECE = 256
 _LAST_SLOT_DROPOUT = 0.3
 _COOLING = 0.75
 """Scales the final weights: no best path changes, and probabilities fit new text better."""
+_SPARSE_STEP, _SPARSE_COOLING = 0.5, 1.0
+"""With many states, an attribute has weights for only a few, and those must go further."""
 _INERTIA = 1000.0
 """AdaGrad's sums are not saved. When training goes on, this times a weight's square stands in.
 With much less, a few more sentences undo what thousands taught. New tags are learned as well."""
+_MUCH_SHARED = 0.25  # As between the states of one type of span, and no others.
 _ROWS_AT_ONCE = 4096
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 
@@ -95,8 +102,12 @@ def train(
             if epoch - last_gain >= patience:
                 break
     weights, table = best or learner.model()
-    weights.scale(_COOLING)
-    return weights, _COOLING * table
+    weights.scale(_cooling(weights))
+    return weights, _cooling(weights) * table
+
+
+def _cooling(weights: GroupedWeights) -> float:
+    return _SPARSE_COOLING if isinstance(weights, SparseWeights) else _COOLING
 
 
 class _Batch(NamedTuple):
@@ -106,23 +117,6 @@ class _Batch(NamedTuple):
     slot_counts: Offsets
 
 
-class _Transitions:
-    """The chain's table, learned from exact marginals."""
-
-    def __init__(self, table: Floats, choices: Choices) -> None:
-        self.table, self.squares, self.choices = table, np.ones(table.shape), choices
-
-    def learn(self, scores: Floats, states: Codes, offsets: Offsets, rate: float) -> Singles:
-        """Take a step, and give the residuals from before it."""
-        residuals = np.empty(scores.shape, np.float32)
-        truth = Truth.of(states, offsets, scores.shape[1], self.choices)
-        gradient = chain_gradient(Chain(self.table), rows_of(scores), truth, residuals).table
-        self.squares += gradient**2
-        gradient /= np.sqrt(self.squares)
-        self.table -= rate * gradient
-        return residuals
-
-
 class _Learner:
     def __init__(
         self, task: Task, dropout: float, rng: np.random.Generator, start: Start | None
@@ -130,17 +124,27 @@ class _Learner:
         assert task.choices is not None
         self.task, self.choices, self.dropout, self.rng = task, task.choices, dropout, rng
         count = len(task.ending)
-        self.weights: GroupedWeights = DenseWeights(task.attribute_count, count)
         self.squares = np.ones(task.attribute_count, np.float32)
-        self.transitions = _Transitions(np.where(task.allowed, 0.0, _FORBIDDEN), task.choices)
         self.vectors = None if task.vectors is None else VectorLearner(task.vectors, count, rng)
-        self.sharing = task.sharing.astype(np.float32)
+        is_unshared = np.array_equal(task.sharing, np.eye(count))
+        self.sharing = (
+            np.empty((0, 0), np.float32) if is_unshared else task.sharing.astype(np.float32)
+        )
         own, slots, starts, _ = task.design
         self.widest = len(own) + slots.shape[1] * np.diff(starts).max(initial=0)
         self.bounds = _pieces(task, task.choices)
         self.row = np.empty(count, np.float32)
+        self.weights: GroupedWeights
+        if count < MANY_STATES:
+            self.weights, self.step = DenseWeights(task.attribute_count, count), _STEP
+        else:
+            self.weights = SparseWeights.zeros(self._likely_pairs(start), count)
+            self.step = _SPARSE_STEP
+        table, squares = np.where(task.allowed, 0.0, _FORBIDDEN), np.ones(task.allowed.shape)
         if start is not None:
-            self._go_on_from(start)
+            self._go_on_from(start, table, squares)
+        kind = ExactTransitions if count < MANY_STATES else BeamTransitions
+        self.transitions = kind(table, squares, task.choices)
 
     def model(self) -> tuple[GroupedWeights, Floats]:
         self.weights.of_vectors = self.vectors and self.vectors.weights()
@@ -169,13 +173,11 @@ class _Learner:
 
     def _learn(self, batch: _Batch, remaining: float) -> float:
         """Take one step, and give the expected number of wrong states before it."""
-        task, steps, seed = self.task, batch.offsets[-1], int(self.rng.integers(2**62))
-        kept, starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
-        tokens = np.empty(steps, np.int64)
-        _choose(task.design, batch, self.dropout, seed, kept, starts, tokens)
-        kept, states = kept[: starts[-1]], task.states[tokens]
+        starts, kept, tokens = self._attributes(batch, self.dropout, int(self.rng.integers(2**62)))
+        task, states = self.task, self.task.states[tokens]
         sums = self.weights.sums(starts, kept)
-        scores = np.multiply(sums, 1 / (1 - self.dropout), dtype=np.float64)
+        scores = scratch("crf batch scores", sums.shape)
+        np.multiply(sums, 1 / (1 - self.dropout), out=scores, dtype=np.float64)
         if self.vectors:
             self.vectors.add_scores(tokens, self.dropout, scores)
         shift_agreeing(states, self.choices, -_MARGIN, 0.0, scores)
@@ -183,27 +185,66 @@ class _Learner:
 
         rate = _TRANSITION_STEP * remaining
         residuals = self.transitions.learn(scores, states, batch.offsets, rate)
-        sizes, rate = np.empty(len(kept), np.float32), _STEP * remaining
+        sizes, rate = np.empty(len(kept), np.float32), self.step * remaining
         errors = _steps(residuals, self.sharing, self.squares, rate, starts, kept, sizes, self.row)
         self.weights.descend(starts, kept, sizes, residuals)
         if self.vectors:
             self.vectors.descend(residuals, remaining)
         return errors
 
-    def _go_on_from(self, start: Start) -> None:
-        weights, table, attributes, states = start
-        for first, last in spans(len(attributes), _ROWS_AT_ONCE):
-            rows = weights.rows_of(np.arange(first, last)) / _COOLING
-            self.weights.put(attributes[first:last], states, rows)
-            self.squares[attributes[first:last]] += _INERTIA * np.square(rows).sum(axis=1)
+    def _attributes(
+        self, batch: _Batch, dropout: float, seed: int
+    ) -> tuple[Offsets, Codes, Offsets]:
+        """Where each step's attributes start, those that dropout spares, and each step's token."""
+        steps = batch.offsets[-1]
+        kept, starts = np.empty(steps * self.widest, np.int32), np.empty(steps + 1, np.int64)
+        _choose(
+            self.task.design,
+            batch,
+            dropout,
+            seed,
+            kept,
+            starts,
+            tokens := np.empty(steps, np.int64),
+        )
+        return starts, kept[: starts[-1]], tokens
+
+    def _likely_pairs(self, start: Start | None) -> SparseRows:
+        """For each attribute, the states that it was seen with or had, and those much like them."""
+        task, count = self.task, len(self.task.ending)
+        whole = _Batch(
+            self.bounds[:1], self.bounds[[0, -1]], np.array([task.design.slots.shape[1]])
+        )
+        design = Design(SparseRows(*self._attributes(whole, 0.0, 0)[:2]))
+        are_alike = task.sharing > _MUCH_SHARED
+        of_choices = np.where(self.choices.all(axis=1), -1, self.choices.argmax(axis=1))
+        labels = np.append(np.arange(count), of_choices[::-1]).astype(np.int32)[task.states]
+        had = [np.empty((2, 0), np.int64)]
+        for attributes, rows in _earlier_rows(start) if start else ():
+            owners, states = rows.nonzero()
+            had.append(np.array([attributes[owners], start.states[states]]))
+        also = np.concatenate(had, axis=1).astype(np.int32)
+        return seen_pairs(design, labels, task.attribute_count, count, also, are_alike)
+
+    def _go_on_from(self, start: Start, table: Floats, squares: Floats) -> None:
+        weights, states = start.weights, start.states
+        for attributes, rows in _earlier_rows(start):
+            self.weights.put(attributes, states, rows)
+            self.squares[attributes] += _INERTIA * np.square(rows).sum(axis=1)
         cells = np.ix_(np.append(0, 1 + states), states)
-        is_kept = self.task.allowed[cells] & (table > -np.inf)
-        moves = self.transitions
-        moves.table[cells] = np.where(is_kept, table / _COOLING, moves.table[cells])
-        moves.squares[cells] += np.where(is_kept, _INERTIA * moves.table[cells] ** 2, 0.0)
+        is_kept = self.task.allowed[cells] & (start.table > -np.inf)
+        table[cells] = np.where(is_kept, start.table / _cooling(weights), table[cells])
+        squares[cells] += np.where(is_kept, _INERTIA * table[cells] ** 2, 0.0)
         if weights.of_vectors:
             assert self.vectors is not None
-            self.vectors.go_on_from(weights.of_vectors, states, 1 / _COOLING, _INERTIA)
+            self.vectors.go_on_from(weights.of_vectors, states, 1 / _cooling(weights), _INERTIA)
+
+
+def _earlier_rows(start: Start) -> Iterator[tuple[Offsets, Singles]]:
+    """A few attributes at a time, by their new numbers, with their weights before cooling."""
+    for first, last in spans(len(start.attributes), _ROWS_AT_ONCE):
+        rows = start.weights.rows_of(np.arange(first, last))
+        yield start.attributes[first:last], rows / _cooling(start.weights)
 
 
 def _pieces(task: Task, choices: Choices) -> Offsets:
@@ -267,21 +308,27 @@ def _steps(
     """Turn each residual into the direction of a step, and write its size for each attribute.
 
     The attributes of tokens that are already right leave the list. Returns the expected errors.
+    `sharing` is empty if states share nothing.
     """
     errors, first, count = 0.0, 0, 0
     for step in range(len(residuals)):
-        direction, error, last = residuals[step], np.float32(0), starts[step + 1]
+        direction, last = residuals[step], starts[step + 1]
+        error = square = np.float32(0)
         for state in range(len(direction)):
-            gradient[state], direction[state] = direction[state], 0
-            error -= min(gradient[state], np.float32(0))
+            error -= min(direction[state], np.float32(0))
         errors += error
-        if error >= _NEGLIGIBLE_ERROR:
-            for source in range(len(direction)):
+        if error < _NEGLIGIBLE_ERROR:
+            direction[:] = 0
+        else:
+            for state in range(len(direction)):
+                gradient[state] = direction[state]
+            if len(sharing):
+                direction[:] = 0
+            for source in range(len(sharing)):
                 share = gradient[source]
                 if abs(share) > _NEGLIGIBLE_ERROR / 100:
                     for state in range(len(direction)):
                         direction[state] += share * sharing[source, state]
-            square = np.float32(0)
             for state in range(len(direction)):
                 square += gradient[state] * direction[state]
             for at in range(first, last):
