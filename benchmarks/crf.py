@@ -31,13 +31,13 @@ PEERS = {"CRFsuite": "pycrfsuite", "underthesea": "underthesea_core"}
 CLOSE = 1.001
 
 
-def script(library, path, count, c1, target, threads=os.cpu_count()):
+def script(library, path, count, c1, target, threads=None):
     """Train in a process of its own, until it prints a loss that is no more than `target`.
 
     Gives the time of training less that of making its dicts, the whole script's, and its peak.
     """
     command = [sys.executable, "-u", crf_peer.__file__, library, path, str(count or 0), str(c1)]
-    settings = os.environ | {"PGM_SUITE_THREADS": str(threads)}
+    settings = os.environ | {"PGM_SUITE_THREADS": str(threads or os.cpu_count())}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "stdin": subprocess.PIPE}
     launched = started = time.perf_counter()
     with subprocess.Popen(command, env=settings, text=True, **pipes) as process:

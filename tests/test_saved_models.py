@@ -22,6 +22,10 @@ CALLS = {"John": "yes", "Mary": "yes"}
 VISITS = pd.DataFrame({"seen": [0, 1], "site": ["a", "b"]}, [0.5, 2.5])
 QUESTIONS = {
     "crf": (lambda crf: crf.decode(TOKENS)[0][1], -0.387161),
+    "crf_from_crfsuite": (
+        lambda crf: crf.decode([{"word": "bo", "title": "yes"}, {"word": "left"}])[0][1],
+        -1.001162,
+    ),
     "decision_network": (lambda party: party.solve().expected_utility, 70.9),
     "decision_network_without_recall": (
         lambda guess: guess.solve().expected_utility + guess.recall,
@@ -52,6 +56,7 @@ QUESTIONS = {
         lambda tagger: sum(one.probability for one in tagger.entities("Zoe\u0308 Ine\u0301s")[:1]),
         0.7277,
     ),
+    "tagger_many_tags": (lambda tagger: tagger.decode(["w4", "w5"])[0][1], -7.115277),
     "tagger_hmm": (lambda tagger: tagger.decode(WORDS)[0][1], -0.37504),
 }
 ODD_VALUES = [None, -1, 0, 10**12, 0.5, "x", [], [[]], {}, True]

@@ -2,9 +2,9 @@
 
     best[t, k] = score[t, k] + max over j of best[t - 1, j] + table[j, k]
 
-Let b be a leading state at t - 1, and lead[b, j] = max over k of table[j, k] - table[b, k], the most
-that j can gain on b in one move. If j is further behind than that, it wins no maximum, and its row
-of the table is skipped. A CRF's scores are sharp, so nearly every row is.
+Let b be a leading state at t - 1, and lead[b, j] = max over k of table[j, k] - table[b, k], the
+most that j can gain on b in one move. If j is further behind than that, it wins no maximum, and
+its row of the table is skipped. A CRF's scores are sharp, so nearly every row is.
 """
 
 from itertools import pairwise

@@ -9,7 +9,8 @@ import numpy as np
 from pgm_suite.chain.scores import Chain
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats
-from pgm_suite.crf.grouped import Grouped, GroupedWeights, weights_from_content
+from pgm_suite.crf.grouped.base import Grouped, GroupedWeights
+from pgm_suite.crf.grouped.storage import weights_from_content
 from pgm_suite.crf.learning.online import Start, Task, train
 from pgm_suite.errors import InputError
 from pgm_suite.tagger.features import Features, Keys

@@ -22,7 +22,8 @@ from oracles.tagging import (
 )
 from pgm_suite import Tagger
 from pgm_suite.chain.scores import Evidence
-from pgm_suite.crf.grouped import DenseWeights, Grouped
+from pgm_suite.crf.grouped.base import Grouped
+from pgm_suite.crf.grouped.dense import DenseWeights
 from pgm_suite.errors import ImpossibleSequenceError
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.tagger.candidates import Candidates, best_states

@@ -16,11 +16,12 @@ from pgm_suite.core.memory import scratch
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
 from pgm_suite.crf.features.design import Design, SparseRows, seen_pairs
-from pgm_suite.crf.grouped import DenseWeights, Grouped, GroupedWeights
+from pgm_suite.crf.grouped.base import Grouped, GroupedWeights
+from pgm_suite.crf.grouped.dense import DenseWeights
+from pgm_suite.crf.grouped.sparse import SparseWeights
 from pgm_suite.crf.learning.gradient import Choices, shift_agreeing
 from pgm_suite.crf.learning.online_transitions import BeamTransitions, ExactTransitions
 from pgm_suite.crf.learning.online_vectors import VectorLearner
-from pgm_suite.crf.sparse_weights import SparseWeights
 from pgm_suite.crf.vectors import Singles
 from pgm_suite.crf.viterbi import MANY_STATES
 
@@ -37,9 +38,9 @@ _COOLING = 0.75
 """Scales the final weights: no best path changes, and probabilities fit new text better."""
 _SPARSE_STEP, _SPARSE_COOLING = 0.5, 1.0
 """With many states, an attribute has weights for only a few, and those must go further."""
-_INERTIA = 1000.0
-"""AdaGrad's sums are not saved. When training goes on, this times a weight's square stands in.
-With much less, a few more sentences undo what thousands taught. New tags are learned as well."""
+_INERTIA = 200.0
+"""AdaGrad's sums are not saved. When training goes on, a weight's square stands in, times this and
+the ratio of old attributes to those now in use: a few sentences must not undo what many taught."""
 _MUCH_SHARED = 0.25  # As between the states of one type of span, and no others.
 _ROWS_AT_ONCE = 4096
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
@@ -227,17 +228,20 @@ class _Learner:
         return seen_pairs(design, labels, task.attribute_count, count, also, are_alike)
 
     def _go_on_from(self, start: Start, table: Floats, squares: Floats) -> None:
-        weights, states = start.weights, start.states
+        weights, states, design = start.weights, start.states, self.task.design
+        in_use = np.zeros(self.task.attribute_count + 1, bool)  # The last is for -1.
+        in_use[design.own] = in_use[design.items] = in_use[-1] = True
+        inertia = _INERTIA * len(start.attributes) / in_use.sum()
         for attributes, rows in _earlier_rows(start):
             self.weights.put(attributes, states, rows)
-            self.squares[attributes] += _INERTIA * np.square(rows).sum(axis=1)
+            self.squares[attributes] += inertia * np.square(rows).sum(axis=1)
         cells = np.ix_(np.append(0, 1 + states), states)
         is_kept = self.task.allowed[cells] & (start.table > -np.inf)
         table[cells] = np.where(is_kept, start.table / _cooling(weights), table[cells])
-        squares[cells] += np.where(is_kept, _INERTIA * table[cells] ** 2, 0.0)
+        squares[cells] += np.where(is_kept, inertia * table[cells] ** 2, 0.0)
         if weights.of_vectors:
             assert self.vectors is not None
-            self.vectors.go_on_from(weights.of_vectors, states, 1 / _cooling(weights), _INERTIA)
+            self.vectors.go_on_from(weights.of_vectors, states, 1 / _cooling(weights), inertia)
 
 
 def _earlier_rows(start: Start) -> Iterator[tuple[Offsets, Singles]]:

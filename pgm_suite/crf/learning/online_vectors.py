@@ -9,11 +9,13 @@ import numpy as np
 from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Floats, Offsets
-from pgm_suite.crf.grouped import VectorWeights
+from pgm_suite.crf.grouped.base import VectorWeights
 from pgm_suite.crf.vectors import Singles, add_vector_scores, add_vector_sums, moments, zero_weights
 
-_STEP = 0.5
+_STEP = 1.0
 """Divided by the root of the width, as the steps of all the parts add up in a score."""
+_USUAL_WIDTH = 200
+"""Wider vectors repeat themselves, and get more dropout than attributes. Narrower ones get less."""
 _MOST_DEVIATIONS = 20  # A part that is seldom other than its mean must not be blown up.
 _MASKS = 2**12
 
@@ -43,7 +45,7 @@ class VectorLearner:
         return VectorWeights.of(rows, self.bias - (rows * self.centre).sum(axis=1))
 
     def add_scores(self, tokens: Offsets, dropout: float, scores: Floats) -> None:
-        dropout = 1 - (1 - dropout) ** 2  # The parts say much the same, so they face it twice.
+        dropout = 1 - (1 - dropout) ** min(np.sqrt(self.width / _USUAL_WIDTH), 2.0)
         self.batch = scratch("crf batch of vectors", (len(tokens), self.width), np.float32)
         masks, factors = self.rng.integers(_MASKS, size=len(tokens)), 1 / (1 - dropout) / self.unit
         _standardise(

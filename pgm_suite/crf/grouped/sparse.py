@@ -8,7 +8,7 @@ from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import require_memory, scratch
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
 from pgm_suite.crf.features.design import SparseRows
-from pgm_suite.crf.grouped import Grouped, GroupedWeights
+from pgm_suite.crf.grouped.base import Grouped, GroupedWeights
 from pgm_suite.crf.vectors import Singles
 
 _STATES_PER_ENTRY = 40
@@ -43,6 +43,10 @@ class SparseWeights(GroupedWeights):
         if pairs.height != attributes or values.shape != pairs.items.shape:
             raise ValueError("its weights do not match its features")
         return cls(pairs, values, state_count)
+
+    @property
+    def format_version(self) -> int:
+        return 2
 
     def sums(self, starts: Offsets, items: Codes) -> Singles:
         out = scratch("group sums", (len(starts) - 1, self.state_count), np.float32)
