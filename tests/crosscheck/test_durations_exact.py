@@ -171,7 +171,8 @@ def test_chunks_pieces_and_threads_change_nothing(monkeypatch, n_states, sd):
 
     monkeypatch.setattr(trellis, "_CHUNK_SCORES", 130 * n_states)
     monkeypatch.setattr(trellis, "_PIECE_CELLS", 1)
-    monkeypatch.setattr(lattice, "_JOB_CELLS", 60 * table.size)
+    for module in (lattice, trellis):
+        monkeypatch.setattr(module, "JOB_CELLS", 60 * table.size)
     with use_threads(1):
         alone = answers()
     with use_threads(3):

@@ -10,7 +10,14 @@ import numpy as np
 
 from pgm_suite.chain.durations.stays import Stays, no_future
 from pgm_suite.chain.durations.sweeps import Steps
-from pgm_suite.chain.durations.trellis import Imprecise, StayCounts, Trellis, chunk_size, walk
+from pgm_suite.chain.durations.trellis import (
+    JOB_CELLS,
+    Imprecise,
+    StayCounts,
+    Trellis,
+    chunk_size,
+    walk,
+)
 from pgm_suite.chain.queries import Impossible, Lattice
 from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.chain.semirings import Best, Log, Scaled, Semiring
@@ -22,7 +29,6 @@ from pgm_suite.errors import ImpossibleSequenceError
 
 Result = TypeVar("Result")
 
-_JOB_CELLS = 2**22  # About a millisecond, which dwarfs the cost of handing it to a thread.
 _EXACT = Scaled(), Log()
 
 
@@ -35,7 +41,7 @@ class StayLattice(Lattice):
         self.stays, self.evidence, self.offsets = stays, evidence, evidence.offsets
         self._impossible, self._parts = impossible, [(0, evidence.sequences)]
         self._evidence = lambda first, stop: Evidence.computed(self._fill_expanded, self.offsets)
-        self._states, self._is_used = len(stays.start), np.diff(self.offsets) > 0
+        self._states, self._is_used = len(stays.start), self.offsets[1:] > self.offsets[:-1]
 
     @cached_property
     def chain(self) -> Chain:  # type: ignore[override]
@@ -116,8 +122,10 @@ class StayLattice(Lattice):
 
     def _groups(self) -> list[Offsets]:
         """The bounds of sequences that begin within a job's size, and of each longer one alone."""
+        if self.evidence.sequences == 1:
+            return [self.offsets] if self.evidence.steps else []
         bounds = np.append(first_steps(self.offsets), self.evidence.steps)
-        size = max(min(_JOB_CELLS // self.stays.ends.size, chunk_size(self.stays) // 2), 1)
+        size = max(min(JOB_CELLS // self.stays.ends.size, chunk_size(self.stays) // 2), 1)
         is_cut = np.ones(len(bounds), bool)
         is_cut[1:-1] = (np.diff(bounds[:-1] // size) > 0) | (np.diff(bounds[1:]) > size)
         return [bounds[first : last + 1] for first, last in pairwise(np.flatnonzero(is_cut))]

@@ -22,11 +22,13 @@ from pgm_suite.chain.scores import Evidence
 from pgm_suite.chain.semirings import Log, Scaled, Semiring
 from pgm_suite.core.estimation import logarithm
 from pgm_suite.core.memory import require_memory, scratch
-from pgm_suite.core.parallel import spans
+from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, locate
 from pgm_suite.errors import ImpossibleSequenceError
 
 NO_SUMS = Sums(np.empty((0, 0)), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
+JOB_CELLS = 2**22
+"""About a millisecond, which dwarfs the cost of handing it to a thread."""
 _NO_DRAWS = np.empty((0, 0))
 _HIGH_FLOOR = 1e30 * FLOOR
 _AGREEMENT, _ROUNDING_PER_STEP = 1e-10, 1e-15
@@ -91,9 +93,12 @@ class Trellis:
         for chunk in reversed(self.chunks):
             steps = self._read(chunk)
             gains = scratch("stay gains", (len(futures), len(steps.scores)))
-            for floor, future, own in zip(self._floors, futures, gains, strict=True):
-                tables = self.tables._replace(floor=floor)
-                sweeps.backward(self.ring, tables, steps, 0, len(own), future, own)
+            calls = [
+                (self.ring, self.tables._replace(floor=floor), steps, 0, len(own), future, own)
+                for floor, future, own in zip(self._floors, futures, gains, strict=True)
+            ]
+            is_long = len(steps.scores) * self.tables.ends.size > JOB_CELLS
+            list((map_ordered if is_long else map)(lambda call: sweeps.backward(*call), calls))
             self._add_totals(steps, gains)
 
     def filter(self, collect: Callable[[int, int, Floats], Any], by_sequence: bool = False) -> Any:

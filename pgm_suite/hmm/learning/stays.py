@@ -24,7 +24,7 @@ from pgm_suite.transitions.semi_markov import KnownStays, SemiMarkov, stays_in
 if TYPE_CHECKING:
     from pgm_suite.hmm.learning.training import Trained
 
-_ROUGH_TOL = 0.01  # In nats. The plain model is only a place to start.
+_GUIDE_TOL_PER_STEP = 1e-4  # A model that only shows where to start need not have settled.
 _ROUGH_TOL_PER_STEP = 1e-3  # The first updates gain far more, and place the stays well enough.
 _PATIENCE = 15  # EM that needs more iterations needs hundreds, and direct ascent takes over.
 _MOVES_SHOWN = 0.9  # Of those that the plain model expects, its best path shows more if it is sure.
@@ -44,7 +44,7 @@ def best_run(
     _refuse_long_labels(_transitions(initial), corpus.at_hand)
     if {"emission", "durations"} <= trainer.given:
         return _revised(initial, corpus, trainer), 1
-    rough = replace(trainer, tol=_ROUGH_TOL, leans_start=False)
+    rough = replace(trainer, tol=_GUIDE_TOL_PER_STEP * corpus.steps, leans_start=False)
     plain = train(replace(initial, transitions=initial.table), corpus, rough)
     guide, blank = plain.parameters, _transitions(initial)
     blank = blank if "transition" in trainer.given else blank.started_from(guide.table)
