@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from pgm_suite.core.ragged import Floats, split
 from pgm_suite.crf.edges import FeatureFunction
 from pgm_suite.crf.lattice import TokenLattice, barriers
-from pgm_suite.crf.learning.fitting import Iteration, check_settings, optimise, prepare
+from pgm_suite.crf.learning.fitting import Iteration, check_settings, optimise
+from pgm_suite.crf.learning.preparing import prepare
 from pgm_suite.crf.long_range import TiedSentence, sentence_length
 from pgm_suite.crf.named import NamedWeights
 from pgm_suite.crf.samples import PathSamples
@@ -67,7 +68,8 @@ class PlainCRF(Stored):
         feature_function: f(t, previous label, label, words) -> {feature: value}. With it, X holds
             words, and the label before the first is "-BEGIN-".
         init: a fitted CRF to go on from. Its features, labels and forbidden pairs are kept, and
-            the penalties are then on the change from its weights. It is not altered.
+            the penalties are then on the change from its weights, which are the firmer the less
+            new data there is. It is not altered.
         patience: given a development set, stop after this many iterations without gain on it.
             None never stops early.
         progress: whether to show a progress bar on standard error.

@@ -6,7 +6,7 @@ import pytest
 
 from oracles import crf as oracle
 from pgm_suite import CRF, read_conll, use_threads
-from pgm_suite.crf.learning.fitting import prepare
+from pgm_suite.crf.learning.preparing import prepare
 
 LABELS = ["a", "b", "c"]
 
@@ -159,17 +159,23 @@ def test_vectors_are_their_parts_at_any_scale():
 
 @pytest.mark.parametrize("form", ["attributes", "function"])
 def test_training_goes_on_to_the_optimum_around_the_earlier_weights(form):
-    first = estimator(form, all_possible_states=True).fit(*small_data(form, labels=["a", "c"]))
+    first = estimator(form, all_possible_states=True).fit(
+        *small_data(form, 30, labels=["a", "c", "a"])
+    )
     before = dict(by_oracle(form, first)[1])
-    X, y = small_data(form, labels=["b", "c"])
+    X, y = small_data(form, 2, labels=["b", "c"])
     crf = estimator(form, init=first, tol=1e-10, all_possible_states=True).fit(X, y)
     assert crf.classes_ == LABELS
     assert by_oracle(form, first)[1] == before
     function, weights = by_oracle(form, crf)
     _, gradient = oracle.loss_and_gradient(function, weights, LABELS, X[:-1], y[:-1])
+    firmness = first.n_attributes_ / estimator(form).fit(X, y).n_attributes_
+    assert firmness > 1.2
     for key in {*weights, *before}:
         change = weights[key] - before.get(key, 0)
-        assert gradient[key] + 2 * crf.c2 * change == pytest.approx(0, abs=2e-3)
+        assert gradient[key] + 2 * crf.c2 * (
+            firmness if before.get(key) else 1
+        ) * change == pytest.approx(0, abs=2e-3)
 
 
 def test_a_feature_function_takes_many_labels():
