@@ -151,9 +151,7 @@ def _first_largest(values: Floats) -> int:
     count, peaks = len(values), simd.splat(-np.inf, _LANES)
     for at in range(0, count, len(_LANES)):
         peaks = simd.maximum(simd.load_first(values, at, count - at, -np.inf, _LANES), peaks)
-    peak = simd.largest(peaks)
-    for at in range(0, count, len(_LANES)):
-        lane = simd.first_equal(simd.load_first(values, at, count - at, -np.inf, _LANES), peak)
-        if lane < len(_LANES):
-            return at + int(lane)
-    return 0
+    peak, first = simd.largest(peaks), 0
+    while simd.element(values, first) < peak:
+        first += 1
+    return first
