@@ -69,7 +69,10 @@ def sequences():
                         partial(ask_peer, peer, query, X),
                         partial(getattr(model, query), X),
                     )
-                    np.testing.assert_allclose(np.ravel(ours()), np.ravel(theirs()), atol=1e-9)
+                    answers = [np.ravel(call()) for call in (ours, theirs)]
+                    if query == "predict":  # Of two paths that tie, each may choose either.
+                        answers = [hmm.decode(values, pinned=path)[0][1] for path in answers]
+                    np.testing.assert_allclose(*answers, atol=1e-9)
                     workload = f"{query}, {kind}, {form} of {steps}"
                     yield compare(f"Small call, {name}", workload, "hmmlearn", theirs, ours)
 

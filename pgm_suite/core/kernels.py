@@ -7,8 +7,9 @@ reference counting from inner loops and shortens compilation.
 Indices are not checked, unless NUMBA_BOUNDSCHECK=1 is set. That also checks those of `simd`.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn, TypeVar, cast
 
 import numba
@@ -37,9 +38,22 @@ def _cached(function: Callable[..., Any]) -> Any:
         compiled = numba.njit(**_OPTIONS)(function)
         del compiled._cache  # Raises if the cache is no longer kept under that name.
         compiled._cache = DiskCache(function)
+        compiled.compile = _without_collections()(compiled.compile)
     except (ImportError, AttributeError, TypeError):  # This Numba has other internals.
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     return compiled
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """The compiler makes so many objects that Python would keep searching all memory for cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _refuse_to_interpret(*arguments: Any, **named: Any) -> NoReturn:

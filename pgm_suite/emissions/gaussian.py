@@ -20,6 +20,8 @@ from pgm_suite.emissions.vector_kernels import WIDTH, by_state, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import labelled
 
+_FEW_STEPS = 64  # Too few to repay the wait for a second, quicker kernel to compile.
+
 
 class Gaussian(Emission):
     """means[state] or means[state, column], and covariances of shape K, K x D or K x D x D.
@@ -107,7 +109,9 @@ class Gaussian(Emission):
         centres, (slopes, column_peaks, peaks) = self._centres, self._terms
         if not self._is_matrix:
             lanes = kernels.lanes_for(self.n_states)
-            if not kernels.complete_quadratic_scores(lanes, values, centres, slopes, peaks, out):
+            if len(values) < _FEW_STEPS or not kernels.complete_quadratic_scores(
+                lanes, values, centres, slopes, peaks, out
+            ):
                 kernels.quadratic_scores(values, centres, slopes, column_peaks, out)
             return
         residuals = zeros(self.n_columns, WIDTH)
