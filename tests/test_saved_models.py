@@ -42,10 +42,15 @@ QUESTIONS = {
     "hmm_ngrams": (lambda hmm: hmm.score(list("ABCAB")), -1.708135),
     "hmm_start": (lambda hmm: hmm.score([5.0]), -0.589565),
     "hmm_symbols": (lambda hmm: hmm.score(["the", "fox", "naps"]), -4.777596),
+    "learned_network": (lambda net: net.query("trip", {"wind": 25})["bus"], 0.9),
     "markov_chain": (lambda sky: sky.stationary()["sun"], 0.8),
     "markov_network": (lambda net: net.query("a")[0], 6 / 21),
     "naive_bayes": (lambda topics: topics.predict_proba(["More rain"])[0, 0], 1 / 3),
     "network": (lambda net: net.query("Burglary", CALLS)["yes"], 0.284172),
+    "network_classifier": (
+        lambda trips: trips.predict_proba({"sky": [None], "wind": [25.0]})[0, 0],
+        0.900000,
+    ),
     # These hold hashes of features, so they fail if any hash is changed.
     "tagger_crf": (lambda tagger: tagger.decode(WORDS)[0][1], -2.17453),
     "tagger_numbers": (

@@ -20,7 +20,7 @@ from pgm_suite.graph.junction_tree.expectation import summed
 from pgm_suite.graph.learning.sample import Sample
 
 MOST_TERMS = 2**14
-"""For a row: each cluster's joint states times its families. A tree of its own costs as much."""
+"""For a row: each cluster's joint states times its families."""
 _ROWS_IN_A_JOB = 2**10
 
 

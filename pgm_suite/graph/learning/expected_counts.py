@@ -12,7 +12,7 @@ from pgm_suite.graph.learning.sample import Sample
 from pgm_suite.graph.learning.scores import sum_of_logs
 
 _ROWS_TRIED = 512
-_WORK_PER_TERM = 4  # Of a listing, in the terms that a junction tree counts.
+_WORK_PER_TERM = 20  # A term of a listing, measured in those of a junction tree.
 
 
 class ExpectedCounts:

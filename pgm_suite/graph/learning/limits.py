@@ -18,6 +18,10 @@ class Limits(NamedTuple):
     most_parents: int
 
 
+def arcs_of(graph: Arcs) -> list[Arc]:
+    return [(parent, child) for child, parent in np.argwhere(graph).tolist()]
+
+
 def scopes_of(arcs: Arcs) -> list[tuple[int, ...]]:
     """Each variable's parents, and then itself."""
     return [(*row.nonzero()[0].tolist(), child) for child, row in enumerate(arcs)]

@@ -44,6 +44,14 @@ class Score(NamedTuple):
         """The score of a table of counts whose last axis is the child's."""
         return table_value(self, counts.ravel()) - table_value(self, counts.sum(axis=-1).ravel())
 
+    def with_gaps(self, counts: list[Floats], tables: list[Floats], log_likelihood: float) -> float:
+        """That of counts expected under some tables, plus the entropy of what is missing.
+
+        For BDeu this is Cheeseman and Stutz's approximation.
+        """
+        entropy = log_likelihood - sum(map(sum_of_logs, counts, tables))
+        return float(sum(map(self.family, counts)) + entropy)
+
 
 def sum_of_logs(counts: Floats, table: Floats) -> float:
     """Each count times the log of its entry. An entry that has underflowed to 0 has no count."""

@@ -14,7 +14,7 @@ from pgm_suite.graph.ancestral import spawn
 from pgm_suite.graph.learning.candidates import MOST_PARENTS
 from pgm_suite.graph.learning.equivalence import unoriented_arcs
 from pgm_suite.graph.learning.gaps import search_with_gaps
-from pgm_suite.graph.learning.limits import Arc, Limits
+from pgm_suite.graph.learning.limits import Arc, Limits, arcs_of
 from pgm_suite.graph.learning.sample import Sample
 from pgm_suite.graph.learning.scores import Score
 from pgm_suite.graph.learning.search import search
@@ -124,7 +124,7 @@ def find_arcs(
 ) -> tuple[list[Arc], list[Arc]]:
     """The best graph's arcs, and those of them that neither the data nor the limits orient."""
     graph = (search_with_gaps if sample.has_gaps() else search)(sample, score, limits, rng, advance)
-    arcs = [(parent, child) for child, parent in np.argwhere(graph).tolist()]
+    arcs = arcs_of(graph)
     known = {(p, c) for p, c in arcs if limits.required[c, p] or not limits.allowed[p, c]}
     return arcs, unoriented_arcs(arcs, known)
 

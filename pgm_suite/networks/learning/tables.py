@@ -63,9 +63,9 @@ class Estimate(NamedTuple):
     converged: bool = True
 
     def score(self, score: Score) -> float:
-        """With gaps, that of the expected counts plus the entropy of what is missing."""
-        entropy = self.log_likelihood - sum(map(sum_of_logs, self.counts, self.tables))
-        return float(sum(map(score.family, self.counts)) + (entropy if self.history else 0))
+        if self.history:
+            return score.with_gaps(self.counts, self.tables, self.log_likelihood)
+        return float(sum(map(score.family, self.counts)))
 
 
 class _Statistics(NamedTuple):
