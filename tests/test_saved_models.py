@@ -49,7 +49,7 @@ QUESTIONS = {
     "network": (lambda net: net.query("Burglary", CALLS)["yes"], 0.284172),
     "network_classifier": (
         lambda trips: trips.predict_proba({"sky": [None], "wind": [25.0]})[0, 0],
-        0.900000,
+        0.892588,
     ),
     # These hold hashes of features, so they fail if any hash is changed.
     "tagger_crf": (lambda tagger: tagger.decode(WORDS)[0][1], -2.17453),

@@ -59,3 +59,10 @@ def test_it_saves_and_loads(rows, tmp_path):
     opened = load(tmp_path / "model.pgm")
     assert opened.get_params() == model.get_params()
     assert (opened.predict_proba(rows[0]) == model.predict_proba(rows[0])).all()
+
+
+def test_parents_never_seen_together_fall_back_on_naive_bayes():
+    X = pd.DataFrame({"a": [*"xxxxyz"], "b": [*"pppqqq"]})
+    net = NetworkClassifier().fit(X, [0, 0, 0, 0, 1, 1]).network_
+    assert ("a", "b") in net.edges
+    assert net.query("b", {"a": "y", "class": 0})["p"] == pytest.approx(3.5 / 5)

@@ -1,10 +1,11 @@
-"""The arcs of tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt)."""
+"""The arcs and the prior of tree-augmented naive Bayes (Friedman, Geiger and Goldszmidt)."""
 
 import numpy as np
 
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Floats, offsets_of
+from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.learning.limits import Arc
 from pgm_suite.graph.learning.sample import Sample
 
@@ -25,6 +26,17 @@ def tree_arcs(sample: Sample, label: int) -> list[Arc]:
         latest = int(best.argmax())
         arcs.append((int(nearest[latest]), latest))
     return arcs
+
+
+def shrinkage(sample: Sample, label: int, prior: float, scope: tuple[int, ...]) -> Floats:
+    """Imaginary cases for each row of a table, spread as the child is within the class.
+
+    So parents that were seldom seen together fall back on naive Bayes.
+    """
+    coarse = tuple(dict.fromkeys([label, scope[-1]]))
+    counts = sample.counts([coarse])[0] + 0.5
+    shares = Factor(coarse, counts / counts.sum(axis=-1, keepdims=True))
+    return np.broadcast_to(prior * shares.aligned(scope), [sample.sizes[v] for v in scope])
 
 
 def _information_given(sample: Sample, label: int) -> Floats:

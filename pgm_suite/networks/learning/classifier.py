@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from pgm_suite.inputs.labels import align, complete_labels, true_labels
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import picked
 from pgm_suite.networks.cases import encode_column
-from pgm_suite.networks.learning.augmented import tree_arcs
+from pgm_suite.networks.learning.augmented import shrinkage, tree_arcs
 from pgm_suite.networks.learning.dataset import Bins, Dataset, row_weights, table_columns
 from pgm_suite.networks.learning.static import learn_network
 from pgm_suite.networks.learning.structures import Knowledge
@@ -45,7 +46,7 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
 
     structure: the class is a parent of every column. With "tree", each column has one other parent
         (tree-augmented naive Bayes); with "naive", none; with "search", those that BIC chooses.
-    prior: how many imaginary rows are spread evenly over each table.
+    prior: how many imaginary cases pull each row of a table toward naive Bayes.
     bins: how many intervals a numeric column is cut into, or a mapping as in `Network.learn`.
     random_state: seeds the search, and the restarts of EM.
 
@@ -65,7 +66,7 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
         self,
         structure: Literal["tree", "naive", "search"] = "tree",
         *,
-        prior: float = 1.0,
+        prior: float = 3.0,
         bins: Bins = 4,
         random_state: Seed = 0,
     ) -> None:
@@ -100,10 +101,12 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
         elif self.structure == "tree":
             names = data.names.variables.names
             edges += [(names[a], names[b]) for a, b in tree_arcs(data.sample, data.shown[-1])]
-        rng = generator(self.random_state)
-        self._network = Network(
-            *learn_network(data, edges, knowledge, "bic", Fitting(self.prior), rng)
+        pseudo_counts = partial(shrinkage, data.sample, data.shown[-1], self.prior)
+        fitting, rng = (
+            Fitting(self.prior, pseudo_counts=pseudo_counts),
+            generator(self.random_state),
         )
+        self._network = Network(*learn_network(data, edges, knowledge, "bic", fitting, rng))
         return self
 
     def predict(self, X: pd.DataFrame | ArrayLike) -> NDArray[Any]:

@@ -71,13 +71,11 @@ def learn_slices(
         nodes = structure.nodes_with({n: own.get(n, own[n % count]) for n in range(2 * count)})
         return TwoSlices(nodes[shift + variable] for shift in (0, count) for variable in order)
 
-    shapes = [structure.shape(scope) for _, scope in families.values()]
-    estimator = Estimator(shapes, fitting)
+    estimator = Estimator(list(families.values()), fitting)
     if data.sample.has_gaps():
         observed = {v: codes[v].astype(np.int32) for v in range(count) if v not in data.hidden}
         estimate = estimator.by_em(
             lambda tables: _expect(slices(tables), observed, layout.offsets, list(families)),
-            list(families.values()),
             layout.steps,
             rng,
         )

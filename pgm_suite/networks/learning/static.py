@@ -81,13 +81,12 @@ def report(
 def _estimate(
     sample: Sample, scopes: Sequence[tuple[int, ...]], fitting: Fitting, rng: np.random.Generator
 ) -> Estimate:
-    estimator = Estimator([tuple(sample.sizes[v] for v in scope) for scope in scopes], fitting)
+    estimator = Estimator([(sample, scope) for scope in scopes], fitting)
     if not sample.has_gaps():
         return estimator.from_counts(sample.counts(scopes))
 
     try:
-        families = [(sample, scope) for scope in scopes]
-        return estimator.by_em(ExpectedCounts(sample, scopes), families, sample.total, rng)
+        return estimator.by_em(ExpectedCounts(sample, scopes), sample.total, rng)
     except TooLargeError as error:
         size = str(error).partition(";")[0]
         raise TooLargeError(

@@ -44,6 +44,8 @@ class Fitting:
     max_iter: int = 500
     tol: float = 1e-9
     verbose: bool = False
+    pseudo_counts: Callable[[tuple[int, ...]], Floats] | None = None
+    """What to add to the counts of a scope, in place of an even spread of the prior."""
 
     def __post_init__(self) -> None:
         for name, value in (("prior", self.prior), ("tol", self.tol)):
@@ -88,25 +90,26 @@ def require_room(structure: Structure) -> None:
 
 
 class Estimator:
-    """Each cell has an equal part of its table's prior, as in BDeu."""
+    """By default each cell has an equal part of its table's prior, as in BDeu."""
 
-    def __init__(self, shapes: Sequence[tuple[int, ...]], fitting: Fitting) -> None:
-        self._shapes, self._fitting = shapes, fitting
+    def __init__(self, families: Sequence[Family], fitting: Fitting) -> None:
+        shapes = [tuple(sample.sizes[v] for v in scope) for sample, scope in families]
+        self._families, self._shapes, self._fitting = families, shapes, fitting
         sizes, widths = np.array([(math.prod(shape), shape[-1]) for shape in shapes]).T
         self._ends, self._widths = offsets_of(sizes), widths.repeat(sizes // widths)
         self._rows = offsets_of(self._widths)[:-1]
         self._prior = (fitting.prior / sizes).repeat(sizes)
+        if fitting.pseudo_counts:
+            self._prior = np.concatenate([fitting.pseudo_counts(s) for _, s in families], None)
 
     def from_counts(self, counts: list[Floats]) -> Estimate:
         flat = np.concatenate(counts, axis=None)
         tables = self._normalised(flat + self._prior)
         return Estimate(self._split(tables), counts, sum_of_logs(flat, tables))
 
-    def by_em(
-        self, expect: Expect, families: Sequence[Family], rows: float, rng: np.random.Generator
-    ) -> Estimate:
+    def by_em(self, expect: Expect, rows: float, rng: np.random.Generator) -> Estimate:
         """EM from the counts of what was seen, and from random starts too if that says little."""
-        fitting = self._fitting
+        fitting, families = self._fitting, self._families
         seen, is_informative = _seen(families)
         n_init = fitting.n_init or (1 if is_informative else _RESTARTS)
         # Every other start has so little noise that it leaves each row in doubt, however wide the
