@@ -6,7 +6,7 @@ The names hold the bounds, so that intervals pass through every file format and 
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class Intervals(NamedTuple):
     def from_names(cls, names: Sequence[Any]) -> Self | None:
         """None unless each name is an interval that begins where the one before it ends."""
         for pattern in (_HOLDS_LOWER, _HOLDS_UPPER):
-            found = [match for name in names if (match := pattern.fullmatch(str(name)))]
+            found: list[Any] = list(takewhile(bool, map(pattern.fullmatch, map(str, names))))
             if found and len(found) == len(names):
                 low, high = np.array([[float(n) for n in m.groups() if n] for m in found]).T
                 if (low < high).all() and (low[1:] == high[:-1]).all():

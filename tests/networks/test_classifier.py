@@ -42,6 +42,8 @@ def test_gaps_and_unseen_values_are_summed_out(rows):
     assert model.predict_proba(X) == pytest.approx(np.array(expected))
     with pytest.raises(UnknownNameError, match="'high' of 'b'"):
         model.predict(X.assign(b="high"))
+    blank = NetworkClassifier().fit(rows[0].assign(id=np.nan), rows[1])
+    assert blank.predict_proba(X) == pytest.approx(np.array(expected), abs=1e-3)
     with pytest.raises(InputError, match="no column 'a'"):
         model.predict(X.drop(columns="a"))
 

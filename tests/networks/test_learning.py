@@ -111,6 +111,11 @@ def test_a_column_that_cannot_be_a_variable_is_refused_by_name(name, column, cau
         Network.learn(pd.DataFrame({name: column, "y": [0, 1] * 50}))
 
 
+def test_a_short_table_gives_its_ids_away_only_by_their_name():
+    with pytest.raises(InputError, match="'CaseID' looks like an id"):
+        Network.learn(pd.DataFrame({"CaseID": [*"abcd"]}))
+
+
 def test_distinct_whole_measurements_and_tables_of_counts_are_no_ids():
     assert len(states_of(np.random.default_rng(0).choice(10**6, 100, replace=False))) == 4
     assert len(states_of([f"land {n}" for n in range(40)], weights=[50] * 40)) == 40

@@ -72,7 +72,7 @@ def learn(
     from pgm_suite.networks.model import Network
 
     fitting = Fitting(prior, verbose=on_terminal())
-    tiers = tier and [[name.strip() for name in names.split(",")] for names in tier]
+    tiers = [[name.strip() for name in names.split(",")] for names in tier or ()]
     knowledge = Knowledge(_arcs(require), _arcs(forbid), tiers or None, max_parents)
     latent = dict(map(_hidden, hidden or ()))
     table = read_table(data, encoding=encoding, rows="cases")

@@ -1,4 +1,4 @@
-"""The E-step of a Bayesian network, with each row and each family done in the cheapest exact way."""
+"""The E-step of a Bayesian network, with each row and family done in the cheapest exact way."""
 
 from collections.abc import Sequence
 from itertools import compress

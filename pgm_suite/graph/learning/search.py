@@ -85,7 +85,7 @@ def search(
         # Moving one variable at a time seldom turns a whole branch round, so half start reversed.
         positions[1::2] = np.lexsort((-best.position, depths)).argsort()
 
-    # Until no neighbour of the result is unexplored, so that no single change of an arc gains.
+    # Recombining may have reached sets that are unexplored.
     positions = positions[:1]
     reached = -math.inf
     while True:

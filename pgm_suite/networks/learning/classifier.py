@@ -87,11 +87,16 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
         classes = learn_names(labels, "class")
         if any(isinstance(name, float) and not name.is_integer() for name in classes):
             raise InputError("Unknown label type: y is continuous, and must hold classes")
-        if label in columns and columns[label].equals(y):
+        if isinstance(y, pd.Series) and label in columns and y.equals(columns[label]):
             raise InputError(f"X holds the classes, in its column {label!r}; drop that")
         label = "class" if label is None else label
         while label in columns:
             label = f"{label}_"
+        for name, column in columns.items():
+            if layout.steps and np.all(
+                pd.isna(column)
+            ):  # As in an unlucky fold. A constant says as little.
+                columns[name] = Coded(np.zeros(layout.steps, np.int8), ["unseen"], True)
         columns[label] = Coded(complete_labels(labels, classes, layout), classes.names, True)
         data = Dataset.of(columns, layout, self.bins, None, sample_weight)
 
@@ -112,7 +117,7 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
     def predict(self, X: pd.DataFrame | ArrayLike) -> NDArray[Any]:
         """The likeliest class of each row. A tie goes to the first in `classes_`."""
         likeliest = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        return self.classes_.take(likeliest)
 
     def predict_proba(self, X: pd.DataFrame | ArrayLike) -> Floats:
         """A row for each row, with a column for each of `classes_`."""

@@ -26,7 +26,6 @@ Cuts: TypeAlias = int | Sequence[float]
 
 FEW_VALUES = 20
 _SLACK = 0.05  # A cut may move by this share of an interval's rows, to fall on a round number.
-_HUGE = sys.float_info.max
 _NAMED_AS_ID = re.compile(r"(?i:(^|[\W_])(id|uuid))$|[a-z]I[dD]$|^Unnamed: \d+$")
 _NUMBER = re.compile(r"\s*[-+]?(?!0\d)\d*\.?\d+([eE][-+]?\d+)?\s*")  # 007 is a name.
 
@@ -54,6 +53,10 @@ class ColumnReader(NamedTuple):
                 f"column {self.heading!r} has {len(variable.states):,} states, "
                 f"and the limit is {MOST_STATES:,}"
             )
+        if 2 < len(variable.states) == self.layout.steps and not (
+            self.must_cut or len(self.weights)
+        ):
+            self._refuse_id(False)
         narrow = code_type([len(variable.states)])
         return variable._replace(codes=variable.codes.astype(narrow, copy=False))
 
@@ -114,7 +117,7 @@ class ColumnReader(NamedTuple):
         if not np.iterable(self.cuts):
             kept = np.isfinite(values) & (counts > 0)
             return _even_cuts(values[kept].astype(float), counts[kept], whole(what, self.cuts, 2))
-        cuts = list(self.cuts)  # type: ignore[arg-type]
+        cuts = list(self.cuts)
         if not all(isinstance(cut, Real) for cut in cuts) or not (np.diff(cuts) > 0).all():
             raise InputError(f"{what} must be a count, or rising numbers, not {cuts!r:.60}")
         return [float(cut) for cut in cuts if np.isfinite(cut)]
@@ -131,6 +134,7 @@ class ColumnReader(NamedTuple):
             raise self._error("holds numbers as text", remedy)
 
     def _refuse_id(self, is_mostly_distinct: bool) -> None:
+        """If its values say so, or else its name."""
         if is_mostly_distinct or _NAMED_AS_ID.search(str(self.heading)):
             raise self._error(
                 "looks like an id, from which nothing can be learned",
@@ -187,7 +191,7 @@ def _round_number(above: float, at_most: float) -> float:
     largest = math.ceil(math.log10(max(abs(above), abs(at_most))))
     for power in range(largest, largest - 17, -1):
         for step in (Fraction(10) ** power, Fraction(10) ** power / 2):
-            number = float(min(max((middle + step / 2) // step * step, -_HUGE), _HUGE))
-            if above < number <= at_most:
-                return number
+            number = (middle + step / 2) // step * step
+            if abs(number) <= sys.float_info.max and above < float(number) <= at_most:
+                return float(number)
     return at_most

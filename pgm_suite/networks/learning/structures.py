@@ -57,9 +57,9 @@ class Knowledge(NamedTuple):
             ~np.eye(count, dtype=bool) & ~(tier[:, None] < tier),
             np.zeros((count, count), bool),
         )
-        for parent, child in data.arcs(_or_none(self.forbidden), "forbidden"):
+        for parent, child in data.arcs(_or_empty(self.forbidden), "forbidden"):
             allowed[child, parent] = False
-        if arcs := data.arcs(_or_none(self.required), "required"):
+        if arcs := data.arcs(_or_empty(self.required), "required"):
             structure = structure_of(data.names, arcs)  # Refuses a cycle.
         for parent, child in arcs:
             required[child, parent] = True
@@ -81,10 +81,10 @@ class Knowledge(NamedTuple):
 
     def _tier_of(self, data: Dataset) -> Floats:
         """NaN for a variable in no tier, which is neither before nor after any other."""
-        if isinstance(self.tiers, str | set | dict) or not np.iterable(_or_none(self.tiers)):
+        if isinstance(self.tiers, str | set | dict) or not np.iterable(_or_empty(self.tiers)):
             raise InputError(f"tiers must be a list of lists of variables, not {self.tiers!r:.60}")
         tier = np.full(len(data.shown), np.nan)
-        for number, members in enumerate(_or_none(self.tiers)):
+        for number, members in enumerate(_or_empty(self.tiers)):
             for name in one_or_many(members, data.names.variables):
                 if tier[code := data.code(name, "tiers")] < number:
                     raise InputError(f"{name!r} is in two tiers")
@@ -92,7 +92,7 @@ class Knowledge(NamedTuple):
         return tier
 
 
-def _or_none(items: Pairs | None) -> Pairs:
+def _or_empty(items: Iterable[Name] | None) -> Iterable[Name]:
     return () if items is None else items
 
 

@@ -120,8 +120,8 @@ class Estimator:
             runs = []
             for start in [seen] * is_informative + starts:
                 step = _Squarem(lambda tables: self._statistics(expect, tables), self._update)
-                tables, tol = self._normalised(start), fitting.tol * rows
-                runs.append(Run(tables, step.expect, step.maximise, tol, advance))
+                first, tol = self._normalised(start), fitting.tol * rows
+                runs.append(Run(first, step.expect, step.maximise, tol, advance))
             runs = successive_halving(runs, _FIRST_TRIAL, fitting.max_iter, lambda r: r.history[-1])
             for run in runs:
                 run.iterate_to(fitting.max_iter)
