@@ -9,6 +9,7 @@ from benchmarks import results
 
 MODULES = [
     "hmm",
+    "hmm_avx2",
     "second_order",
     "high_orders",
     "small_calls",

@@ -1,4 +1,4 @@
-"""Baum-Welch against hmmlearn: one iteration from the same start, and a whole default fit."""
+"""Baum-Welch: an iteration beside the fastest peer, and a whole default fit beside hmmlearn's."""
 
 import logging
 import sys
@@ -6,8 +6,10 @@ import warnings
 from functools import partial
 
 import numpy as np
+from deeptime.markov.hmm import HiddenMarkovModel, MaximumLikelihoodHMM
 from hmmlearn import hmm as peer
 
+from benchmarks import pylibhmm_peer
 from benchmarks.timing import Row, timed, timed_ours
 from pgm_suite import HMM
 from pgm_suite.emissions import Gaussian, GaussianMixture, Multinomial, Poisson
@@ -94,11 +96,33 @@ def iteration_row(kind, states):
         results["peer"] = peer_from(kind, model).fit(X, lengths)
 
     both, one = timed_ours(ours, seconds=0.1)
-    peer_time = timed(theirs, seconds=0.1, warm=False)
+    peers = {"hmmlearn": timed(theirs, seconds=0.1, warm=False) / ITERATIONS}
     np.testing.assert_allclose(results["ours"].history_, results["peer"].monitor_.history, 1e-8)
-    workload = f"{kind}, {states} states, {len(lengths)} x 1,000"
-    times = (time / ITERATIONS for time in (peer_time, both, one))
-    return Row("Baum-Welch iteration", workload, "hmmlearn", *times)
+    emission, sequences = model.emission_, np.split(X, len(lengths))
+    if kind == "categorical":
+        sequences = [steps.ravel() for steps in sequences]
+        peers["deeptime"] = deeptime_iteration(model, sequences)
+    if kind in ("categorical", "diag"):
+        emission = (emission.means, emission.covariances) if kind == "diag" else emission
+        tables = model.start_, model.transition_, emission
+        if found := pylibhmm_peer.run("Baum-Welch", *tables, sequences):
+            peers["pylibhmm"] = found[0]
+    workload, name = f"{kind}, {states} states, {len(lengths)} x 1,000", min(peers, key=peers.get)
+    ours = both / ITERATIONS, one / ITERATIONS
+    return Row("Baum-Welch iteration", workload, name, peers[name], *ours)
+
+
+def deeptime_iteration(model, sequences):
+    """The difference between two fits, since each also decodes every sequence."""
+    first = HiddenMarkovModel(model.transition_, model.emission_, model.start_)
+
+    def fit(iterations):
+        options = {"reversible": False, "accuracy": -np.inf, "maxit": iterations}
+        return MaximumLikelihoodHMM(first, lagtime=1, **options).fit(sequences).fetch_model()
+
+    np.testing.assert_allclose(fit(1).likelihood, model.score(sequences))
+    short, long = (timed(partial(fit, count), 0.05, False) for count in (1, 1 + ITERATIONS))
+    return (long - short) / ITERATIONS
 
 
 def gaps_row(columns, states, steps=100_000):
