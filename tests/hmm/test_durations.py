@@ -4,7 +4,7 @@ import doctest
 import pickle
 import tracemalloc
 import warnings
-from itertools import groupby
+from itertools import groupby, permutations
 
 import numpy as np
 import pandas as pd
@@ -314,3 +314,12 @@ def test_a_smoothed_table_keeps_the_mean_stays(smoothing):
     hmm = HMM(durations="table", smoothing=smoothing).fit(y, y)
     np.testing.assert_allclose(hmm.durations_.means, [6, 105], atol=3)
     assert hmm.durations_.probabilities.all()
+
+
+@pytest.mark.parametrize("means", list(permutations([0, 3, 6])))
+def test_given_durations_find_their_states(means):
+    stays = PoissonDurations([3, 6, 2], [2, 10, 30])
+    true = HMM.from_params([1 / 3] * 3, JUMPS, Gaussian(means, [1] * 3), durations=stays)
+    x = true.sample(1000, random_state=0).observations
+    hmm = HMM(init={"durations": stays}, fixed="durations", n_init=2, random_state=0).fit(x)
+    np.testing.assert_allclose(hmm.emission_.means.ravel(), means, atol=0.3)

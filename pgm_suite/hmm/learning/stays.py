@@ -47,6 +47,8 @@ def best_run(
     rough = replace(trainer, tol=_GUIDE_TOL_PER_STEP * corpus.steps, leans_start=False)
     plain = train(replace(initial, transitions=initial.table), corpus, rough)
     guide, blank = plain.parameters, _transitions(initial)
+    if trainer.given - {"start"} == {"durations"} and not corpus.labelled_steps:
+        guide = _matched(guide, blank.durations)
     blank = blank if "transition" in trainer.given else blank.started_from(guide.table)
     if "durations" not in trainer.given:
         kind, stays = type(blank.durations), _best_stays(guide, corpus)
@@ -92,6 +94,12 @@ def _revised(start: Parameters, corpus: Corpus, trainer: Trainer) -> Run:
         is_rough = False
     run.history = history
     return run
+
+
+def _matched(plain: Parameters, durations: Durations) -> Parameters:
+    """With its states numbered so that their stays rank as those of the given durations do."""
+    states = np.argsort(plain.table.stays)[np.argsort(np.argsort(durations.means))]
+    return Parameters(plain.table.reordered(states), plain.emission.reordered(states))
 
 
 def _best_stays(parameters: Parameters, corpus: Corpus) -> KnownStays:
