@@ -27,7 +27,7 @@ class Readout:
         self.frames = Frames(chosen)
 
     def posteriors(
-        self, query: Callable[[Floats], Floats], observed: Observed, offsets: Offsets
+        self, query: Callable[[Floats | None], Floats], observed: Observed, offsets: Offsets
     ) -> pd.DataFrame:
         """`query(onto)` gives each step's probabilities of the joint states, times `onto`."""
         onto, differs = self._projection
@@ -48,9 +48,10 @@ class Readout:
         """What was observed, and elsewhere the likeliest state along a path of joint states."""
         firsts = first_steps(offsets)
         states = np.empty((len(self.variables), len(path)), np.int32)
-        for row, (variable, (first, later)) in zip(states, self._likeliest.items(), strict=True):
-            later.take(path, out=row, mode="clip")
-            row[firsts] = first[path[firsts]]
+        for number, (variable, tables) in enumerate(self._likeliest.items()):
+            row = tables[1].take(path, out=states[number], mode="clip")
+            if variable not in self._joint.digits:  # Only a sensor has a table for the first step.
+                row[firsts] = tables[0].take(path[firsts])
             if variable in observed:
                 np.copyto(row, observed[variable], where=observed[variable] >= 0)
         return self.frames.decode(states)
@@ -82,9 +83,14 @@ class Readout:
         return {v: tables[..., own].argmax(2).astype(np.int32) for v, own in self._blocks.items()}
 
     @cached_property
-    def _projection(self) -> tuple[Floats, Offsets]:
-        """The table for later steps, and after it those columns in which a first step differs."""
+    def _projection(self) -> tuple[Floats | None, Offsets]:
+        """The table for later steps, and after it those columns in which a first step differs.
+
+        None stands for the joint state itself.
+        """
         differs = np.flatnonzero((self._later != self._first).any(axis=0))
+        if len(self.variables) == 1 and list(self.variables) == self._joint.state:
+            return None, differs
         return np.hstack([self._later, self._first[:, differs]]), differs
 
     def _table(self, rows: Floats, index: Any) -> pd.DataFrame:
