@@ -62,9 +62,21 @@ QUESTIONS = {
         0.7277,
     ),
     "tagger_many_tags": (lambda tagger: tagger.decode(["w4", "w5"])[0][1], -7.115277),
+    "tagger_annotated": (
+        lambda tagger: sum(e.probability for e in tagger.entities("take 5ml\nof Folic Acid Omans")),
+        2.368086,
+    ),
+    "tagger_encoder": (
+        lambda tagger: tagger.set_params(vectors=word_lengths).decode(["longer", "c"])[0][1],
+        -0.119595,
+    ),
     "tagger_hmm": (lambda tagger: tagger.decode(WORDS)[0][1], -0.37504),
 }
 ODD_VALUES = [None, -1, 0, 10**12, 0.5, "x", [], [[]], {}, True]
+
+
+def word_lengths(sentences):
+    return [[[len(word)] for word in words] for words in sentences]
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.pgm")), ids=lambda path: path.stem)

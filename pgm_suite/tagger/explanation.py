@@ -1,5 +1,6 @@
 """Why each token got its tag: the features that favoured it over its closest rival."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from html import escape
@@ -126,12 +127,13 @@ def _reasons(scorer: CrfScorer, lattice: TagLattice) -> list[Reason]:
     for token, named in enumerate(named_features(scorer, corpus)):
         state, tag, probabilities = path[token], tags[token], by_state[token]
         others = np.flatnonzero(states.label_of[0] != states.label_of[0, state])
-        rival_tag, weights = None, {}
+        rival_tag, weights = None, defaultdict[str, float](float)
         if len(others):
             rival = others[probabilities[others].argmax()]
             rival_tag = names[states.label_of[0, rival]]
-            rows = scorer.weights.rows_of(list(named.values())).astype(np.float64)
-            weights = dict(zip(named, (rows[:, state] - rows[:, rival]).tolist(), strict=True))
+            rows = scorer.weights.rows_of([number for _, number in named])
+            for (name, _), row in zip(named, rows, strict=True):
+                weights[name] += float(row[state]) - float(row[rival])
             if of_vectors is not None:
                 weights["vectors"] = float(of_vectors[token, state] - of_vectors[token, rival])
             odds = np.log(probabilities[state] + _TINY) - np.log(probabilities[rival] + _TINY)

@@ -16,7 +16,7 @@ from pgm_suite.text.templates import USAGE_VIEWS, Program, Template
 _PLACE_NAMES = ["first word", "inner word", "last word", "whole name"]
 
 
-def named_features(scorer: CrfScorer, corpus: Corpus) -> Iterator[dict[str, int]]:
+def named_features(scorer: CrfScorer, corpus: Corpus) -> Iterator[list[tuple[str, int]]]:
     """For each token, the features that have weights, as in "lower[-1]=left", and their numbers."""
     features, offsets = scorer.features, corpus.offsets
     reading = features.read(corpus, scorer.usage)
@@ -33,12 +33,12 @@ def named_features(scorer: CrfScorer, corpus: Corpus) -> Iterator[dict[str, int]
     for token, slots in enumerate(keys.slots):
         groups = [grouped[keys.starts[slot] : keys.starts[slot + 1]] for slot in slots[slots >= 0]]
         own = np.concatenate([*groups, keys.own[:, token]])
-        named = {}
+        named = []
         for key, number in zip(own.tolist(), scorer.table.find(own).tolist(), strict=True):
             if number >= 0:
                 template, source = sources[key]
                 place = source if template.elsewhere else token
-                named[views.name(template, *places[:, place])] = number
+                named.append((views.name(template, *places[:, place]), number))
         yield named
 
 
@@ -53,10 +53,13 @@ class _Views:
     def name(self, template: Template, token: int, start: int, stop: int) -> str:
         parts = []
         for view, offset in template.parts:
-            value = (
-                self._value(view, token + offset) if start <= token + offset < stop else "(none)"
-            )
-            parts.append(f"{self._titles.get(view, view)}{f'[{offset}]' if offset else ''}={value}")
+            place = f"[{offset}]" if offset else ""
+            if "/" in view:  # The tilings of a number share one name.
+                parts.append(f"{view.partition('/')[0]}{place} as a number")
+                continue
+            is_inside = start <= token + offset < stop
+            value = self._value(view, token + offset) if is_inside else "(none)"
+            parts.append(f"{self._titles.get(view, view)}{place}={value}")
         return "elsewhere: " * template.elsewhere + (" ".join(parts) or "bias")
 
     def _value(self, view: str, token: int) -> Any:

@@ -49,7 +49,10 @@ class KnownStates(NamedTuple):
 
         letters, kinds, types = scheme.letters(tags, layout)
         types, numbers = _extended(earlier, types)
-        states, kinds = States(earlier.scheme if earlier else scheme, types), numbers[kinds]
+        states, kinds = (
+            States(earlier.scheme if earlier and earlier.names else scheme, types),
+            numbers[kinds],
+        )
         # In IO, spans of one type that touch become one.
         merges = states.scheme and states.scheme.name == "IO"
         places = np.full_like(kinds, INSIDE) if merges else letters

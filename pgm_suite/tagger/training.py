@@ -74,6 +74,8 @@ def learn(
     else:
         given, tokenizer = _tagged_texts(tagger, records, init)
         layout, scheme = given.layout, "BIO" if tagger.scheme == "auto" else tagger.scheme
+    if init:
+        _require_like(init, tagger.scheme, given)
     columns = init.columns if init else TokenColumns.learn(given, layout, tagger.model == "crf")
     given = columns.select(given, layout)
     corpus = columns.tiled(columns.normalised(given), layout)
@@ -131,12 +133,23 @@ def _tagged_sentences(tagger: "PlainTagger", X: Any, y: Any, lengths: Any) -> tu
 def _tagged_texts(
     tagger: "PlainTagger", records: list[Annotated], init: Trained | None
 ) -> tuple[Corpus, Tokenizer]:
-    if tagger.scheme == "plain":
-        raise InputError("scheme='plain' cannot mark spans of characters; leave it out")
+    if tagger.scheme == "plain" or (init and not init.scorer.states.scheme):
+        raise InputError("plain tags cannot mark spans of characters; leave out scheme and init")
     if not init and all(span.label is None for _, spans in records for span in spans):
         raise InputError("there is nothing to train on: no text has a span")
     tokenizer = _inherited(tagger, init) or Tokenizer.usual(tagger.tokenizer)
     return tagged_corpus(records, tokenizer, tagger.split_lines, learns_sentences=not init)
+
+
+def _require_like(init: Trained, scheme: str, given: Corpus) -> None:
+    own = init.scorer.states.scheme
+    if scheme not in ("auto", own.name if own else "plain"):
+        raise InputError(f"training goes on in the scheme of init; leave out scheme={scheme!r}")
+    if len(given.columns) > init.columns.width and not (given.headings and init.columns.headings):
+        raise InputError(
+            f"init reads {init.columns.width - 1} feature column(s), and these tokens have "
+            f"{len(given.columns) - 1}; to add columns, train without init"
+        )
 
 
 def _inherited(tagger: "PlainTagger", init: Trained | None) -> Tokenizer | None:

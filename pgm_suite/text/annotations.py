@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from numbers import Real
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.vocabulary import composed
@@ -66,7 +65,7 @@ def as_span(given: Any) -> Span:
         fields = [*given, ..., ..., ...][:3]
     start, end, label = fields
     is_label = label is None or (isinstance(label, str | int) and str(label).strip())
-    if not (is_label and all(isinstance(at, int | np.integer) for at in (start, end))):
+    if not (is_label and all(isinstance(at, Real) and at % 1 == 0 for at in (start, end))):
         raise InputError(f"a span must be (start, end, label), not {given!r:.80}")
     return Span(int(start), int(end), None if label is None else composed(str(label)))
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 _UNSPACED = "c"
 _SOUTH_EAST_ASIAN = ("THAI", "LAO", "KHMER", "MYANMAR")
+_LONGEST_AFFIX = 12
 _LEAST_SHARE = 0.05
 """Of the words with an affix. If fewer are cut there, those are slips or accidents."""
 
@@ -91,5 +92,7 @@ def _joint(pair: str) -> str:
 
 
 def _affixes(word: str, at: int) -> Iterator[str]:
-    yield f"{character_class(word[0])}|{word[at:]}"
-    yield f"{word[:at]}|{character_class(word[at])}|"
+    if len(word) - at <= _LONGEST_AFFIX:
+        yield f"{character_class(word[0])}|{word[at:]}"
+    if at <= _LONGEST_AFFIX:
+        yield f"{word[:at]}|{character_class(word[at])}|"

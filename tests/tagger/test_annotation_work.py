@@ -114,6 +114,19 @@ def test_bad_starts(tagger):
         Tagger(init=tagger).fit([["a", "b"]], [["D", "N"]])
 
 
+@pytest.mark.parametrize(
+    ("scheme", "X", "message"),
+    [
+        ("BIO", [[("a", "N")]], "in the scheme of init"),
+        ("auto", [[("a", "noun", "N")]], "to add columns"),
+        ("auto", [("a", [(0, 1, "X")])], "plain tags cannot mark spans"),
+    ],
+)
+def test_what_further_training_cannot_change(scheme, X, message):
+    with pytest.raises(InputError, match=message):
+        Tagger(scheme=scheme, init=Tagger().fit([["a", "b"]], [["D", "N"]])).fit(X)
+
+
 def test_a_development_set_stops_training():
     tagger = Tagger(epochs=1000, patience=2).fit(*TRAIN, X_dev=TEST[0], y_dev=TEST[1])
     assert 2 < len(tagger.dev_scores_) < 10

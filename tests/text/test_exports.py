@@ -29,7 +29,7 @@ def read(request, tmp_path):
     [
         {"id": 1, "text": TEXT, "label": SPANS, "Comments": []},
         {"id": 1, "data": TEXT, "label": SPANS[::-1] + SPANS},
-        {"text": TEXT, "labels": [[0, 3, "PER"], [7, 12, "LOC"]]},
+        {"text": TEXT, "labels": [[0, 3.0, "PER"], [7, 12, "LOC"]]},
         {"text": TEXT, "entities": OFFSETS, "relations": []},
         {"text": TEXT, "entities": SPANS, "cats": ["travel"]},
         {
