@@ -61,14 +61,14 @@ class CrfScorer:
         vectors: Source | None,
         earlier: "CrfScorer | None",
         schedule: Schedule,
-    ) -> Self:
+    ) -> "CrfScorer":
         """The states of an `earlier` scorer are the first of the known ones."""
         states, (epochs, dropout, rng, report, judge, patience) = known.states, schedule
         usage, table, design = _prepare(corpus, known.classes(), features, earlier)
         start, dense = None, None
         if earlier:
-            numbers = table.find(earlier.table.keys), np.arange(len(earlier.states))
-            start = Start(earlier.weights, earlier.chain.scores, *numbers)
+            attributes, old = table.find(earlier.table.keys).astype(np.int64), len(earlier.states)
+            start = Start(earlier.weights, earlier.chain.scores, attributes, np.arange(old))
         if vectors is not None:
             dense = training_vectors(
                 vectors, corpus, earlier.weights.vector_width if earlier else 0
@@ -76,10 +76,10 @@ class CrfScorer:
         rules = states.allowed(), states.ending, states.similarity()
         task = Task(design, corpus.offsets, known.path, len(table), *rules, known.choices, dense)
 
-        def scorer(weights: GroupedWeights, transitions: Floats) -> Self:
+        def scorer(weights: GroupedWeights, transitions: Floats) -> "CrfScorer":
             return cls(states, Chain(transitions), features, usage, table, weights, vectors)
 
-        rate = judge and (lambda *model: judge(scorer(*model)))
+        rate = (lambda *model: judge(scorer(*model))) if judge else None
         weights, transitions = train(task, epochs, dropout, rng, report, start, rate, patience)
         del task, design, dense
         table = KeyTable(table.keys[weights.prune(_LEAST_WEIGHT)])

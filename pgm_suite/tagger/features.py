@@ -183,8 +183,8 @@ def _capitalised(
             document += 1
         views = by_type[types[contexts[0] + at]]
         names[count], keys[count] = at, views[_LOWER] + np.uint64(document)
-        is_name = np.int64((views[_CASE] == UPPER) | (views[_CASE] == TITLE))
-        bit = is_name << (np.int64(keys[count]) & 63)
+        is_name = int((views[_CASE] == UPPER) | (views[_CASE] == TITLE))
+        bit = is_name << int(keys[count] & np.uint64(63))
         count, seen, seen_again = count + is_name, seen | bit, seen_again | seen & bit
     return count if seen_again else 0
 

@@ -69,7 +69,8 @@ class TagLattice(Lattice):
     def by_label(self, by_state: Floats) -> Floats:
         if self.states.scheme:
             return by_state @ self._tag_of_state(0)
-        return by_state.take(self.states.label_of[0].argsort(), axis=1)  # Each state is a tag.
+        by_tag: Floats = by_state.take(self.states.label_of[0].argsort(), axis=1)
+        return by_tag  # Each state is a tag.
 
     def k_best(self, k: int, *, conditional: bool = False) -> Ranking:
         require_memory(16 * min(k, MOST_PATHS) * self.offsets[-1], f"the {k:,} best taggings")

@@ -80,7 +80,11 @@ def learn(
     given = columns.select(given, layout)
     corpus = columns.tiled(columns.normalised(given), layout)
     tokenizer = tokenizer or _inherited(tagger, init) or Tokenizer.like(corpus, tagger.tokenizer)
-    known = KnownStates.learn(corpus.required_tags(), layout, scheme, init and init.scorer.states)
+    earlier = init.scorer if init else None
+    assert not isinstance(earlier, HmmScorer)
+    known = KnownStates.learn(
+        corpus.required_tags(), layout, scheme, earlier.states if earlier else None
+    )
     is_as_given = corpus is given and not (init and init.format_version == 2)
 
     def trained(scorer: CrfScorer | HmmScorer) -> Trained:
@@ -92,8 +96,6 @@ def learn(
             raise hmm_cannot("learn from partial annotation, where a tag is missing")
         return trained(HmmScorer.learn(corpus, known.states, known.path))
 
-    earlier = init and init.scorer
-    assert not isinstance(earlier, HmmScorer)
     vectors, dev_scores = _vectors(tagger, earlier), []
     dev_vectors = remembering(vectors)
     X_dev, y_dev = (list(each) if isinstance(each, Iterator) else each for each in dev)
@@ -153,13 +155,15 @@ def _require_like(init: Trained, scheme: str, given: Corpus) -> None:
 
 
 def _inherited(tagger: "PlainTagger", init: Trained | None) -> Tokenizer | None:
-    return init and replace(init.tokenizer, pattern=tagger.tokenizer or init.tokenizer.pattern)
+    if init is None:
+        return None
+    return replace(init.tokenizer, pattern=tagger.tokenizer or init.tokenizer.pattern)
 
 
 def _features(tagger: "PlainTagger", columns: TokenColumns, earlier: CrfScorer | None) -> Features:
     usual = earlier.features.texts if earlier else DEFAULT_TEMPLATES
     templates = usual if tagger.templates is None else tagger.templates
-    lexicons = Lexicons.of(tagger.lexicons, earlier and earlier.features.lexicons)
+    lexicons = Lexicons.of(tagger.lexicons, earlier.features.lexicons if earlier else None)
     return Features(templates, len(columns.scales), columns.numeric, lexicons)
 
 
@@ -167,7 +171,7 @@ def _vectors(tagger: "PlainTagger", earlier: CrfScorer | None) -> Source | None:
     if earlier and earlier.takes_encoder:
         return earlier.with_encoder(tagger.vectors).vectors
     if tagger.vectors is None:
-        return earlier and earlier.vectors
+        return earlier.vectors if earlier else None
     if earlier and earlier.vectors is not None and callable(tagger.vectors):
         raise InputError("init was trained with a table of vectors, not a function; leave it out")
     return as_source(tagger.vectors)

@@ -15,7 +15,7 @@ from pgm_suite.inputs.labels import align, complete_labels
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.text.alignment import Alignment
-from pgm_suite.text.annotations import Annotated, as_annotated, is_pair
+from pgm_suite.text.annotations import as_annotated, is_pair
 from pgm_suite.text.spans import Scheme, Spans, as_tags
 from pgm_suite.text.tokenizer import Tokenizer
 
@@ -71,9 +71,8 @@ def evaluate(true: Data, predicted: Data, scheme: str = "auto", strict: bool = F
 
     `true` may also be (text, annotations) pairs, and `predicted` the spans of each text.
     """
-    if (records := as_annotated(true)) is not None:
-        spans = [each[1] if is_pair(each) else each for each in predicted]
-        return evaluate_texts(records, spans, Tokenizer.usual(), [text for text, _ in true])
+    if as_annotated(true) is not None:
+        return evaluate_texts(true, predicted, Tokenizer.usual())
     true = _sentences(true, "true")
     predicted = predicted if is_pandas(predicted) else _sentences(predicted, "predicted")
     layout = flatten(true)[1]
@@ -99,27 +98,20 @@ def evaluate_columns(
     return _evaluation(true, predicted, (wanted, found))
 
 
-def evaluate_texts(
-    true: list[Annotated],
-    predicted: list[Any],
-    tokenizer: Tokenizer,
-    given: list[str] | None = None,
-) -> Evaluation:
-    """Entities match by their characters. Tokens are cut wherever a span of either side ends.
-
-    The predicted spans count the characters of the texts as `given`, if those were not composed.
-    """
-    texts = [text for text, _ in true]
-    if len(predicted) != len(texts):
-        raise InputError(f"there are {len(texts):,} texts and spans for {len(predicted):,}")
-    sides = [true, as_annotated(list(zip(given or texts, predicted, strict=True))) or []]
-    tokens = tokenizer.split(texts)
+def evaluate_texts(true: Any, predicted: Any, tokenizer: Tokenizer) -> Evaluation:
+    """Entities match by their characters. Tokens are cut wherever a span of either side ends."""
+    spans = [each[1] if is_pair(each) else each for each in predicted]
+    if len(spans) != len(true):
+        raise InputError(f"there are {len(true):,} texts and spans for {len(spans):,}")
+    pairs = list(zip((text for text, _ in true), spans, strict=True))
+    sides = [as_annotated(each) or [] for each in (true, pairs)]
+    tokens = tokenizer.split([text for text, _ in sides[0]])
     for records in sides:
         tokens = tokens.cut(*Alignment(records, tokens).cuts())
     wanted, found = (Alignment(records, tokens) for records in sides)
-    spans = wanted.spans(found.spans().types), found.spans(wanted.spans().types)
-    tags = map(Scheme("BIO").write, spans, (wanted.known(), found.known()))
-    return _evaluation(*_shared_names(*tags), spans)
+    both = wanted.spans(found.spans().types), found.spans(wanted.spans().types)
+    tags = _shared_names(*map(Scheme("BIO").write, both, (wanted.known(), found.known())))
+    return _evaluation(tags[0], tags[1], both)
 
 
 def _evaluation(true: Coded, predicted: Coded, spans: tuple[Spans, Spans] | None) -> Evaluation:

@@ -1,6 +1,7 @@
 """Label schemes: the ways in which a tag per token marks typed spans."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -177,7 +178,7 @@ def as_tags(values: Column, layout: Layout) -> Coded:
 
 
 def _misfits(
-    schemes: list[Scheme], tags: Coded, layout: Layout, spans: Spans
+    schemes: Sequence[Scheme], tags: Coded, layout: Layout, spans: Spans
 ) -> list[NDArray[np.bool_]]:
     """For each scheme, whether it could not have written each tag. They all spell tags alike."""
     states = states_of(spans, len(tags.codes))

@@ -121,7 +121,7 @@ def parse_templates(texts: Iterable[str], columns: int, lexicons: int = 0) -> li
     if isinstance(texts, str) or not 0 < len(texts := list(map(str, texts))) <= _MOST_TEMPLATES:
         raise InputError(f"templates must be a list of 1 to {_MOST_TEMPLATES:,} strings")
     if lexicons and not any("lexicon" in text for text in texts):
-        texts += LEXICON_TEMPLATES
+        texts = [*texts, *LEXICON_TEMPLATES]
     numbered = []
     for view, count in [("column", columns), ("lexicon", lexicons)]:
         numbered += (names := numbered_views(view, count))

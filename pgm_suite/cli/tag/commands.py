@@ -1,5 +1,6 @@
 """The `tag` commands."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -191,12 +192,14 @@ def rank(
     from heapq import nlargest
 
     from pgm_suite.cli.tag.columns import sentences_as_texts, stream_columns
-    from pgm_suite.cli.tag.texts import one_line, stream_texts, write_for
+    from pgm_suite.cli.tag.texts import Text, one_line, stream_texts, write_for
+    from pgm_suite.inputs.forms import Data
 
     check_output(
         output, model, file, writes=tool_output(spans) or (JSON_LINES if as_json else TEXT)
     )
     tagger = open_tagger(model, vectors, split_lines)
+    blocks: Iterator[tuple[list[Text], Data]]
     if holds_texts(file, text, spans, word, features):
         blocks = ((b, [each.text for each in b]) for b in stream_texts(file, text, encoding))
     else:

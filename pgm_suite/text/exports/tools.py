@@ -1,7 +1,7 @@
 """Each tool's form of a record, as it exports one and as it imports one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from pgm_suite.errors import InputError
 from pgm_suite.text.annotations import Span, as_span, is_pair
@@ -94,7 +94,7 @@ def _label_studio_task(task: dict[str, Any]) -> Marked | None:
     return _label_studio_regions(task["data"], list(filter(_is_region, values)))
 
 
-def _is_region(value: Any) -> bool:
+def _is_region(value: Any) -> TypeGuard[dict[str, Any]]:
     return isinstance(value, dict) and "start" in value and isinstance(value.get("labels"), list)
 
 
