@@ -22,6 +22,7 @@ from pgm_suite.emissions.terms import Terms
 from pgm_suite.errors import ModelError
 
 Values: TypeAlias = NDArray[Any]
+Untangler: TypeAlias = Callable[[list[Floats]], list[Floats]]
 
 _CELLS_PER_BLOCK = 2**17  # A block of weights then stays in the processor's cache.
 
@@ -134,12 +135,13 @@ class Emission(ABC):
         """Of the log-likelihood in each block, from statistics that this emission gathered."""
         raise ModelError(f"a {self.kind} emission gives no gradient")
 
-    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
-        """For blocks in which one entry has moved: with the others moved to undo what they can.
+    def untangler(self, values: Values, weights: Floats) -> Untangler:
+        """It takes blocks in which one entry has moved, and moves the others to undo what they can.
 
         Standard errors are found along such moves, which no offset or collinearity makes faint.
+        `weights` are the states' probabilities at each step.
         """
-        return moved
+        return lambda moved: moved
 
     def adapted(self, values: Values) -> Self:
         """This emission with any limits that depend on the training data set."""

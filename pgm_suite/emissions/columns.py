@@ -13,7 +13,7 @@ from pgm_suite.core.estimation import Rules
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Block
-from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.base import Emission, Untangler, Values
 from pgm_suite.emissions.terms import with_their_terms
 from pgm_suite.errors import ModelError
 
@@ -52,7 +52,7 @@ class Columns(Emission):
     def _places(self) -> list[list[int]]:
         return with_their_terms(self.groups, [part.terms for part in self.parts])
 
-    def split(self, values: Values) -> Iterator[tuple[Emission, Values]]:
+    def split(self, values: Values) -> Iterator[tuple[Emission, Untangler, Values]]:
         """Each part, with the values as it takes them."""
         for part, group in zip(self.parts, self._places, strict=True):
             if part.domain == "symbols":
@@ -152,9 +152,14 @@ class Columns(Emission):
         pairs = zip(self.parts, self._blocks_by_part(values), strict=True)
         return self.replace(parts=[part.with_blocks(blocks) for part, blocks in pairs])
 
-    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
-        pairs = zip(self.split(values), self._blocks_by_part(moved), strict=True)
-        return [block for (part, own), blocks in pairs for block in part.untangled(own, blocks)]
+    def untangler(self, values: Values, weights: Floats) -> Untangler:
+        untanglers = [part.untangler(own, weights) for part, own in self.split(values)]
+
+        def untangled(moved: list[Floats]) -> list[Floats]:
+            pairs = zip(untanglers, self._blocks_by_part(moved), strict=True)
+            return [block for untangle, blocks in pairs for block in untangle(blocks)]
+
+        return untangled
 
     def _blocks_by_part(self, values: list[Floats]) -> list[list[Floats]]:
         left = iter(values)
@@ -185,7 +190,7 @@ def in_column_order(means: list[Floats], groups: Sequence[Sequence[int]]) -> Flo
     return np.concatenate([blocks[column] for column in range(len(blocks))], axis=-1)
 
 
-def values_by_part(emission: Emission, values: Values) -> list[tuple[Emission, Values]]:
+def values_by_part(emission: Emission, values: Values) -> list[tuple[Emission, Untangler, Values]]:
     return list(emission.split(values)) if isinstance(emission, Columns) else [(emission, values)]
 
 

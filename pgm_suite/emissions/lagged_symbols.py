@@ -57,7 +57,7 @@ class LaggedCategorical(Symbolic):
 
     @property
     def n_codes(self) -> int:
-        return (1 + self._rows.shape[1]) * (self.n_symbols + 2)
+        return (1 + int(self._rows.shape[1])) * (self.n_symbols + 2)
 
     @cached_property
     def log_table(self) -> Floats:

@@ -4,9 +4,11 @@ Coefficients are (states, columns, 1 + terms), with the terms in the order of a 
 columns. Sums over steps are taken over standardised terms, which loses no digits to an offset.
 """
 
+import math
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -14,10 +16,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from pgm_suite.core import tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
+from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.unknowns import Axis, Block, Mask
 from pgm_suite.emissions import predictor_kernels as kernels
-from pgm_suite.emissions.base import Emission, Values, column_means, standardised
+from pgm_suite.emissions.base import Emission, Untangler, Values, column_means, standardised
 from pgm_suite.emissions.terms import Terms
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.covariates import Covariates
@@ -29,6 +32,7 @@ Regressors: TypeAlias = Iterable[Any] | Mapping[Any, Iterable[Any] | None]
 
 _RIDGE = 1e-12  # Of the information: a step then leaves alone what collinear terms cannot tell.
 _COLLINEAR = 1e-10  # A term that others explain but for so little of its variance is one of them.
+_FARTHEST = 3.0  # Spreads. A rare category would else take Newton's steps, and clusters, to itself.
 _ROWS_FOR_TYPICAL = 2**12  # Only conditioning and starts depend on it.
 
 
@@ -61,7 +65,7 @@ class Regressed(Emission):
         self.lags = _by_state("lags", lags, (n_states, -1, width, width))
         self.slopes = _by_state("slopes", slopes, (n_states, width, self.terms.n_regressors))
         self.typical = np.array([[0.0], [1.0]]).repeat(self.terms.width, axis=1)
-        """The mean and the standard deviation of each term, in the data that it learned from."""
+        """The mean and the spread of each term, in the data that it learned from."""
         if typical is not None:
             self.typical = tables.shaped("typical", typical, self.typical.shape, signed=True)
             tables.require("typical[1]", self.typical[1], self.typical[1] > 0, "must be positive")
@@ -173,7 +177,8 @@ class Regressed(Emission):
     def adapted(self, values: Values) -> Self:
         terms = self._some_rows(values)[:, self.n_columns :]
         means = column_means(terms)
-        spreads = np.sqrt(column_means((terms - means) ** 2))
+        distances = np.abs(terms - means)
+        spreads = np.maximum(np.sqrt(column_means(distances**2)), distances.max(axis=0) / _FARTHEST)
         varies = spreads > 1e-13 * np.abs(means)  # Beyond the rounding of the mean.
         typical = np.array([means, np.where(varies, spreads, np.maximum(np.abs(means), 1))])
         return self._with(typical=typical)
@@ -193,13 +198,14 @@ class Regressed(Emission):
         switches = ~self._is_shared[1:]
         terms = standardised(values[:, width : width + len(switches)][:, switches])
         mixed = residuals @ rng.standard_normal((width, terms.shape[1]))
-        return np.hstack([standardised(values[:, :width]), residuals, standardised(terms * mixed)])
+        leanings = standardised(terms * mixed).clip(-_FARTHEST, _FARTHEST)
+        return np.hstack([standardised(values[:, :width]), residuals, leanings])
 
     def feature_sets(self, values: Values, rng: np.random.Generator) -> list[Floats]:
         """A level that wanders draws clusters of its own, so most starts go without it."""
         features, width = self.features(values, rng), self.n_columns
         residuals = np.hstack([features[:, width : 2 * width], features[:, 2 * width :] / 2])
-        return [features, residuals, residuals]
+        return [features, *[residuals.clip(-_FARTHEST, _FARTHEST)] * 2]
 
     @abstractmethod
     def _residuals(self, values: Values) -> Floats:
@@ -235,7 +241,7 @@ class Regressed(Emission):
         rows, columns = own[:, None, :, None], own[:, None, None, :]
         inverse = np.linalg.inv(ridged(information * rows * columns)) * rows
         step = inverse @ pulled
-        if count := np.count_nonzero(common):
+        if count := int(common.sum()):
             follows = np.eye(size)[:, common] - inverse @ information[..., common]
             left = np.broadcast_to(
                 follows.mT @ information @ follows, (n_states, width, count, count)
@@ -286,13 +292,13 @@ class Regressed(Emission):
     def _coefficient_blocks(self, rules: Rules, spreads: Floats) -> list[Block]:
         """`spreads` (states, columns) is the noise of one step, on the predictor's scale."""
         free = np.broadcast_to(self._free(rules)[:, np.newaxis], self.coefficients.shape)
-        labels = np.array([*self.terms.regressors.terms, None], object)[:-1]
+        labels = self.terms.regressors.terms
         is_shared, lags = self._is_shared[1 : 1 + len(labels)], range(1, self.terms.lags + 1)
         by_lag: tuple[Axis, ...] = (lags, "column", "column")
         described: list[tuple[str, tuple[Axis, ...]]] = [
             (self._linear[0][:-1], ("state", "column")),
-            ("slope", ("state", "column", list(labels[~is_shared]))),
-            ("slope", ("column", list(labels[is_shared]))),
+            ("slope", ("state", "column", list(compress(labels, ~is_shared)))),
+            ("slope", ("column", list(compress(labels, is_shared)))),
             ("lag", by_lag if "lags" in self.shared else ("state", *by_lag)),
         ]
         arrays = self.coefficients, free, spreads[..., np.newaxis] / self._sizes
@@ -312,27 +318,40 @@ class Regressed(Emission):
         means = self._term_means
         return np.append(1.0, np.hypot(means, self.typical[1, : len(means)]))
 
-    def untangled(self, values: Values, moved: list[Floats]) -> list[Floats]:
-        """Each term, less its regression on those before it. The shared ones come last."""
-        means, count = self._term_means, len(self._term_means)
-        terms = self._some_rows(values)[:, self.n_columns : self.n_columns + count]
-        terms = (terms - self.typical[0, :count]) / self.typical[1, :count]
-        terms = np.column_stack([np.ones(len(terms)), terms])
-        order = np.ix_(*[np.argsort(self._is_shared, kind="stable")] * 2)
-        products = terms.T @ terms / len(terms) * self._are_tangled + _COLLINEAR * np.eye(count + 1)
-        moves = np.empty_like(products)
-        moves[order] = np.linalg.inv(np.linalg.cholesky(products[order]))
-        moves[:, 1:] /= self.typical[1, :count]
-        moves[:, 0] -= moves[:, 1:] @ means
-        change = (self._from_blocks(moved) - self.coefficients) * self._sizes @ moves
-        return self._in_blocks(self.coefficients + change, lambda rows: rows[0]) + moved[4:]
+    def untangler(self, values: Values, weights: Floats) -> Untangler:
+        """Each term is moved less its regression on those before it. The shared ones come last."""
+        products, means = self._term_products(values, weights), self._term_means
+        own, common = np.flatnonzero(~self._is_shared), np.flatnonzero(self._is_shared)
+        moves = np.tile(np.eye(len(means) + 1), (self.n_states, 1, 1))
+        moves[:, own[:, np.newaxis], own] = _whitener(products[:, own[:, np.newaxis], own])
+        follows = moves[:, common] - products[:, common] @ moves[:, own].mT @ moves[:, own]
+        moves[:, common] = _whitener((follows @ products @ follows.mT).mean(axis=0)) @ follows
+        moves *= self._are_tangled / np.append(1.0, self.typical[1, : len(means)])
+        moves[..., 0] -= moves[..., 1:] @ means
+
+        def untangled(moved: list[Floats]) -> list[Floats]:
+            change = (self._from_blocks(moved) - self.coefficients) * self._sizes @ moves
+            return self._in_blocks(self.coefficients + change, lambda rows: rows[0]) + moved[4:]
+
+        return untangled
+
+    def _term_products(self, values: Values, weights: Floats) -> Floats:
+        """Each state's mean of g g', for g = (1, standardised terms)."""
+        size = self.coefficients.shape[2]
+        sums = np.zeros((self.n_states, size, size))
+        for start, stop in spans(len(values), _ROWS_FOR_TYPICAL):
+            steps = start + np.flatnonzero(self.terms.scored(values[start:stop]))
+            terms = (values[steps, self.n_columns :] - self.typical[0]) / self.typical[1]
+            terms = np.column_stack([np.ones(len(steps)), terms[:, : size - 1]])
+            sums += (weights[steps].T[:, np.newaxis] * terms.T) @ terms
+        return np.asarray(sums / (sums[:, :1, :1] + NO_WEIGHT))
 
     @property
     def _are_tangled(self) -> bool | Mask:
         """Which pairs of coefficients can stand in for each other."""
         return True
 
-    def _in_blocks(self, array: NDArray[Any], pooled: Any) -> list[NDArray[Any]]:
+    def _in_blocks(self, array: NDArray[Any], pooled: Callable[[Any], Any]) -> list[NDArray[Any]]:
         intercepts, slopes, lags = self._apart(array)
         is_shared = self._is_shared[1 : 1 + slopes.shape[2]]
         lags = pooled(lags) if "lags" in self.shared else lags
@@ -364,6 +383,11 @@ def solved(system: Floats, target: Floats) -> Floats:
     return np.asarray(scaled / scales)
 
 
+def _whitener(products: Floats) -> Floats:
+    steadied = products + _COLLINEAR * np.eye(products.shape[-1])
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(steadied)), np.float64)
+
+
 def unless_exploded(drawn: Floats) -> Floats:
     if not np.isfinite(drawn).all():
         raise ModelError("the lags are explosive, and the simulated values overflowed")
@@ -383,11 +407,11 @@ def _with_levels(regressors: Regressors) -> dict[Any, list[Any] | None]:
 
 def _by_state(name: str, given: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     """An array of this shape, which may be given without its axes of length 1. -1 is any length."""
-    array = np.zeros((shape[0], 0)) if given is None else np.array(given, object)
-    array = tables.numbers(name, given) if array.size else np.zeros((shape[0], 0))
-    known = np.prod([length for length in shape if length != -1])
+    is_empty = given is None or not np.array(given, object).size
+    array = np.zeros((shape[0], 0)) if is_empty else tables.numbers(name, given)
+    known = math.prod(length for length in shape if length != -1)
     full = tuple(array.size // known if length == -1 else length for length in shape)
-    if not array.size + np.prod(full):
+    if is_empty and not math.prod(full):
         return np.zeros(full)
     if [n for n in array.shape if n != 1] != [n for n in full if n != 1]:
         axes = "states, lags, columns, columns" if name == "lags" else "states, columns, terms"

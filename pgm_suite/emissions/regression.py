@@ -182,7 +182,7 @@ class Regression(Regressed):
         spread = np.divide(scatter, weight, out=self.covariances.copy(), where=weight > NO_WEIGHT)
         spread = self._floored(spread)
         is_free = rules.free("covariances", spread.ndim)
-        is_free = np.all(is_free) if "variance" in self.shared else is_free
+        is_free = bool(np.all(is_free)) if "variance" in self.shared else is_free
         moved.covariances = np.where(is_free, spread, self.covariances)
         return moved
 

@@ -10,10 +10,11 @@ from pgm_suite.core import information
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.ragged import Floats
 from pgm_suite.core.unknowns import Axis, Block, Chart
+from pgm_suite.emissions.columns import parts_of
 from pgm_suite.emissions.predictor import Regressed
 from pgm_suite.hmm.learning.statistics import expected
 from pgm_suite.hmm.named import NamedModel
-from pgm_suite.hmm.parameters import Batch
+from pgm_suite.hmm.parameters import Batch, Parameters
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,17 +32,29 @@ def estimates(model: NamedModel, batch: Batch, rules: Rules, level: float) -> "p
     gradient_at = gradient_in(
         chart, fitted, lambda own: own.score(batch), lambda own: expected(own, batch)
     )
+    untangled = untangler(chart, [fitted], [batch])
+    found = information.errors(blocks, chart, gradient_at, level, untangled)
+    return pd.DataFrame(found._asdict(), pd.Index(names_of(model, blocks), name="parameter"))
+
+
+def untangler(
+    chart: Chart, hmms: Sequence[Parameters], batches: Sequence[Batch], first: int = 0
+) -> Callable[[Floats], Floats] | None:
+    """For HMMs whose blocks follow the `first` ones of a chart. None if none has regressions."""
+    parts = []
+    for hmm, batch in zip(hmms, batches, strict=True):
+        if any(isinstance(part, Regressed) for part, _ in parts_of(hmm.emission)):
+            own = slice(first, first + len(hmm.emission.blocks(Rules())))
+            parts.append((own, hmm.emission.untangler(batch.values, hmm.lattice(batch).smoothed())))
+        first += len(hmm.blocks(Rules()))
 
     def untangled(move: Floats) -> Floats:
-        values, count = chart.values(move), len(fitted.emission.blocks(rules))
-        return chart.vector(
-            fitted.emission.untangled(batch.values, values[:count]) + values[count:]
-        )
+        values = chart.values(move)
+        for own, untangle in parts:
+            values[own] = untangle(values[own])
+        return chart.vector(values)
 
-    found = information.errors(
-        blocks, chart, gradient_at, level, untangled if model.encoding.terms else None
-    )
-    return pd.DataFrame(found._asdict(), pd.Index(names_of(model, blocks), name="parameter"))
+    return untangled if parts else None
 
 
 def gradient_in(

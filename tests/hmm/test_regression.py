@@ -108,6 +108,28 @@ def test_one_state_is_least_squares_whatever_the_offset(frame, offset):
     np.testing.assert_allclose(hmm.estimates(X).standard_error[1:4], errors[1:], rtol=1e-3)
 
 
+@pytest.mark.parametrize("shared", [[], ["x", "lags"]])
+def test_distant_regimes_have_the_errors_of_separate_regressions(shared):
+    terms = {"lags": [0.2, 0.2], "slopes": [1, 1], "regressors": ["x"]}
+    _, X, states = drawn(Regression([0, 5000], [1, 1], **terms))
+    hmm = HMM(2, lags=1, regressors="x", shared=[*shared, "variance"]).fit(X[["x", "y"]], states)
+    own = np.eye(2)[states]
+    design = np.column_stack([X.x, X.y.shift()])
+    design = design if shared else np.hstack([own[:, :1] * design, own[:, 1:] * design])
+    inverse = np.linalg.pinv(np.hstack([own, design])[1:])
+    errors = np.sqrt((inverse**2).sum(axis=1) * hmm.emission_.variances[0])
+    found = hmm.estimates(X).standard_error[: len(errors)]
+    np.testing.assert_allclose(np.sort(found), np.sort(errors), rtol=1e-3)
+
+
+def test_a_rare_category_may_have_a_large_effect_on_counts():
+    steps = np.arange(20_000)
+    rates = np.where(steps // 100 % 2, 6, 2) * np.where(steps % 1999 == 5, 200, 1)
+    X = pd.DataFrame({"n": np.random.default_rng(0).poisson(rates), "feast": steps % 1999 == 5})
+    hmm = HMM(2, emission="poisson", regressors="feast", shared="feast", random_state=0).fit(X)
+    np.testing.assert_allclose(np.exp(hmm.coefficients_), [[2, 200], [6, 200]], rtol=0.05)
+
+
 def test_noise_may_be_far_smaller_than_what_the_regressors_explain():
     truth = Regression([0, 1], [1e-4, 4e-4], slopes=[1000, 500], regressors=["x"])
     hmm = HMM(2, regressors="x", sort_by="variance", random_state=0).fit(
@@ -233,6 +255,16 @@ def test_selection_mixtures_and_covariates_combine_with_the_centered_form():
     )
     pieces = [X[at : at + 100].assign(y=X.y + 20 * (at % 200 > 0)) for at in range(0, STEPS, 100)]
     assert list(HMMMixture(HMM(2, **options)).fit(pieces, [0, 1] * 3).predict(pieces)) == [0, 1] * 3
+
+
+def test_a_mixture_has_errors_for_regressors_far_from_zero(frame):
+    X = frame[["x", "y"]].assign(x=frame.x + 2000)
+    pieces = [X[:300], X[300:]]
+    found = HMMMixture(HMM(1, regressors="x")).fit(pieces, [0, 1]).estimates(pieces, [0, 1])
+    alone = HMM(1, regressors="x").fit(pieces[1]).estimates(pieces[1])
+    assert found.standard_error[1, "slope[0, x]"] == pytest.approx(
+        alone.standard_error["slope[0, x]"], rel=1e-3
+    )
 
 
 def test_an_array_names_its_regressors_by_number(frame):

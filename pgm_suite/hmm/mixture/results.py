@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pgm_suite.core import information
 from pgm_suite.core.estimation import Rules
 from pgm_suite.core.unknowns import Chart
-from pgm_suite.hmm.estimates import gradient_in, names_of
+from pgm_suite.hmm.estimates import gradient_in, names_of, untangler
 from pgm_suite.hmm.learning.selection import penalised
 from pgm_suite.hmm.mixture.fitting import Fitted
 from pgm_suite.hmm.mixture.parameters import Grouped
@@ -66,7 +66,8 @@ def estimates(fitted: Fitted, data: Grouped, level: float) -> "pd.DataFrame":
     gradient_at = gradient_in(
         chart, mixture, lambda own: own.score(data), lambda own: own.expected(data)
     )
-    found = information.errors(blocks, chart, gradient_at, level)
+    untangled = untangler(chart, mixture.members, data.batches, first=1)
+    found = information.errors(blocks, chart, gradient_at, level, untangled)
     has_row = information.estimated_entries(blocks[0])
     names = [
         (group, "weight") for group, shown in zip(fitted.groups, has_row, strict=True) if shown
