@@ -1,8 +1,8 @@
 """Estimating, and drawing from, tables whose rows are probability distributions."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,10 @@ class Rules:
         if name in self.fixed:
             new[self.fixed[name]] = old[self.fixed[name]]
         return new
+
+    def holding(self, names: Iterable[str], n_states: int) -> Self:
+        """With these parameters fixed too, in every state."""
+        return replace(self, fixed={**self.fixed, **dict.fromkeys(names, np.ones(n_states, bool))})
 
     def free(self, name: str, axes: int) -> bool | NDArray[np.bool_]:
         """The states that are not fixed, as a mask for an array with a row per state."""

@@ -6,7 +6,7 @@ An emission never changes: learning returns a new one.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -23,6 +23,8 @@ from pgm_suite.errors import ModelError
 
 Values: TypeAlias = NDArray[Any]
 Untangler: TypeAlias = Callable[[list[Floats]], list[Floats]]
+Fault: TypeAlias = tuple[NDArray[np.bool_], str]
+"""Which cells are wrong, and what to say after such a value: the cause and the remedy."""
 
 _CELLS_PER_BLOCK = 2**17  # A block of weights then stays in the processor's cache.
 
@@ -38,6 +40,10 @@ class Emission(ABC):
     has_exact_update: bool = True
     """Otherwise `updated` is one step uphill, and learning climbs by the gradient too."""
     has_gradient: bool = True
+    has_limited_support: bool = False
+    """Whether `faults` has anything to look for."""
+    has_moving_support: bool = False
+    """Whether learning moves the support, so that what suits some steps may rule others out."""
     creeps_under_em: bool = False
     """Whether states overlap so much that climbing pays, although the update is exact."""
     labelled: Mapping[str, Any] = MappingProxyType({})
@@ -93,6 +99,14 @@ class Emission(ABC):
     @abstractmethod
     def expectations(self) -> Floats:
         """Each state's mean observation, or its probability of each symbol."""
+
+    def mixed_means(self, chances: Floats) -> Floats:
+        """The same, where the state is drawn with the chances along the last axis."""
+        return chances @ self.expectations()
+
+    def faults(self, values: Values) -> Iterable[Fault]:
+        """The values that lie outside the support of every state."""
+        return ()
 
     def simulate(
         self, values: Values, states: Codes, offsets: Offsets, rng: np.random.Generator

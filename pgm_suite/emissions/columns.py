@@ -29,6 +29,7 @@ class Columns(Emission):
         self.parts, self.groups = list(parts), [list(group) for group in groups]
         self.has_exact_update = all(part.has_exact_update for part in parts)
         self.has_gradient = all(part.has_gradient for part in parts)
+        self.has_moving_support = any(part.has_moving_support for part in parts)
         self.memory = max(part.memory for part in parts)
         if any(part.memory not in (0, self.memory) for part in parts):
             raise ModelError("in the centered form, every column must have the same lags")
@@ -133,6 +134,9 @@ class Columns(Emission):
 
     def expectations(self) -> Floats:
         return in_column_order([part.expectations() for part in self.parts], self.groups)
+
+    def mixed_means(self, chances: Floats) -> Floats:
+        return in_column_order([part.mixed_means(chances) for part in self.parts], self.groups)
 
     def sort_keys(self) -> Floats:
         return np.hstack([part.sort_keys() for part in self.parts])

@@ -9,12 +9,12 @@ from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Values
 from pgm_suite.emissions.counts import Poisson
-from pgm_suite.emissions.predictor import Regressed, symmetric
+from pgm_suite.emissions.predictor import Regressed
 from pgm_suite.emissions.terms import Terms
 
 _LARGEST_LOG_RATE = 300.0  # So that sums of rates do not overflow.
-_LONGEST_STEP = 1.0  # In a typical log rate. Further than that, Newton's method can overshoot.
-_STEPS_TO_START = 5  # Newton's method is then close enough for a start.
+LONGEST_STEP = 1.0  # In a typical log rate. Further than that, Newton's method can overshoot.
+STEPS_TO_START = 5  # Newton's method is then close enough for a start.
 
 
 class PoissonRegression(Regressed):
@@ -63,16 +63,11 @@ class PoissonRegression(Regressed):
         return self._scoring_sums(values, derivatives)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
-        pulls, information = statistics[..., -1, :], symmetric(statistics[..., :-1, :])
-        apart = np.tile(np.eye(self.n_columns), (self.n_states, 1, 1))
-        step = self._newton_step(pulls, information, apart, rules)
-        lengths = np.linalg.norm(step @ self._to_standard, axis=2, keepdims=True)
-        lengths = lengths.max(axis=0) if self._is_shared.any() else lengths
-        return self._with(self.coefficients + step / np.maximum(lengths / _LONGEST_STEP, 1))
+        return self._with(self.coefficients + self._scoring_step(statistics, rules, LONGEST_STEP))
 
     def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
         started = self
-        for _ in range(_STEPS_TO_START):
+        for _ in range(STEPS_TO_START):
             started = started.updated(started.labelled_statistics(values, states), Rules())
         return started
 

@@ -1,6 +1,7 @@
 """The small protocol by which users add a kind of emission."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -44,10 +45,13 @@ class CustomEmission(Emission):
 
     @abstractmethod
     def sums(self, values: Floats, weights: Floats) -> Any:
-        """Weighted sums over steps, as one array. `weights` has shape (steps, states)."""
+        """Weighted sums over steps, where `weights` has shape (steps, states).
+
+        They are an array, or a tuple, list or dict of arrays, whose shapes may differ.
+        """
 
     @abstractmethod
-    def estimate(self, sums: Floats) -> dict[str, Any]:
+    def estimate(self, sums: Any) -> dict[str, Any]:
         """The best parameters for such sums. A state whose result is not finite keeps its own."""
 
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
@@ -75,11 +79,25 @@ class CustomEmission(Emission):
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         complete = ~np.isnan(values).any(axis=1)
-        return np.array(self.sums(values[complete], weights[complete]), np.float64)
+        sums = self.sums(values[complete], weights[complete])
+        if (parts := _unlike_parts(sums)) is None:
+            return np.array(sums, np.float64)
+        return np.concatenate([np.ravel(part) for part in parts], dtype=np.float64)
+
+    def _as_given(self, statistics: Floats) -> Any:
+        """In the form that `sums` gives them, which one step without weight shows."""
+        if statistics.ndim != 1:
+            return statistics
+        like = self.sums(np.ones((1, self.n_columns)), np.zeros((1, self.n_states)))
+        if (parts := _unlike_parts(like)) is None:
+            return statistics
+        pieces = np.split(statistics, np.cumsum(list(map(np.size, parts)))[:-1])
+        sums = [own.reshape(np.shape(part)) for own, part in zip(pieces, parts, strict=True)]
+        return dict(zip(like, sums, strict=True)) if isinstance(like, Mapping) else tuple(sums)
 
     def updated(self, statistics: Floats, rules: Rules) -> Self:
         with np.errstate(divide="ignore", invalid="ignore"):
-            estimates = self.estimate(statistics)
+            estimates = self.estimate(self._as_given(statistics))
         changes = {}
         for name, old in self.parameters.items():
             new = np.where(np.isfinite(estimates[name]), estimates[name], old)
@@ -93,3 +111,11 @@ class CustomEmission(Emission):
         return np.column_stack(
             [array.reshape(len(array), -1) for array in self.parameters.values()]
         )
+
+
+def _unlike_parts(sums: Any) -> list[Any] | None:
+    """None if they make one array."""
+    if isinstance(sums, Mapping):
+        return list(sums.values())
+    are_unlike = isinstance(sums, tuple | list) and len(set(map(np.shape, sums))) > 1
+    return list(sums) if are_unlike else None

@@ -5,6 +5,8 @@ from typing import Any
 
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import Columns
+from pgm_suite.emissions.scipy_forms import name_of
+from pgm_suite.emissions.scipy_stats import ScipyEmission
 from pgm_suite.errors import ModelError
 
 
@@ -12,6 +14,8 @@ def to_content(emission: Emission) -> dict[str, Any]:
     content = {"kind": emission.kind, **emission.arguments}
     if isinstance(emission, Columns):
         content["parts"] = [to_content(part) for part in emission.parts]
+    if isinstance(emission, ScipyEmission):
+        content["distribution"] = name_of(emission.distribution)
     return content
 
 

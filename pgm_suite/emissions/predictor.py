@@ -223,6 +223,15 @@ class Regressed(Emission):
         kernels.add_scoring_sums(values, self.typical, derivatives, *tiles, sums)
         return sums
 
+    def _scoring_step(self, sums: Floats, rules: Rules, longest: float) -> Floats:
+        """Newton's step from those sums, shortened to move a typical predictor by `longest`."""
+        pulls, information = sums[..., -1, :], symmetric(sums[..., :-1, :])
+        apart = np.tile(np.eye(self.n_columns), (self.n_states, 1, 1))
+        step = self._newton_step(pulls, information, apart, rules)
+        lengths = np.linalg.norm(step @ self._to_standard, axis=2, keepdims=True)
+        lengths = lengths.max(axis=0) if self._is_shared.any() else lengths
+        return np.asarray(step / np.maximum(lengths / longest, 1))
+
     def _newton_step(
         self, pulls: Floats, information: Floats, precisions: Floats, rules: Rules
     ) -> Floats:

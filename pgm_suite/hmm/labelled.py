@@ -5,6 +5,8 @@ from typing import Any
 
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.categorical import Categorical
+from pgm_suite.emissions.scipy_forms import is_distribution
+from pgm_suite.emissions.scipy_stats import ScipyEmission
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import by_name, column_names, states_of, transition_by_name
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -38,7 +40,17 @@ def simple_parts(emission: Any) -> list[Emission]:
         emission = list(emission.values())
     elif not isinstance(emission, list) or not any(isinstance(e, Emission) for e in emission):
         emission = [emission]
-    return [part if isinstance(part, Emission) else Categorical(part) for part in emission]
+    return list(map(_simple_part, emission))
+
+
+def _simple_part(part: Any) -> Emission:
+    if isinstance(part, Emission):
+        return part
+    if is_distribution(part):
+        return ScipyEmission(part)
+    if isinstance(part, list | tuple) and part and is_distribution(part[0]):
+        return ScipyEmission.of_states(list(part))
+    return Categorical(part)
 
 
 def labelled_columns(part: Emission) -> list[Any] | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +16,7 @@ from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats, offsets_of, split, total
 from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.emissions.categorical import Categorical
+from pgm_suite.emissions.scipy_stats import ScipyEmission
 from pgm_suite.errors import ConvergenceWarning, NotFittedError
 from pgm_suite.files.stored import Stored
 from pgm_suite.hmm import settings, storage
@@ -52,7 +53,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pgmpy.models import DynamicBayesianNetwork
 
-Kind = str | type[Emission]
+
+class Distribution(Protocol):
+    """One of scipy.stats, frozen or not."""
+
+    def support(self) -> Any: ...
+
+
+Kind = str | type[Emission] | Distribution | ScipyEmission
 Symbols = Iterable[Name] | Mapping[Name, Iterable[Name]] | None
 
 
@@ -80,7 +88,8 @@ class PlainHMM(Stored):
         a stay in each state its own distribution, `durations_`: a hidden semi-Markov model.
         `transition_` then says where a state leads when its stay ends.
     max_duration: the longest stay that is possible. By default there is no limit.
-    emission: "categorical", "multinomial", "poisson", "gaussian", "mixture", a subclass of
+    emission: "categorical", "multinomial", "poisson", "negative_binomial", "gaussian", "mixture",
+        "student", "gamma", "vonmises" (for radians), a scipy.stats distribution, a subclass of
         CustomEmission, or a dict of those by column. "auto" takes fractions as Gaussian and text
         as categorical, and for whole numbers the kind that fits them best.
     covariance: "spherical", "diag", "full" or "tied". "auto" is full where the data supports it.
@@ -185,7 +194,7 @@ class PlainHMM(Stored):
         cls,
         start: ArrayLike | Literal["stationary"],
         transition: ArrayLike | None,
-        emission: ArrayLike | Emission | list[Any] | Mapping[Name, ArrayLike | Emission],
+        emission: ArrayLike | Emission | Distribution | list[Any] | Mapping[Name, Any],
         states: Iterable[Name] | None = None,
         symbols: Symbols = None,
         *,
@@ -200,8 +209,9 @@ class PlainHMM(Stored):
         `start` holds at the first observation. `transition` is K x K, or K x K x K at order 2
         with the oldest state first, and so on; `opening` then lists the smaller tables of steps 2
         to the order. `emission` is a K x V table, an emission such as `Gaussian(means,
-        covariances)`, or a dict of those by column. `durations` is a K x D table of the chance that
-        a stay lasts 1 to D steps, or such as `PoissonDurations(rates, shifts)`.
+        covariances)`, a frozen scipy.stats distribution for each state, or a dict of those by
+        column. `durations` is a K x D table of the chance that a stay lasts 1 to D steps, or such
+        as `PoissonDurations(rates, shifts)`.
 
         In continuous time, `transition` is None and `rates` is K x K. `coefficients` are as in
         `transition_coefficients_`. Without an "intercept" among them, `transition` or `rates`

@@ -9,8 +9,8 @@ import numpy as np
 
 from pgm_suite.core.ragged import Codes, Offsets, offsets_of
 from pgm_suite.emissions import kinds
-from pgm_suite.emissions.base import Emission
-from pgm_suite.emissions.columns import joined, parts_of
+from pgm_suite.emissions.base import Emission, Values
+from pgm_suite.emissions.columns import joined, parts_of, values_by_part
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.hmm.coefficients import given_transitions
 from pgm_suite.hmm.labelled import in_order, labelled_columns, part_in_order, simple_parts
@@ -95,7 +95,23 @@ class NamedModel:
         """`after` is the data that these steps continue."""
         emitted = self.encoding.encode(without(self.covariates, steps, layout), layout)
         batch = Batch(self.encoding.conditioned(emitted, steps, layout), layout.offsets, labels)
+        self.require_support(batch.values, layout)
         return self.with_inputs(batch, steps, layout, after)
+
+    def require_support(self, values: Values, layout: Layout) -> None:
+        """Refuse a value that no state could emit, by its row and with the remedy."""
+        if not self._has_limited_support:
+            return
+        by_part = values_by_part(self.parameters.emission, values)
+        for names, (part, own) in zip(self.parts, by_part, strict=True):
+            for is_wrong, cause in part.faults(own):
+                if is_wrong.any():
+                    step, column = np.argwhere(is_wrong)[0]
+                    raise layout.error(step, f"{own[step, column]:g} {cause}", names[column])
+
+    @cached_property
+    def _has_limited_support(self) -> bool:
+        return any(part.has_limited_support for part in self.parts.values())
 
     @cached_property
     def covariates(self) -> list[Any]:

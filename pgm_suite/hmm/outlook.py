@@ -89,7 +89,7 @@ class Outlook:
     def _means_of(self, part: Emission, rows: Values) -> Floats:
         coming = rows[:, -self.steps :]
         if part.terms is None:
-            return self.states @ part.expectations()
+            return part.mixed_means(self.states)
         if isinstance(part, LaggedCategorical):
             return self._symbols(part, coming[:, 0] // (part.n_symbols + 2) - 1)
         assert isinstance(part, Regressed)

@@ -47,7 +47,7 @@ def forecasts(
         states, means = outlook.states, outlook.means()
     else:
         states = transitions.forecast(contexts, layout.lengths, steps, inputs)
-        means = states @ means
+        means = model.parameters.emission.mixed_means(states)
     results = [Forecast(*pair) for pair in zip(states, means, strict=True)]
     return results if layout.index is None else [_framed(model, result) for result in results]
 

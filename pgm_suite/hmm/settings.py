@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from pgm_suite.core.estimation import Rules
+from pgm_suite.emissions import ScipyEmission
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import parts_of
 from pgm_suite.emissions.covariances import AXES
@@ -95,6 +96,8 @@ def rules(
     for name in chosen if np.iterable(chosen) else [chosen]:
         if name not in known:
             raise InputError(f"cannot fix {name!r}; the parameters are {', '.join(known)}")
+        if "emission" not in given and _is_held(name, emission):
+            continue
         if name == "start" and settings.start == "stationary":
             raise InputError("start='stationary' follows from the transitions, and cannot be fixed")
         is_of_moves = name == "rates" and is_continuous  # And not a Poisson emission's.
@@ -125,8 +128,7 @@ def fitted_rules(hmm: Settings) -> Rules:
 def describing(model: NamedModel) -> dict[str, Any]:
     """The settings with which `fit` learns another model of the same form."""
     parts = model.parts
-    kinds = {names: conditioning.plain_kind(part) for names, part in parts.items()}
-    kinds = {names: kind.kind if kind.kind in KINDS else kind for names, kind in kinds.items()}
+    kinds = {names: _kind_of(part) for names, part in parts.items()}
     shapes = next((part.arguments for part in parts.values() if "covariance" in part.arguments), {})
     transitions = model.parameters.transitions
     exact = transitions.exact if isinstance(transitions, Rates) else ()
@@ -145,6 +147,21 @@ def describing(model: NamedModel) -> dict[str, Any]:
         "states": list(model.states),
         "symbols": model.encoding.symbols,
     } | ({"n_mix": shapes["weights"].shape[1]} if "weights" in shapes else {})
+
+
+def _kind_of(part: Emission) -> Any:
+    """As the setting `emission` names it."""
+    if isinstance(part, ScipyEmission):
+        first = {name: array[0, 0] for name, array in part.parameters.items()}
+        return part.replace(floors=None, **first)
+    kind = conditioning.plain_kind(part)
+    return kind.kind if kind.kind in KINDS else kind
+
+
+def _is_held(name: str, emission: Emission) -> bool:
+    """Whether frozen distributions have given a parameter its value, and already keep it."""
+    owners = [part for part, _ in parts_of(emission) if name in part.parameter_names]
+    return bool(owners) and all(isinstance(p, ScipyEmission) and name in p.held for p in owners)
 
 
 def _is_amount(value: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.emissions import kinds
+from pgm_suite.emissions import kinds, scipy_forms
 from pgm_suite.emissions.base import Emission
 from pgm_suite.files.stored import Stored
 from pgm_suite.transitions import durations
@@ -32,6 +32,11 @@ def _packed(value: Any) -> Any:
             return {"$durations": durations.to_content(value)}
         case type() if issubclass(value, Emission):
             return {"$kind": value.kind}
+        case _ if scipy_forms.is_distribution(value):
+            given = (
+                _packed(scipy_forms.frozen_parameters(value)) if hasattr(value, "dist") else None
+            )
+            return {"$scipy": scipy_forms.name_of(getattr(value, "dist", value)), "given": given}
         case np.random.Generator() | np.random.RandomState() | np.random.SeedSequence():
             return None
         case Mapping():
@@ -55,6 +60,8 @@ def _unpacked(value: Any, hmm_class: Any) -> Any:
             return durations.from_content(content)
         case {"$kind": name}:
             return kinds.class_named(name)
+        case {"$scipy": name, "given": given}:
+            return scipy_forms.named(name) if given is None else scipy_forms.named(name)(**given)
         case dict():
             return {key: _unpacked(item, hmm_class) for key, item in value.items()}
         case list():

@@ -12,9 +12,13 @@ from pgm_suite.emissions import (
     CenteredRegression,
     Gaussian,
     LaggedCategorical,
+    NegativeBinomial,
+    NegativeBinomialRegression,
     Poisson,
     PoissonRegression,
     Regression,
+    StudentRegression,
+    StudentT,
 )
 from pgm_suite.emissions.base import Emission
 from pgm_suite.emissions.columns import joined, parts_of
@@ -37,6 +41,8 @@ if TYPE_CHECKING:
 CONDITIONED: dict[Any, Any] = {
     Gaussian: Regression,
     Poisson: PoissonRegression,
+    StudentT: StudentRegression,
+    NegativeBinomial: NegativeBinomialRegression,
     Categorical: LaggedCategorical,
 }
 """The form that each kind takes with lags or regressors."""
@@ -151,7 +157,7 @@ class Conditioning:
                 "are counts, write emission='poisson'"
             )
         if self.centered and not emission.memory:
-            raise InputError("centered=True needs lags, on a column of real numbers")
+            raise InputError("centered=True needs lags, on a Gaussian column")
         shared = [name for part, _ in parts_of(emission) for name in _shared_by(part)]
         for name in self.shared:
             if name not in shared:

@@ -16,7 +16,7 @@ from pgm_suite.hmm.learning.blanks import blank_transitions
 from pgm_suite.hmm.learning.conditioning import Conditioning
 from pgm_suite.hmm.learning.few_labels import refit_if_outvoted
 from pgm_suite.hmm.learning.given import Given, read_init
-from pgm_suite.hmm.learning.kinds import design, for_fewer_rows
+from pgm_suite.hmm.learning.kinds import design, for_fewer_rows, with_scipy_kinds
 from pgm_suite.hmm.learning.report import Report, report_on
 from pgm_suite.hmm.learning.selection import best_fit
 from pgm_suite.hmm.learning.training import train
@@ -131,9 +131,8 @@ def prepare(
         emissions = [asked.fitted_to(given.emission, encoding)]
     else:
         are_counts = partial(asked.are_counts, steps=whole, layout=layout)
-        chosen = design(
-            steps, layout, settings.emission, settings.symbols, codes is not None, are_counts
-        )
+        kinds = with_scipy_kinds(settings.emission, settings.fixed)
+        chosen = design(steps, layout, kinds, settings.symbols, codes is not None, are_counts)
         chosen = chosen.conditioned(asked, whole, layout)
         encoding, guessed = chosen.encoding, chosen.has_guessed_kinds
         values = encoding.conditioned(encoding.encode(steps, layout), whole, layout)
@@ -147,6 +146,7 @@ def prepare(
     for states, emission in zip(choices, emissions, strict=True):
         transitions = blank_transitions(settings, given, states, batch, whole, layout, is_sample)
         initial.append(NamedModel(Parameters(transitions, emission), states, encoding))
+    initial[0].require_support(values, layout)
     batch = initial[0].with_inputs(batch, whole, layout)
     return Prepared(batch, initial, given.names, layout, guessed)
 

@@ -11,6 +11,7 @@ from pgm_suite.emissions.base import Emission
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.hmm.coefficients import Coefficients, covariates_in, given_rates
 from pgm_suite.hmm.labelled import in_order
+from pgm_suite.hmm.learning.conditioning import plain_kind
 from pgm_suite.hmm.named import given_emission
 from pgm_suite.hmm.observations import Encoding
 from pgm_suite.hmm.settings import Settings
@@ -118,7 +119,7 @@ def read_init(settings: Settings) -> Given:
         )
     if given.order != 1 and settings.order not in (1, given.order):
         raise InputError(f"order={settings.order}, and init has order {given.order}")
-    kind = given.emission and given.emission.kind
+    kind = given.emission and plain_kind(given.emission).kind
     is_named = isinstance(settings.emission, str) and settings.emission != "auto"
     if is_named and kind not in (None, "columns", settings.emission):
         raise InputError(f"emission={settings.emission!r}, and that of init is {kind}")

@@ -11,20 +11,27 @@ from pgm_suite.core.memory import require_memory
 from pgm_suite.emissions import (
     Categorical,
     CustomEmission,
+    Gamma,
     Gaussian,
     GaussianMixture,
     LaggedCategorical,
     Multinomial,
+    NegativeBinomial,
     Poisson,
+    ScipyEmission,
+    StudentT,
+    VonMises,
 )
 from pgm_suite.emissions.base import Emission, Values, standardised
 from pgm_suite.emissions.columns import joined, parts_of
+from pgm_suite.emissions.scipy_forms import is_distribution
 from pgm_suite.emissions.terms import Terms, with_their_terms
 from pgm_suite.errors import InputError
 from pgm_suite.hmm.learning.conditioning import Conditioning, class_for, tied
 from pgm_suite.hmm.learning.guess import guess_kind
 from pgm_suite.hmm.named import names_in, symbols_by_column
 from pgm_suite.hmm.observations import Encoding, Field
+from pgm_suite.inputs.arguments import listed
 from pgm_suite.inputs.batches import Steps
 from pgm_suite.inputs.cells import learn_names
 from pgm_suite.inputs.columns import Column
@@ -32,9 +39,9 @@ from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import picked, to_columns
 from pgm_suite.inputs.vocabulary import Vocabulary
 
-KINDS: dict[str, Any] = {
-    kind.kind: kind for kind in (Categorical, Multinomial, Poisson, Gaussian, GaussianMixture)
-}
+_DISCRETE = Categorical, Multinomial, Poisson, NegativeBinomial
+_CONTINUOUS = Gaussian, GaussianMixture, StudentT, Gamma, VonMises
+KINDS: dict[str, Any] = {kind.kind: kind for kind in _DISCRETE + _CONTINUOUS}
 
 _WIDEST_AUTOMATIC_FULL = 16  # The cost of a step grows with the square of the columns.
 _ROWS_PER_COLUMN_FOR_FULL = 10  # The usual rule of thumb for estimating a covariance matrix.
@@ -152,7 +159,22 @@ def design(
     return Design(parts, encoding, bool(guessed), [None] * len(parts))
 
 
+def with_scipy_kinds(emission: Any, fixed: Any) -> Any:
+    """The setting, with each scipy.stats distribution as an emission of one state."""
+    if isinstance(emission, Mapping):
+        return {key: with_scipy_kinds(kind, fixed) for key, kind in emission.items()}
+    if isinstance(emission, list | tuple):
+        return [with_scipy_kinds(kind, fixed) for kind in emission]
+    if not is_distribution(emission):
+        return emission
+    if getattr(emission, "name", None) == VonMises.kind:  # Which knows that it is a circle.
+        return VonMises
+    return ScipyEmission.to_learn(emission, [] if isinstance(fixed, Mapping) else listed(fixed))
+
+
 def _class_of(kind: Any, width: int) -> Any:
+    if isinstance(kind, ScipyEmission) and (kind.n_states, kind.n_columns) == (1, 1):
+        return kind
     if isinstance(kind, type) and issubclass(kind, CustomEmission):
         if kind.n_columns != width:
             raise InputError(f"{kind.kind} takes {kind.n_columns} columns, and is given {width}")
@@ -162,8 +184,8 @@ def _class_of(kind: Any, width: int) -> Any:
     found = next((known for name, known in KINDS.items() if kind is known or kind == name), None)
     if found is None:
         raise InputError(
-            f"emission must be auto, {', '.join(KINDS)}, a subclass of CustomEmission, or a dict "
-            f"of those by column, not {kind!r:.60}"
+            f"emission must be auto, {', '.join(KINDS)}, a scipy.stats distribution, a subclass of "
+            f"CustomEmission, or a dict of those by column, not {kind!r:.60}"
         )
     if found is Multinomial and width == 1:
         raise InputError(

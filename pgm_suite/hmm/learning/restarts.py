@@ -119,7 +119,11 @@ class _Search:
     def slow_regimes(self, best: Run, trial: Corpus, batch: Batch) -> list[Run]:
         """One more finalist, if the best so far gains little and long regimes do better."""
         blank, trainer = self.starts.blank, self.trainer
-        if not self._may_rearrange(trial) or blank.n_states == 1:
+        if (
+            not self._may_rearrange(trial)
+            or blank.n_states == 1
+            or blank.emission.has_moving_support
+        ):
             return []
         values = trial.at_hand.values
         sums = blank.emission.statistics(values, np.ones((len(values), blank.n_states)))
@@ -157,6 +161,8 @@ def _trial(
     also: Iterable[int] = (),
     window: int = WINDOW,
 ) -> Corpus:
+    if blank.emission.has_moving_support:
+        return Corpus.of(batch)
     size = _STEPS_PER_PARAMETER * free_parameters(blank, trainer.rules)
     size = min(max(size, _FEWEST_STEPS), _MOST_STEPS)
     # Where transitions have zeros, the middle of a sequence may be impossible as a beginning.

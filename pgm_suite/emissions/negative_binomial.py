@@ -1,0 +1,172 @@
+"""Counts that vary more than Poisson ones."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pgm_suite.core import simd, tables
+from pgm_suite.core.estimation import Rules
+from pgm_suite.core.kernels import inlined
+from pgm_suite.core.ragged import Codes, Floats
+from pgm_suite.core.simd import Vector
+from pgm_suite.emissions.base import Values, standardised
+from pgm_suite.emissions.family import CompiledFamily, Parameter, thinned
+from pgm_suite.emissions.family_kernels import log1p, loops
+from pgm_suite.emissions.repeated_counts import RepeatedCounts
+from pgm_suite.emissions.vector_kernels import LANES
+
+_LEAST_MEAN = 1e-30  # So that no new count becomes impossible.
+_LEAST_SIZE, _MOST_SIZE = 1e-8, 1e12  # The last is as good as Poisson.
+_LEAST_FIRST_SIZE = 2.0  # States vary far less than all the counts together.
+_SHIFT = (
+    8  # Factors that are taken out of a gamma function, for Stirling's series to suit the rest.
+)
+_STIRLING = (1 / 156, -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
+_STIRLING_SLOPE = tuple((2 * n - 13) * term for n, term in enumerate(_STIRLING))
+
+
+@inlined
+def _series(z: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """In 1 / z^2, from the highest power to the zeroth."""
+    inverse, series = 1.0 / (z * z), simd.splat(0.0, LANES)
+    for coefficient in coefficients:
+        series = simd.fma(series, inverse, coefficient)
+    return series
+
+
+@inlined
+def _log_rising(size: Vector, x: Vector) -> Vector:
+    """log Gamma(size + x) - log Gamma(size), with no digits lost to a large size."""
+    low, high = size + _SHIFT, size + _SHIFT + x
+    above = below = simd.splat(1.0, LANES)
+    for factor in range(_SHIFT):
+        above, below = above * (size + factor + x), below * (size + factor)
+    remainder = _series(high, _STIRLING) / high - _series(low, _STIRLING) / low
+    shifted = (low - 0.5) * log1p(x / low) + x * (simd.log(high) - 1.0) + remainder
+    return shifted - simd.log(above / below)
+
+
+@inlined
+def _rising_derivatives(size: Vector, x: Vector) -> tuple[Vector, Vector]:
+    """Its slope in the size, and to a few digits, minus its curvature."""
+    low, high = size + _SHIFT, size + _SHIFT + x
+    gap = x / (low * high)
+    slope = log1p(x / low) + 0.5 * gap + _series(high, _STIRLING_SLOPE) / (high * high)
+    slope -= _series(low, _STIRLING_SLOPE) / (low * low)
+    bend = gap * (1.0 + 0.5 * (low + high) / (low * high))
+    for factor in range(_SHIFT):
+        inverse = 1.0 / ((size + factor) * (size + factor + x))
+        slope += x * inverse
+        bend += x * inverse * (2.0 * (size + factor) + x) * inverse
+    return slope, bend
+
+
+@inlined
+def _score(x: Vector, mean: Vector, size: Vector, _a: Vector, _b: Vector) -> Any:
+    ways = _log_rising(size, x) - _log_rising(simd.splat(1.0, LANES), x)
+    return ways - size * log1p(mean / size) + x * simd.log(mean / (size + mean))
+
+
+@inlined
+def _summands(x: Vector, mean: Vector, size: Vector, _a: Vector, _b: Vector) -> Any:
+    """The slope and minus the curvature, in the log of the mean and then in the log of the size."""
+    share, pull = size / (size + mean), (x - mean) / (size + mean)
+    slope, bend = _rising_derivatives(size, x)
+    slope = size * (slope - log1p(mean / size) - pull)
+    bend = size * size * bend - share * (mean + size * pull) - slope
+    return size * pull, share * mean * (1.0 + pull), slope, bend
+
+
+class NegativeBinomial(CompiledFamily):
+    """Counts with means[state], and a variance of mean + mean^2 / sizes[state].
+
+    With several columns, each is [state, column]. A large size is a Poisson distribution.
+
+    >>> NegativeBinomial(means=[1, 10], sizes=2).spreads().tolist()
+    [[1.5], [60.0]]
+    """
+
+    kind = "negative_binomial"
+    domain = "counts"
+    parameter_names = ("means", "sizes")
+    setting_names = ()
+    described = {  # noqa: RUF012
+        "means": Parameter("mean", "positive"),
+        "sizes": Parameter("size", "positive"),
+    }
+    has_exact_update = False
+    loops = loops(_score, _summands)
+    means: Floats
+    sizes: Floats
+
+    def __init__(self, means: ArrayLike, sizes: ArrayLike) -> None:
+        super().__init__(None, means=means, sizes=sizes)
+        tables.require("sizes", self.sizes, self.sizes <= 1e30, "is as good as Poisson at 1e12")
+
+    @staticmethod
+    def _guess(column: Floats) -> tuple[float, ...]:
+        mean, variance = max(column.mean(), 1e-3), thinned(column).var()
+        return mean, max(mean**2 / max(variance - mean, mean), _LEAST_FIRST_SIZE)
+
+    def _constants(self) -> list[Floats]:
+        return [self.means, self.sizes, self.sizes, self.sizes]
+
+    def fill(self, values: Values, out: Floats, centres: Floats | None = None) -> None:
+        if centres is None and (repeated := RepeatedCounts.of(values)):
+            repeated.fill(super().fill, out)
+        else:
+            super().fill(values, out, centres)
+
+    def statistics(
+        self,
+        values: Values,
+        weights: Floats,
+        centres: Floats | None = None,
+        by_step: Floats | None = None,
+    ) -> Floats:
+        if centres is None and (repeated := RepeatedCounts.of(values)):
+            return repeated.statistics(super().statistics, weights)
+        return super().statistics(values, weights, centres, by_step)
+
+    def gradient(self, statistics: Floats) -> list[Floats]:
+        return [statistics[1] / self.means, statistics[3] / self.sizes]
+
+    def _estimates(self, statistics: Floats, rules: Rules) -> dict[str, Floats]:
+        """The mean of the counts, and Newton's step in the log of the size, of at most 1."""
+        weight, pull, _, slope, bend = statistics
+        return {
+            "means": self.means + pull * (1 + self.means / self.sizes) / weight,
+            "sizes": self.sizes * np.exp(slope / np.maximum(bend, np.abs(slope))),
+        }
+
+    def _limited(self, parameters: dict[str, Floats]) -> dict[str, Floats]:
+        means, sizes = parameters.values()
+        sizes = sizes.clip(np.minimum(self.sizes, _LEAST_SIZE), np.maximum(self.sizes, _MOST_SIZE))
+        return {"means": np.maximum(means, _LEAST_MEAN), "sizes": sizes}
+
+    def started(self, values: Values, states: Codes, rng: np.random.Generator) -> Self:
+        """A cluster of zeros gets a mean from which it can still rise."""
+        means = super().started(values, states, rng).means
+        return self.unchecked(means=np.maximum(means, 0.05 * np.minimum(self.means, 1)))
+
+    def features(self, values: Values, rng: np.random.Generator) -> Floats:
+        """This transform has the same variance at any mean."""
+        return standardised(np.arcsinh(np.sqrt(values / self.sizes[0])))
+
+    def sample(self, states: Codes, rng: np.random.Generator) -> Values:
+        rates = rng.gamma(self.sizes[states], (self.means / self.sizes)[states])
+        return rng.poisson(rates).astype(np.float64)
+
+    def expectations(self) -> Floats:
+        return self.means
+
+    def spreads(self) -> Floats:
+        return self.means + self.means**2 / self.sizes
+
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        from scipy.special import betainc, betaincc
+
+        x, share = values[:, np.newaxis], self.means / (self.means + self.sizes)
+        below = np.where(x <= 0, 0 * share, betaincc(np.ceil(x), self.sizes, share))
+        return below, np.where(x < 0, 1 + 0 * share, betainc(np.floor(x) + 1, self.sizes, share))

@@ -1,0 +1,147 @@
+"""What learning must know of a scipy.stats distribution, found by trying values on it.
+
+SciPy does not publish the ranges of its parameters, but its `support` is NaN outside them.
+"""
+
+import sys
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from pgm_suite.core.ragged import Floats
+from pgm_suite.core.unknowns import Range
+from pgm_suite.errors import ModelError
+
+_TRIED = (-0.7, 0.3, 1.7, 2.0, 5.0)
+# Each of these values is valid only in that range or a wider one. Whole numbers take none of them.
+_RANGES: dict[float, Range] = {-0.7: "real", 1.7: "positive", 0.3: "chance"}
+_CIRCULAR = "vonmises"  # Its density repeats for ever, so a smaller scale would always gain.
+
+
+def is_distribution(thing: Any) -> bool:
+    """Frozen or not. Nothing can be one before scipy.stats is imported, which is slow."""
+    if (stats := sys.modules.get("scipy.stats")) is None:
+        return False
+    return isinstance(getattr(thing, "dist", thing), stats.rv_continuous | stats.rv_discrete)
+
+
+def named(name: str) -> Any:
+    """Only scipy.stats's own distributions are found, so a file can run no code."""
+    import scipy.stats
+
+    if not is_distribution(found := vars(scipy.stats).get(name)):
+        raise ModelError(f"scipy.stats has no distribution of one variable named {name!r:.60}")
+    return found
+
+
+def canonical(distribution: Any) -> Any:
+    """The one in scipy.stats, if this is a copy of it, as a frozen distribution holds."""
+    import scipy.stats
+
+    found = vars(scipy.stats).get(distribution.name)
+    return found if type(found) is type(distribution) else distribution
+
+
+def name_of(distribution: Any) -> str:
+    """For a model file."""
+    import scipy.stats
+
+    if vars(scipy.stats).get(distribution.name) is not canonical(distribution):
+        raise ModelError(
+            "a model file holds no code, so it can name only the distributions in scipy.stats: "
+            "to save your own, write it as a CustomEmission"
+        )
+    return str(distribution.name)
+
+
+def frozen_parameters(frozen: Any) -> dict[str, Any]:
+    names = form_of(canonical(frozen.dist)).ranges
+    return dict(zip(names, frozen.args, strict=False)) | dict(frozen.kwds)
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    distribution: Any
+    ranges: dict[str, Range]
+    """Of each parameter, in SciPy's order: the shapes, loc and, unless it is discrete, scale."""
+    whole: list[str]
+    """The shapes that are whole numbers."""
+    tried: Floats
+    """(shapes, combinations): those that are valid."""
+    ends: Floats
+    """(2, combinations): the support of each, at loc 0 and scale 1."""
+
+    @property
+    def is_discrete(self) -> bool:
+        return "scale" not in self.ranges
+
+    @property
+    def shapes(self) -> list[str]:
+        return list(self.ranges)[: len(self.tried)]
+
+    def log_density(self, x: Floats, parameters: dict[str, Floats]) -> Floats:
+        method = self.distribution.logpmf if self.is_discrete else self.distribution.logpdf
+        with np.errstate(all="ignore"):
+            return np.asarray(method(x, **parameters))
+
+    def support(self, parameters: dict[str, Floats]) -> Floats:
+        """The lower and the upper ends, which are NaN where the parameters are not valid."""
+        with np.errstate(all="ignore"):
+            return np.array(np.broadcast_arrays(*self.distribution.support(**parameters)), float)
+
+    @property
+    def usually_held(self) -> list[str]:
+        """Whole numbers, and what places a support whose ends the family itself defines."""
+        is_settled = np.isfinite(self.ends).all(axis=1) & (self.ends == self.ends[:, :1]).all(
+            axis=1
+        )
+        if self.is_discrete or (is_settled[0] and not is_settled[1]):
+            return [*self.whole, "loc"]
+        if is_settled.all() and self.shapes:
+            return [*self.whole, "loc", "scale"]
+        return self.whole + ["scale"] * (self.distribution.name == _CIRCULAR)
+
+    def moves_support(self, learned: list[str]) -> bool:
+        """Whether any of these parameters moves an end of the support."""
+        is_finite = np.isfinite(self.ends)
+        moves = {"loc": is_finite.any(), "scale": (is_finite & (self.ends != 0)).any()}
+        for number, name in enumerate(self.shapes):
+            others = np.delete(self.tried, number, axis=0)
+            moves[name] = len(set(map(tuple, others.T))) < len(
+                set(map(tuple, np.vstack([others, self.ends]).T))
+            )
+        return any(moves[name] for name in learned)
+
+    @property
+    def takes_ends(self) -> list[bool]:
+        """Whether a value may lie on each end: its density must be neither 0 nor infinite."""
+        scores = self.log_density(self.ends, dict(zip(self.shapes, self.tried, strict=True)))
+        return [self.is_discrete or bool(np.isfinite(own).all()) for own in scores]
+
+
+@lru_cache(maxsize=256)
+def form_of(distribution: Any) -> Form:
+    import scipy.stats
+
+    shapes = (distribution.shapes or "").replace(",", " ").split()
+    combinations = list(product(_TRIED, repeat=len(shapes)))
+    tried = np.reshape(combinations, (len(combinations), len(shapes))).T
+    with np.errstate(all="ignore"):
+        ends = np.array(
+            [np.broadcast_to(end, len(combinations)) for end in distribution.support(*tried)], float
+        )
+    if not (is_valid := ends[0] <= ends[1]).any():
+        raise ModelError(f"{distribution.name} has parameters that cannot be learned as numbers")
+    ranges: dict[str, Range] = {}
+    whole = []
+    for name, valid in zip(shapes, tried[:, is_valid], strict=True):
+        found = [limits for value, limits in _RANGES.items() if value in valid]
+        ranges[name] = found[0] if found else "real"
+        whole += [] if found else [name]
+    ranges["loc"] = "real"
+    if isinstance(distribution, scipy.stats.rv_continuous):
+        ranges["scale"] = "positive"
+    return Form(distribution, ranges, whole, tried[:, is_valid], ends[:, is_valid])
