@@ -25,7 +25,7 @@ _LARGEST_LOG_MEAN = 200.0  # So that a mean neither vanishes nor overflows, nor 
 class FamilyRegression(Regressed):
     """The predictor gives the family's first parameter. The family learns its others as ever."""
 
-    family: ClassVar[type[StudentT | NegativeBinomial]]
+    family: ClassVar[type[CompiledFamily]]
     has_exact_update = False
     _longest_step: ClassVar[float] = np.inf
 
@@ -42,7 +42,7 @@ class FamilyRegression(Regressed):
         self.labelled = {**self.labelled, **noise.labelled}
 
     @cached_property
-    def _family(self) -> Any:
+    def _family(self) -> CompiledFamily:
         """What each state emits when the terms are typical."""
         centre, *rest = self.family.parameter_names + self.family.setting_names
         own = {name: getattr(self, name) for name in rest}
@@ -111,17 +111,17 @@ class FamilyRegression(Regressed):
         return super().adapted(values)._with(**_but_centre(noise))
 
     def floored_states(self) -> NDArray[np.bool_]:
-        return np.asarray(self._family.floored_states())
+        return self._family.floored_states()
 
     def collapse_gain(self, occupancy: Floats, most_steps: Floats) -> float:
-        return float(self._family.collapse_gain(occupancy, most_steps))
+        return self._family.collapse_gain(occupancy, most_steps)
 
     def expectations(self) -> Floats:
         """Each state's mean when the regressors and the earlier values are typical."""
         return self._linked(self._standard[..., 0])
 
     def spreads(self) -> Floats:
-        return np.asarray(self._family.spreads())
+        return self._family.spreads()
 
     def step_moments(self, values: Values) -> tuple[Floats, Floats]:
         means = self._centres(values).transpose(2, 0, 1)
@@ -132,8 +132,7 @@ class FamilyRegression(Regressed):
         return self._around(means).tails(values[:, : self.n_columns])
 
     def _around(self, centres: Floats) -> CompiledFamily:
-        family: CompiledFamily = self._family
-        return family.unchecked(**{family.parameter_names[0]: centres})
+        return self._family.unchecked(**{self.family.parameter_names[0]: centres})
 
 
 class StudentRegression(FamilyRegression):
@@ -228,7 +227,7 @@ class NegativeBinomialRegression(FamilyRegression):
 
     @property
     def _noise_sizes(self) -> Floats:
-        return np.minimum(np.sqrt(1 / self.expectations() + 1 / self.sizes), 1)
+        return np.sqrt(1 / self.expectations() + 1 / self.sizes).clip(max=1)
 
     def _residuals(self, values: Values) -> Floats:
         means = self._centres(values).mean(axis=0).T

@@ -317,7 +317,7 @@ class ScipyEmission(Family):
                 continue
             covered = own[is_known & (owners == state)]
             start = {name: array[state, column] for name, array in found.items()}
-            cover, floor = np.array([covered.min(), covered.max()]), self._least_width[column]
+            cover, floor = np.array([covered.min(), covered.max()]), self._least_width.item(column)
             point = scipy_starts.fitted(self._form, start, self._learned, members, cover, floor)
             for name, value in point.items():
                 found[name][state, column] = value
@@ -334,7 +334,7 @@ class ScipyEmission(Family):
     def sample(self, states: Codes, rng: np.random.Generator) -> Values:
         drawn = np.empty((len(states), self.n_columns))
         for state, column in np.ndindex(self.n_states, self.n_columns):
-            point = {name: array[state, column] for name, array in self.parameters.items()}
+            point = {name: array.item(state, column) for name, array in self.parameters.items()}
             point |= {name: int(point[name]) for name in self._form.whole}
             size = np.count_nonzero(is_own := states == state)
             drawn[is_own, column] = self.distribution.rvs(**point, size=size, random_state=rng)
@@ -344,7 +344,7 @@ class ScipyEmission(Family):
         """The median, where there is no mean."""
         with np.errstate(all="ignore"):
             means = self.distribution.mean(**self.parameters)
-        return np.where(np.isfinite(means), means, self._quantiles(0.5)[0])
+        return np.asarray(np.where(np.isfinite(means), means, self._quantiles(0.5)[0]))
 
     def spreads(self) -> Floats:
         with np.errstate(all="ignore"):

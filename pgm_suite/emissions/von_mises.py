@@ -139,7 +139,8 @@ class VonMises(CompiledFamily):
 
     def mixed_means(self, chances: Floats) -> Floats:
         """The direction of the mean point on the circle."""
-        return np.angle(chances @ (_mean_length(self.concentrations) * np.exp(1j * self.means)))
+        points = _mean_length(self.concentrations) * np.exp(1j * self.means)
+        return np.asarray(np.angle(chances @ points))
 
     def spreads(self) -> Floats:
         """The circular variance, from 0 to 1."""

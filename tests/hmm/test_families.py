@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from hmm_checks import assert_gradient_is_right
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from hmm_checks import assert_gradient_is_right
 from oracles.moves import enumerated
 from pgm_suite import HMM, Sequences, load
 from pgm_suite.emissions import (
