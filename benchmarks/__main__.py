@@ -15,6 +15,7 @@ MODULES = [
     "small_calls",
     "baum_welch",
     "hmm_moves",
+    "hmm_families",
     "hmm_regressions",
     "hmm_durations",
     "crf",
