@@ -35,7 +35,7 @@ from pgm_suite.problems import (
 )
 
 RATES = [0.1, 0.2]  # The share of letters mistyped, in each version of the text.
-ORDERS = [3, 4, 5, 6]  # Our best model is of one of these.
+ORDERS = [4, 5, 6]  # Our best model is of one of these.
 TEST_LENGTH = 3000  # Of our own text.
 
 

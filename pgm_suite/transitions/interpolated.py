@@ -21,7 +21,7 @@ from pgm_suite.transitions.table import Table, horizon
 
 # A table that fits in cache is quick anyway. In a larger one, the dense engine's vectors get
 # through about so many entries in the time that a sweep spends on one n-gram.
-_SMALL_TABLE, _ENTRIES_PER_NGRAM = 2**18, 64
+_SMALL_TABLE, _ENTRIES_PER_NGRAM = 2**21, 64
 
 
 class Interpolated(Table):

@@ -44,7 +44,7 @@ class NGrams(NamedTuple):
         is_new = np.ones(latest_first.shape, bool)
         is_new[1:] = np.logical_or.accumulate(latest_first[1:] != latest_first[:-1], axis=1)
         is_new &= has
-        count = np.count_nonzero(is_new)
+        count = int(np.count_nonzero(is_new))
         require_memory(count * _BYTES_PER_CONTEXT, f"{count:,} contexts", "use a lower order")
         numbers = is_new.cumsum().reshape(is_new.shape) - 1
 

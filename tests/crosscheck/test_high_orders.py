@@ -123,6 +123,19 @@ def test_ties_fall_to_the_lowest_states(order):
         assert sparse.predict(["a"] * length) == dense.predict(["a"] * length)
 
 
+@pytest.mark.parametrize("order", [2, 3])
+def test_observations_that_say_little_leave_most_paths_alive(order):
+    rng = np.random.default_rng(order)
+    y = rng.integers(30, size=900)
+    sparse, dense = both(rng.normal(y, 30), y, order=order, emission="gaussian")
+    X = rng.normal(15, 30, size=(20, 15, 1))
+    np.testing.assert_array_equal(sparse.predict(X), dense.predict(X))
+
+    cycles = [[(first + step) % 30 for step in range(60)] for first in range(30)]
+    hmm = fitted(True, [["a"] * 60] * 30, cycles, order=order)
+    assert hmm.predict(["a"] * 8) == [step % 30 for step in range(order - 8, order)]
+
+
 def test_a_long_sequence_is_the_same_in_blocks(monkeypatch):
     rng = np.random.default_rng(0)
     sparse, dense = both(*text(rng, 6, 300), order=3, emission="categorical")

@@ -2,7 +2,8 @@
 
 Whatever follows, a path in context c scores at most gains[c], and at least losses[c], more than it
 would from the root. So a path is dropped once its best prospect is below the worst of k others.
-Where observations say anything, that leaves a few hundred contexts of any number.
+Where observations say anything, that leaves a few hundred contexts of any number. Where they do not,
+each run of the table takes just the best path among its contexts.
 """
 
 import math
@@ -17,6 +18,7 @@ from pgm_suite.core.ragged import Codes, Floats, Offsets
 
 _TIE = 1e-11  # Scores are kept near 0, where rounding is a thousand times smaller than this.
 _BYTES_PER_PATH = 64  # In `Paths`, `Arrivals` and two steps of `History`.
+_PATHS_PER_RUN = 2  # With more paths than that to a run, finding its best one is quicker.
 _LIVE, _LINKS, _STEP = range(3)
 
 
@@ -37,6 +39,8 @@ class Paths(NamedTuple):
     """With the log weight of the context."""
     hopes: Floats
     """With its gain."""
+    winners: Codes
+    """A binary tree over the contexts, with the best path below each node, or -1."""
 
 
 class Arrivals(NamedTuple):
@@ -64,7 +68,8 @@ class Search:
         gains, losses = chain.prospects
         openings = chain.grams.logs[: chain.states] + gains[chain.singles]
         self._prospects = Prospects(chain.last_states, chain.log_weights, gains, losses, openings)
-        self._paths = Paths(np.empty(size, np.int32), np.empty(size), np.empty(size))
+        winners = np.empty(2 * chain.contexts, np.int32)
+        self._paths = Paths(np.empty(size, np.int32), np.empty(size), np.empty(size), winners)
         counts, reached = np.zeros((2, chain.contexts), np.int32)
         self._arrivals = Arrivals(counts, np.empty(size), np.empty(size, np.int32), reached)
         self._history = History(*np.empty((2, 2 * size + 2**16), np.int32))
@@ -132,16 +137,27 @@ def _advance(
 
         # The likeliest state goes first, to raise the bar early.
         bar, reached, in_tail = -math.inf, 0, tally[_STEP] + order - length
+        by_runs = k == 1 and live * states > _PATHS_PER_RUN * len(runs.targets)
+        if by_runs:
+            _play_off(paths, live, links - live, history, in_tail)
         for turn in range(states):
             state = (likeliest + turn) % states
             emitted = logs[step, state] - logs[step, likeliest]
             opening = emitted + prospects.openings[state]
             if emitted == -math.inf or best_hope + opening < bar:
                 continue
-            for path in range(live):
-                if paths.hopes[path] + opening < bar:
+            column = state * contexts
+            first_run = run_at(runs, column)
+            tries = run_at(runs, column + contexts - 1) + 1 - first_run if by_runs else live
+            for number in range(tries):
+                path, run = number, first_run + number
+                if by_runs:
+                    low, high = runs.firsts[run] - column, runs.firsts[run + 1] - column
+                    path = _best_among(paths, low, high, links - live, history, in_tail)
+                if path < 0 or paths.hopes[path] + opening < bar:
                     continue
-                run = run_at(runs, state * contexts + paths.contexts[path])
+                if not by_runs:
+                    run = run_at(runs, column + paths.contexts[path])
                 score, target = paths.scores[path] + runs.logs[run] + emitted, runs.targets[run]
                 if score + prospects.gains[target] < bar:
                     continue
@@ -189,26 +205,69 @@ def _rank(
     history: History,
     in_tail: int,
 ) -> None:
-    """Put a path among the `count` that begin at `first`, of which only the best k stay.
-
-    Ties fall as in the dense chain: to the lowest states among the sequence's last `order`, oldest
-    first, and then among the others, latest first. `in_tail` links of this path are of the former.
-    """
+    """Put a path among the `count` that begin at `first`, of which only the best k stay."""
     slot = first + count
-    while slot > first and score >= scores[slot - 1] - _TIE:
-        if score <= scores[slot - 1] + _TIE:
-            ours, theirs, left, lead = link, links[slot - 1], in_tail, 0
-            while ours != theirs and (left > 0 or not lead):
-                if history.states[ours] != history.states[theirs]:
-                    lead = history.states[theirs] - history.states[ours]
-                ours, theirs, left = history.earlier[ours], history.earlier[theirs], left - 1
-            if lead <= 0:
-                break
+    while slot > first and _beats(
+        score - scores[slot - 1], link, links[slot - 1], history, in_tail
+    ):
         if slot < first + k:
             scores[slot], links[slot] = scores[slot - 1], links[slot - 1]
         slot -= 1
     if slot < first + k:
         scores[slot], links[slot] = score, link
+
+
+@inlined
+def _beats(margin: float, ours: int, theirs: int, history: History, in_tail: int) -> bool:
+    """Whether one path goes before another with the same future, given their last links.
+
+    Ties fall as in the dense chain: to the lowest states among the sequence's last `order`, oldest
+    first, and then among the others, latest first. `in_tail` links are of the former.
+    """
+    if margin > _TIE or margin < -_TIE:
+        return margin > 0
+    lead = 0
+    while ours != theirs and (in_tail > 0 or not lead):
+        if history.states[ours] != history.states[theirs]:
+            lead = history.states[theirs] - history.states[ours]
+        ours, theirs, in_tail = history.earlier[ours], history.earlier[theirs], in_tail - 1
+    return lead > 0
+
+
+@inlined
+def _better(paths: Paths, a: int, b: int, first_link: int, history: History, in_tail: int) -> int:
+    if a < 0 or b < 0:
+        return b if a < 0 else a
+    margin = paths.scores[a] - paths.scores[b]
+    return a if _beats(margin, first_link + a, first_link + b, history, in_tail) else b
+
+
+@inlined
+def _play_off(paths: Paths, live: int, first_link: int, history: History, in_tail: int) -> None:
+    winners, contexts = paths.winners, len(paths.winners) // 2
+    for leaf in range(contexts, 2 * contexts):
+        winners[leaf] = -1
+    for path in range(live):
+        winners[contexts + paths.contexts[path]] = path
+    for node in range(contexts - 1, 0, -1):
+        left, right = np.int64(winners[2 * node]), np.int64(winners[2 * node + 1])
+        winners[node] = _better(paths, left, right, first_link, history, in_tail)
+
+
+@inlined
+def _best_among(
+    paths: Paths, low: int, high: int, first_link: int, history: History, in_tail: int
+) -> int:
+    """The best path in that range of contexts, or -1."""
+    best, low, high = -1, low + len(paths.winners) // 2, high + len(paths.winners) // 2
+    while low < high:
+        if (low | high) & 1:
+            node = low if low & 1 else high - 1
+            best = _better(paths, best, np.int64(paths.winners[node]), first_link, history, in_tail)
+            low, high = (low + 1, high) if low & 1 else (low, high - 1)
+        else:
+            low, high = low >> 1, high >> 1
+    return best
 
 
 @kernel
