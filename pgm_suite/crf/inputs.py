@@ -17,6 +17,7 @@ from pgm_suite.errors import InputError, StepError
 from pgm_suite.inputs.batches import Steps, flatten
 from pgm_suite.inputs.columns import Column, as_list, is_pandas, taken
 from pgm_suite.inputs.forms import Data, Lengths
+from pgm_suite.inputs.frames import as_arrow
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.text.corpus import Corpus
 
@@ -69,7 +70,7 @@ def _flattened(X: Any, lengths: Lengths) -> tuple[Steps, Layout]:
 
 def _without_nulls(X: Any) -> Any:
     """A null number as 0, like a masked one. As a column of floats it would be NaN, an error."""
-    if is_pandas(X) and X.ndim == 2:
+    if is_pandas(X := as_arrow(X)) and X.ndim == 2:
         kinds = X.dtypes.items()
         zeros = {name: 0 for name, k in kinds if k.kind in "fiu" and not isinstance(k, np.dtype)}
         return X.fillna(zeros) if zeros else X

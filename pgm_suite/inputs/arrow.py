@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pgm_suite.core.ragged import offsets_of
-from pgm_suite.inputs.columns import MISSING, Coded
+from pgm_suite.inputs.columns import MISSING, Coded, end_to_end
 
 ArrowColumn: TypeAlias = Any
 """A `pyarrow.ChunkedArray`."""
@@ -61,19 +61,31 @@ def joined_bytes(strings: Any) -> Any:
 
 def from_arrow(values: Any) -> "list[Any] | NDArray[Any] | Coded":
     """An Arrow array, chunked or not, as a column with its nulls missing."""
-    is_declared = pa.types.is_dictionary(values.type)
     if isinstance(values, pa.Array):
         values = pa.chunked_array([values])
-    if is_declared:  # Nulls may stand among the codes or among the names.
-        values = values.cast(values.type.value_type)
+    if pa.types.is_dictionary(values.type):
+        return categories(values).without_unused_names()
     kind = values.type
     if pa.types.is_nested(kind) or pa.types.is_null(kind) or not len(values):
         return list(values.to_pylist())
-    if pa.types.is_floating(kind) and not is_declared:
+    if pa.types.is_floating(kind):
         return to_numpy(values.cast(pa.float64()).chunks, np.float64, np.nan)
-    if pa.types.is_signed_integer(kind) and not is_declared and not values.null_count:
+    if pa.types.is_signed_integer(kind) and not values.null_count:
         return to_numpy(values.chunks, np.int64)
-    return to_coded(values, is_declared)
+    return to_coded(values)
+
+
+def categories(values: Any) -> Coded:
+    """A dictionary array, with its names in their order. Codes and names may both be null."""
+    chunks = getattr(values, "chunks", [values])
+    own = [chunk.dictionary.to_pylist() for chunk in chunks]
+    firsts = offsets_of(list(map(len, own))).tolist()
+    codes = [np.empty(0, np.int32)]
+    for chunk, first in zip(chunks, firsts, strict=False):
+        indices = to_numpy([chunk.indices.cast(pa.int32())], np.int32, MISSING)
+        codes.append(np.where(indices == MISSING, indices, indices + first))
+    names = end_to_end(own)
+    return Coded(np.concatenate(codes), names, is_declared=True).renamed(names)
 
 
 def to_coded(column: ArrowColumn, is_declared: bool = False) -> Coded:

@@ -18,6 +18,7 @@ from pgm_suite.inputs.columns import (
     is_pandas,
     taken,
 )
+from pgm_suite.inputs.frames import as_arrow, is_foreign
 from pgm_suite.inputs.indexes import index_order, matching_rows
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -63,6 +64,8 @@ def flatten_as_given(
         steps, layout = _from_mapping(X)
     elif isinstance(X, Iterator):
         return flatten_as_given(list(X), lengths, tuples_are_steps)
+    elif is_foreign(X):
+        return flatten_as_given(as_arrow(X), lengths, tuples_are_steps)
     elif is_arrow(X) and hasattr(getattr(X, "type", 0), "value_field"):
         return flatten_as_given(X.to_pylist(), lengths, tuples_are_steps)
     elif hasattr(type(X), "sentences"):  # A corpus, whose `columns` are not a table's.
@@ -116,7 +119,9 @@ def _is_batch(items: Sequence[Any], tuples_are_steps: bool) -> bool:
         return False
     if isinstance(first, tuple):
         return not tuples_are_steps
-    return isinstance(first, list | range) or getattr(first, "ndim", 0) > 0 or is_arrow(first)
+    if isinstance(first, list | range) or getattr(first, "ndim", 0) > 0:
+        return True
+    return is_arrow(first) or is_foreign(first)
 
 
 def _sequence(X: Any) -> Steps:
@@ -155,6 +160,7 @@ def _count(steps: Steps) -> int:
 def _joined(sequences: Sequence[Any]) -> tuple[Steps, Layout]:
     sequences, kinds = list(sequences), set(map(type, sequences))
     if not kinds <= {list, tuple, np.ndarray}:
+        sequences = list(map(as_arrow, sequences))
         for number, part in enumerate(sequences):
             if not _is_batch([part], False):
                 raise InputError(f"item {number} of the batch is {part!r:.40}, not a sequence")

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.errors import InputError
+from pgm_suite.inputs.frames import as_arrow
 
 MISSING = -1
 
@@ -83,7 +84,7 @@ def as_column(values: Any) -> Column:
         return values
     if is_pandas(values):
         return _from_pandas(values)
-    if is_arrow(values):
+    if is_arrow(values := as_arrow(values)):
         from pgm_suite.inputs.arrow import from_arrow
 
         return from_arrow(values)

@@ -12,6 +12,7 @@ from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import Steps, flatten, take_steps
 from pgm_suite.inputs.cells import check_numbers, learn_names, to_codes, to_numbers
 from pgm_suite.inputs.columns import MISSING, Coded, Column, is_pandas
+from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import picked, to_columns
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -93,7 +94,7 @@ def given_steps(given: Any, lengths: Offsets, keyword: str) -> tuple[Steps, Layo
     They are shaped like X. One sequence serves for all, as does a dict of single values.
     """
     wanted = Layout(offsets_of(lengths), "nested")
-    if given is None:
+    if (given := as_pandas(given)) is None:
         return {}, wanted
     if isinstance(given, Mapping):
         if not any(map(np.ndim, given.values())):

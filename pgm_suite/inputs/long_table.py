@@ -11,6 +11,7 @@ from pgm_suite.errors import InputError, StepError
 from pgm_suite.inputs.arguments import listed
 from pgm_suite.inputs.batches import Steps, flatten_as_given, take_steps
 from pgm_suite.inputs.columns import is_pandas
+from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.inputs.indexes import index_order
 from pgm_suite.inputs.layout import BatchShape, Layout
 from pgm_suite.inputs.time_order import joint_key, repeated_time, time_order
@@ -18,8 +19,8 @@ from pgm_suite.inputs.vocabulary import Vocabulary
 
 
 def read_frame(frame: Any, by: Any, time: Any, values: Any) -> tuple[Steps, Layout]:
-    if not is_pandas(frame) or frame.ndim != 2:
-        raise InputError(f"from_frame needs a pandas DataFrame, not a {type(frame).__name__}")
+    if not is_pandas(frame := as_pandas(frame)) or frame.ndim != 2:
+        raise InputError(f"from_frame needs a DataFrame, not a {type(frame).__name__}")
     keys, clocks = listed(by), listed(time)
     others = [name for name in frame.columns if name not in keys + clocks]
     observed = others if values is None else listed(values)

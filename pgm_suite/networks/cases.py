@@ -10,6 +10,7 @@ from pgm_suite.errors import InputError, PgmSuiteError
 from pgm_suite.inputs.batches import flatten
 from pgm_suite.inputs.cells import to_codes
 from pgm_suite.inputs.columns import MISSING, Column, as_column, is_pandas
+from pgm_suite.inputs.frames import is_foreign
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import to_columns
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -28,7 +29,7 @@ class _CaseLayout(Layout):
 
 def encode_cases(names: Names, frame: Any) -> Observed:
     if not is_pandas(frame) or frame.ndim != 2:
-        raise InputError(f"the cases must be a pandas DataFrame, not a {type(frame).__name__}")
+        raise InputError(f"the cases must be a DataFrame, not a {type(frame).__name__}")
     layout = _CaseLayout(np.array([0, len(frame)]), "single", index=frame.index)
     return _encode(names, frame.columns, (as_column(column) for _, column in frame.items()), layout)
 
@@ -91,6 +92,8 @@ def encode_column(
 
 def _as_table(sequence: Any, spare: list[Any]) -> Any:
     """A named Series as a frame, and a frame with no columns as one of gaps."""
+    if is_foreign(sequence) and not hasattr(sequence, "collect_schema") and sequence.name:
+        return sequence.to_frame()
     if not is_pandas(sequence):
         return sequence
     if sequence.ndim == 1:

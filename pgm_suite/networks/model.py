@@ -17,6 +17,7 @@ from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
 from pgm_suite.inputs.arguments import generator, one_or_many
 from pgm_suite.inputs.forms import Name, Seed
+from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.networks.cases import Observed, encode_cases, fully_observed, nothing_to_predict
 from pgm_suite.networks.conversion import model_from_pgmpy, model_to_pgmpy
 from pgm_suite.networks.inference import Inference
@@ -278,6 +279,7 @@ class Network(Stored):
         `variables` are those to predict, so none may be observed in every row. By default the
         result has every variable, observed or not.
         """
+        frame = as_pandas(frame)
         model, observed = self.model, encode_cases(self.model, frame)
         codes: Sequence[int] = self.inference.everything
         if variables is not None:
@@ -290,6 +292,7 @@ class Network(Stored):
 
     def predict(self, frame: pd.DataFrame, do: Evidence = None) -> pd.DataFrame:
         """Each row of cases, completed with the most probable joint state of what it lacks."""
+        frame = as_pandas(frame)
         findings = self._findings(encode_cases(self.model, frame), len(frame), do)
         states = self.inference.most_probable(findings, partial(_in_row, frame))
         return self._frames.decode(states, frame.index)
@@ -298,6 +301,7 @@ class Network(Stored):
         """The `log_probability` of each row of cases."""
         import pandas as pd
 
+        frame = as_pandas(frame)
         findings = self._findings(encode_cases(self.model, frame), len(frame), do)
         scores = self.inference.log_probability(findings)
         return pd.Series(scores, frame.index, name="log_probability")

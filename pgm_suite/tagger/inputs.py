@@ -8,6 +8,7 @@ import numpy as np
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import flatten
 from pgm_suite.inputs.columns import MISSING, Coded, Column, as_list, is_arrow
+from pgm_suite.inputs.frames import as_arrow
 from pgm_suite.inputs.labels import align
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import to_columns
@@ -58,7 +59,7 @@ def as_texts(X: Any) -> list[str] | None:
     """The strings in a flat list, array or Series, or the texts of annotated pairs. Else None."""
     if isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1:
         items = list(X)
-    elif is_arrow(X):
+    elif is_arrow(X := as_arrow(X)):
         items = X.to_pylist()
     else:
         return None

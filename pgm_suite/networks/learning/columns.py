@@ -17,6 +17,7 @@ from pgm_suite.graph.learning.sample import MOST_STATES, Sample, code_type
 from pgm_suite.inputs.arguments import whole
 from pgm_suite.inputs.cells import learn_names, to_codes, to_numbers
 from pgm_suite.inputs.columns import MISSING, Coded, Column, as_column, is_arrow
+from pgm_suite.inputs.frames import as_arrow
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.networks.intervals import Intervals
@@ -154,10 +155,10 @@ def with_categories(values: Any) -> Column:
     """As `as_column`, but a categorical keeps its order and its unused levels."""
     if getattr(getattr(values, "dtype", None), "name", None) == "category":
         return Coded(values.array.codes, values.dtype.categories.tolist(), is_declared=True)
-    if is_arrow(values) and hasattr(values.type, "index_type"):
-        parts = getattr(values, "chunks", [values])
-        names = dict.fromkeys(name for part in parts for name in part.dictionary.to_pylist())
-        return as_categories(as_column(values), [name for name in names if name is not None])
+    if is_arrow(values := as_arrow(values)) and hasattr(values.type, "index_type"):
+        from pgm_suite.inputs.arrow import categories
+
+        return categories(values)
     return as_column(values)
 
 

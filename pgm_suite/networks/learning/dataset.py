@@ -15,6 +15,7 @@ from pgm_suite.inputs.batches import flatten_as_given
 from pgm_suite.inputs.cells import LARGEST_COUNT, learn_names, to_numbers
 from pgm_suite.inputs.columns import MISSING, as_column, is_arrow, is_pandas
 from pgm_suite.inputs.forms import Name
+from pgm_suite.inputs.frames import as_arrow, as_pandas
 from pgm_suite.inputs.labels import align
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary
@@ -113,7 +114,7 @@ class Dataset(NamedTuple):
 
 def table_columns(frame: Any) -> tuple[dict[Any, Any], Layout]:
     """The columns of a DataFrame, an Arrow table or a mapping, as they are."""
-    if is_pandas(frame) and frame.ndim == 2:
+    if is_pandas(frame := as_arrow(frame)) and frame.ndim == 2:
         items, index = list(frame.items()), frame.index
     elif is_arrow(frame) and hasattr(frame, "column_names"):
         items, index = list(zip(frame.column_names, frame.columns, strict=True)), None
@@ -121,7 +122,7 @@ def table_columns(frame: Any) -> tuple[dict[Any, Any], Layout]:
         steps, layout = flatten_as_given(frame)
         return dict(steps), layout  # type: ignore[arg-type]
     else:
-        raise InputError(f"the data must be a pandas DataFrame, not a {type(frame).__name__}")
+        raise InputError(f"the data must be a DataFrame, not a {type(frame).__name__}")
     names = Vocabulary((name for name, _ in items), "column")
     columns = dict(zip(names, (column for _, column in items), strict=True))
     return columns, Layout(np.array([0, len(frame)]), "single", index=index)
@@ -131,6 +132,7 @@ def as_pairs(pairs: Any, keyword: str) -> list[tuple[Any, Any]]:
     """From pairs, a table of them, or any directed graph that has `edges`."""
     if hasattr(pairs, "is_directed") and not pairs.is_directed():
         raise InputError(f"{keyword} must be directed, and a {type(pairs).__name__} is not")
+    pairs = as_pandas(pairs)
     pairs = pairs.to_numpy() if is_pandas(pairs) else getattr(pairs, "edges", pairs)
     listed = list(pairs) if np.iterable(pairs) else [pairs]
     if not all(isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2 for pair in listed):

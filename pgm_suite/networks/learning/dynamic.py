@@ -17,6 +17,7 @@ from pgm_suite.errors import InputError
 from pgm_suite.graph.learning.limits import Arc
 from pgm_suite.graph.learning.sample import Sample
 from pgm_suite.inputs.columns import is_pandas
+from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.networks.cases import step_columns
 from pgm_suite.networks.dynamic.joint_chain import JointChain
@@ -90,7 +91,7 @@ def _columns(X: Any, lengths: Any) -> tuple[dict[Any, Any], Layout]:
     headings, flat, layout = step_columns(X, lengths, [])
     columns = dict(zip(headings, flat, strict=True))
     categories: dict[Any, dict[Any, None]] = {}
-    for frame in filter(is_pandas, X if isinstance(X, list | tuple) else [X]):
+    for frame in filter(is_pandas, map(as_pandas, X if isinstance(X, list | tuple) else [X])):
         for name, kind in frame.dtypes.items() if frame.ndim == 2 else [(frame.name, frame.dtype)]:
             if kind.name == "category":
                 categories.setdefault(name, {}).update(dict.fromkeys(kind.categories.tolist()))

@@ -1,0 +1,29 @@
+"""Other libraries' frames, such as polars', as Arrow's or as pandas'. Narwhals converts them."""
+
+from typing import Any
+
+
+def is_foreign(value: Any) -> bool:
+    """A frame or a series that is neither pandas' nor Arrow's. A lazy frame counts."""
+    kind = type(value)
+    return hasattr(kind, "to_arrow") or hasattr(kind, "collect_schema")
+
+
+def as_arrow(value: Any) -> Any:
+    """Anything else stays as it is."""
+    return _eager(value).to_arrow() if is_foreign(value) else value
+
+
+def as_pandas(value: Any) -> Any:
+    """Arrow's tables too, for the results that come back as frames."""
+    if not (is_foreign(value) or hasattr(type(value), "column_names")):
+        return value
+    # Integers with nulls must not become floats, in which long ids would run together.
+    return as_arrow(value).to_pandas(integer_object_nulls=True, date_as_object=False)
+
+
+def _eager(value: Any) -> Any:
+    import narwhals as nw
+
+    frame = nw.from_native(value, allow_series=True)
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
