@@ -28,6 +28,7 @@ from pgm_suite.hmm.learning.selection import criteria
 from pgm_suite.hmm.learning.statistics import free_parameters
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.hmm.results import Forecast, Sample, forecasts
+from pgm_suite.hmm.segments import segments
 from pgm_suite.hmm.stream import Stream
 from pgm_suite.hmm.summary import Summary
 from pgm_suite.inputs.arguments import generator, whole
@@ -295,6 +296,15 @@ class PlainHMM(Stored):
         lattice, layout = self.lattice(X, lengths=lengths, pinned=pinned)
         paths: Ranked = layout.ranked(lattice.k_best(whole("k", k)), self.model.states)
         return paths
+
+    def segments(self, X: Data, *, lengths: Lengths = None, pinned: Pins = None) -> pd.DataFrame:
+        """The most likely path, as a row for each stay: sequence, start, end, state and length.
+
+        `start` and `end` are the stay's first and last step: their times or index labels if X has
+        any, and else their positions in the sequence, from 0. `length` counts steps.
+        """
+        lattice, layout = self.lattice(X, lengths=lengths, pinned=pinned)
+        return segments(lattice.best_labels(), self.model.states, layout)
 
     def score(self, X: Data, y: Data | None = None, *, lengths: Lengths = None) -> float:
         """The total log-likelihood or, with `y`, the share of its labels that `predict` gets."""

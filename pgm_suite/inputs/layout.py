@@ -16,6 +16,7 @@ from pgm_suite.errors import (
     PgmSuiteError,
     StepError,
 )
+from pgm_suite.inputs.columns import taken
 from pgm_suite.inputs.lists import decode_list, decode_lists
 from pgm_suite.inputs.per_sequence import PerSequence
 from pgm_suite.inputs.time_order import inverse
@@ -80,6 +81,19 @@ class Layout:
         if self.shape != "nested" or self.index is None:
             return self.index
         return self.index[0].append(self.index[1:])
+
+    @property
+    def step_labels(self) -> Any:
+        """A pandas index of each step's time, or else of its row's label; or None."""
+        import pandas as pd
+
+        labels = self.row_index if self.times is None or self.has_finer_times else self.times
+        return labels if labels is None else taken(pd.Index(labels), self.order)
+
+    @property
+    def sequence_names(self) -> Any:
+        """A pandas index, or None if the sequences have only their numbers."""
+        return self.outer_index if self.ids is None else self.ids
 
     def part(self, sequence: int) -> "Layout":
         """The layout of one sequence on its own. A long table's rows are then in order of time."""
