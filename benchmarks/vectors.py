@@ -20,7 +20,7 @@ ROOT = Path(__file__).parent.parent
 CACHE = Path(os.environ.get("PGM_SUITE_ENCODINGS", ROOT / "build" / "encodings"))
 PARTS = ("conll2003.train", "conll2003.dev")
 # CRFsuite takes each number as a feature, so it gets few sentences, and is stopped early.
-PEER_SENTENCES, PEER_ITERATIONS = 500, 50
+PEER_SENTENCES, PEER_ITERATIONS = 300, 50
 
 
 def measure():

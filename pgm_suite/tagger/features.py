@@ -144,7 +144,7 @@ class Features:
             by_token[row] = hashes[column.codes, 0]
         if self.lexicons:
             self.lexicons.mark(corpus, by_token[1 + len(columns) :])
-        contexts = corpus.offsets[corpus.context_offsets()]
+        contexts = corpus.offsets.take(corpus.context_offsets())
         return Reading(by_type, words.codes, by_token, corpus.offsets, contexts)
 
 
@@ -160,7 +160,7 @@ def _folds(reading: Reading) -> Offsets:
 def _repeated_names(reading: Reading, start: int, stop: int) -> tuple[Offsets, Hashes]:
     """The capitalised tokens that recur in their documents, sorted by a key that they share."""
     names, keys = np.empty(stop - start, np.int64), np.empty(stop - start, np.uint64)
-    document = reading.contexts.searchsorted(start)
+    document = reading.contexts.searchsorted(start) if start else 0
     count = _capitalised(reading.by_type, reading.types, reading.contexts[document:], names, keys)
     if not count:
         return names[:0], keys[:0]

@@ -28,7 +28,12 @@ def as_corpus(X: Any, lengths: Any, tuples_are_tokens: bool) -> tuple[Corpus, La
         return X, X.layout
     if isinstance(X, str | bytes):
         raise InputError(f"expected lists of words, and got one string; {RAW_TEXT}")
-    if type(X) is list and X and is_pair(X[0]):
+    first = X[0] if type(X) in (list, tuple) and X else None
+    if type(first) is str and lengths is None and set(map(type, X)) == {str}:
+        # One sentence of words, for which the general way would take a tenth of the call.
+        layout = Layout(np.array([0, len(X)]), "single", as_lists=True)
+        return Corpus([Coded.of(X, len(X))], None, layout.offsets, np.arange(2)), layout
+    if is_pair(first):
         raise InputError(f"expected lists of words, and got annotated texts; {RAW_TEXT}")
     steps, layout = flatten(X, lengths, tuples_are_tokens)
     if layout.shape == "nested" and isinstance(steps, list) and steps and type(steps[0]) is dict:

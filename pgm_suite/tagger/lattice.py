@@ -41,7 +41,7 @@ class TagLattice(Lattice):
 
         def evidence(first: int, stop: int) -> Evidence:
             closed, offsets = scores(first, stop), corpus.offsets_within(first, stop)
-            closed[last_steps(offsets)] += states.ending
+            closed[slice(-1, None) if stop - first == 1 else last_steps(offsets)] += states.ending
             return Evidence.dense(closed, offsets)
 
         size = min(PART_TOKENS // chain.states ** (chain.order - 1), _PART_SCORES // chain.states)

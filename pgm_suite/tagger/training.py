@@ -1,7 +1,7 @@
 """From a tagger's settings and its training data to all that it learns."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -95,7 +95,20 @@ def learn(
         if known.choices is not None:
             raise hmm_cannot("learn from partial annotation, where a tag is missing")
         return trained(HmmScorer.learn(corpus, known.states, known.path))
+    features = _features(tagger, columns, earlier)
+    return _learn_crf(tagger, corpus, known, features, earlier, dev, trained)
 
+
+def _learn_crf(
+    tagger: "PlainTagger",
+    corpus: Corpus,
+    known: KnownStates,
+    features: Features,
+    earlier: CrfScorer | None,
+    dev: tuple[Any, Any],
+    trained: Callable[[CrfScorer], Trained],
+) -> Trained:
+    """`trained` makes a whole tagger of a scorer, as the development set needs after each epoch."""
     vectors, dev_scores = _vectors(tagger, earlier), []
     dev_vectors = remembering(vectors)
     X_dev, y_dev = (list(each) if isinstance(each, Iterator) else each for each in dev)
@@ -106,7 +119,6 @@ def learn(
         dev_scores.append(scores.f1)
         return scores.f1, scores.accuracy
 
-    features = _features(tagger, columns, earlier)
     with progress_bar("Training", tagger.epochs, tagger.progress) as advance:
         schedule = Schedule(
             tagger.epochs,
@@ -121,7 +133,7 @@ def learn(
 
 
 def _tagged_sentences(tagger: "PlainTagger", X: Any, y: Any, lengths: Any) -> tuple[Corpus, Layout]:
-    is_one_sentence = isinstance(y, list) and isinstance(next(filter(None, y), None), str)
+    is_one_sentence = isinstance(y, list) and any(isinstance(tag, str) for tag in y)
     given, layout = as_corpus(X, lengths, tuples_are_tokens=is_one_sentence)
     if not layout.steps:
         raise InputError("there is nothing to train on: no sentence has a word")

@@ -125,8 +125,8 @@ class Corpus(Sequence[list[Any]]):
 
     def offsets_within(self, first: int, stop: int) -> Offsets:
         """Those of a range of the sentences, as a batch of their own."""
-        offsets: Offsets = self.offsets[first : stop + 1] - self.offsets[first]
-        return offsets
+        offsets: Offsets = self.offsets[first : stop + 1]
+        return offsets - offsets[0] if first else offsets
 
     def context_offsets(self) -> Offsets:
         """Like `document_offsets`, with long documents cut every CONTEXT_SENTENCES."""

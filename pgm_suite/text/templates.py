@@ -47,6 +47,9 @@ BOUNDARY = np.uint64(0xB0DE2)
 _ELSEWHERE = "elsewhere:"
 _PART = re.compile(r"(\w+)(?:\[([-+]?[0-9]{1,2})\])?")
 _OWN_SENTENCE = np.array([[0], [0], [1]])
+_FEW = [np.arange(count) + _OWN_SENTENCE for count in range(64)]
+"""The places of so many types, ready for calls with one sentence."""
+_NO_VIEWS = np.empty((0, 0), np.uint64)
 _MOST_TEMPLATES, _MOST_PARTS = 1000, 10
 _MULTIPLIER, _HALF = np.uint64(0xD6E8FEB86659FD93), np.uint64(32)
 
@@ -97,8 +100,10 @@ class Program(NamedTuple):
         return out
 
     def keys_of_types(self, by_type: Hashes, types: Codes) -> Hashes:
-        places = np.arange(len(types)) + _OWN_SENTENCE
-        return self.keys(by_type, types, np.empty((0, 0), np.uint64), places)
+        places = (
+            np.arange(len(types)) + _OWN_SENTENCE if len(types) >= len(_FEW) else _FEW[len(types)]
+        )
+        return self.keys(by_type, types, _NO_VIEWS, places)
 
 
 class WordTemplates:

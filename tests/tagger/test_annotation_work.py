@@ -38,6 +38,7 @@ def test_half_the_tags_are_enough(scheme):
 def test_plain_tags_with_gaps():
     words, tags = ["the", "cat", "naps"], [[None, 1, 2], [0, np.nan, 2], None]
     assert Tagger().fit([words] * 3, tags).predict(words) == [0, 1, 2]
+    assert Tagger().fit([words], [np.array([0, np.nan, 2])]).classes_ == [0, 2]
     assert Tagger().fit(words, [None, "N", "V"]).classes_ == ["N", "V"]
 
 

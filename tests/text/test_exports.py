@@ -31,6 +31,7 @@ def read(request, tmp_path):
         {"id": 1, "data": TEXT, "label": SPANS[::-1] + SPANS},
         {"text": TEXT, "labels": [[0, 3.0, "PER"], [7, 12, "LOC"]]},
         {"text": TEXT, "entities": OFFSETS, "relations": []},
+        {"text": TEXT, "label": SPANS, "annotator": "bo", "answer": "Oslo", "data": {"page": 2}},
         {"text": TEXT, "entities": SPANS, "cats": ["travel"]},
         {
             "text": TEXT,
@@ -69,7 +70,7 @@ def test_what_nobody_annotated_is_not_read_as_having_no_entities(read):
         {"text": TEXT},
     ]
     empty = [
-        {"text": "no", "answer": "accept"},
+        {"text": "no", "answer": "accept", "label": "PER"},
         {"text": "no", "label": []},
         {"data": {"text": "no"}, "annotations": [{"result": []}]},
         {"text": "no", "annotator": 1, "annotation_id": 2},
@@ -121,7 +122,7 @@ def test_where_the_words_do_not_tell_the_unit_the_tool_does(read):
         ({"label": "positive"}, "must be a list"),
         ({"spans": [OBJECTS[0] | {"text": "Al"}]}, "quotes 'Al', and its offsets give 'Bo'"),
         ({"text": None, "tokens": ["Bo"]}, 'no "text"'),
-        ({"data": {"text": TEXT}, "annotations": 3}, "list of objects"),
+        ({"text": None, "data": {"text": TEXT}, "annotations": 3}, "list of objects"),
     ],
 )
 def test_a_bad_record_is_named(read, record, message):

@@ -34,24 +34,21 @@ def marked_text(record: Any) -> Marked | None:
     fields = fields_of(record)
     if fields is not record:
         return _label_studio_task(record)
-    if "annotation_id" in record or "annotator" in record:  # Label Studio's JSON-MIN.
-        lists = (value for value in record.values() if isinstance(value, list))
-        values = [item for items in lists for item in items if _is_region(item)]
-        return (
-            _label_studio_regions(record, values) if values or record.get("annotation_id") else None
-        )
-    text = text_of(fields)
-    if record.get("answer", "accept") != "accept":
+    if record.get("answer") in ("reject", "ignore"):
         return None
-    lists = (record[key] for key in _SPAN_KEYS if record.get(key))
-    # doccano's projects with intents have those under "label", beside "entities".
-    spans = next(lists, [])
-    if not spans and not any(key in record for key in (*_SPAN_KEYS, "answer")):
+    if "spans" in record or record.get("answer") == "accept":  # Prodigy.
+        marked = _marked(text_of(record), record.get("spans") or [])
+        # A yes or no is about one span only.
+        return marked._replace(is_complete=not (record.get("_is_binary") and marked.spans))
+    lists = [value for value in record.values() if isinstance(value, list)]
+    regions = [item for items in lists for item in items if _is_region(item)]
+    given = [record[key] for key in _SPAN_KEYS if key in record]
+    if regions or (record.get("annotation_id") and not any(given)):  # Label Studio's JSON-MIN.
+        return _label_studio_regions(record, regions)
+    text = text_of(record)
+    if not given:
         return None
-    marked = _marked(text, spans)
-    if "spans" in record or "answer" in record:  # Prodigy. A yes or no is about one span only.
-        return marked._replace(is_complete=not (record.get("_is_binary") and spans))
-    return marked._replace(usual_unit="utf-16")
+    return _marked(text, next(filter(None, given), []))._replace(usual_unit="utf-16")  # doccano.
 
 
 def fields_of(record: Any) -> dict[str, Any]:
@@ -60,7 +57,8 @@ def fields_of(record: Any) -> dict[str, Any]:
         return {"text": record[0]}
     if not isinstance(record, dict):
         raise InputError(_NO_TEXT)
-    return record["data"] if isinstance(record.get("data"), dict) else record
+    is_task = isinstance(record.get("data"), dict) and not isinstance(record.get("text"), str)
+    return record["data"] if is_task else record
 
 
 def text_of(fields: dict[str, Any], values: Sequence[dict[str, Any]] = ()) -> str:
