@@ -34,6 +34,7 @@ def trace_best(
     each state of a first-order chain, all lanes step back at once.
     """
     lanes, size = edges.lanes, alphas.shape[1]
+    contexts = simd.load_integers(current, 0, lanes)
     for row in range(last - 1, first - 1, -1):
         closes = simd.element(marks, 3 * row + 3 + OPENS)
         if closes:
@@ -42,8 +43,8 @@ def trace_best(
                 scores = simd.load(alphas, (row + 1) * size + context * len(lanes), lanes)
                 choices = simd.where_above(scores, best, context, choices)
                 best = simd.maximum(scores, best)
-            going_on = simd.load_integers(current, 0, lanes)
-            simd.store_integers(current, 0, simd.where_bit(closes, choices, going_on, lanes))
+            contexts = simd.where_bit(closes, choices, contexts, lanes)
+        simd.store_integers(current, 0, contexts)
         owned = simd.element(marks, 3 * row + OWNED)
         for lane in range(len(lanes)):
             context = simd.element(current, lane)
@@ -52,22 +53,36 @@ def trace_best(
             if columns is None:
                 source, _ = best_source(edges, tables, alphas, row, lane, context)
                 simd.store(current, lane, np.int32(source))
-        if columns is not None:
-            _step_back(edges, columns, alphas, row * size, current)
+        if columns is None:
+            contexts = simd.load_integers(current, 0, lanes)
+        else:
+            contexts = _step_back(edges, columns, alphas, row * size, current, contexts)
+    simd.store_integers(current, 0, contexts)
 
 
 @inlined
-def _step_back(edges: Edges, columns: Floats, alphas: Floats, old: int, current: Codes) -> None:
+def _step_back(
+    edges: Edges, columns: Floats, alphas: Floats, old: int, current: Codes, contexts: simd.Vector
+) -> simd.Vector:
     block, lanes = edges.block, edges.lanes
     best, choices = simd.splat(-math.inf, lanes), simd.splat(0.0, lanes)
     for first in range(0, edges.width, len(block)):
-        scores = simd.load_columns(columns, current, 0, edges.width, first, block, lanes)
+        if edges.width > len(block):
+            scores = simd.load_columns(columns, current, 0, edges.width, first, block, lanes)
+        else:  # Picking among a few columns is quicker than waiting for their addresses.
+            scores, wanted = (
+                simd.load_spread(columns, 0, block, lanes),
+                simd.repeated(contexts, block),
+            )
+            for state in range(1, len(block)):
+                column = simd.load_spread(columns, state * len(block), block, lanes)
+                scores = simd.where_above(wanted, state - 1, column, scores)
         scores += simd.load_matrix(alphas, old + first * len(lanes), block, lanes)
         for source in range(len(block)):
             score = simd.row_of(scores, source, lanes)
             choices = simd.where_above(score, best, first + source, choices)
             best = simd.maximum(score, best)
-    simd.store_integers(current, 0, choices)
+    return choices
 
 
 @inlined

@@ -88,7 +88,10 @@ class _Attempt(NamedTuple):
     query: Query
 
     def cover(self, group: list[Span]) -> _Outcome:
-        bounded, untried = False, [] if self.query.in_order else margins(self.ring, group)
+        bounded, untried = (
+            False,
+            [] if self.query.in_order else margins(self.chain, self.ring, group),
+        )
         slack = _FIRST_SLACK
         while untried:
             try:

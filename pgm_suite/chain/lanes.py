@@ -21,6 +21,7 @@ WIDTH = 16 if simd.HAS_AVX512 else 8
 """The lanes of the engine's vectors: two registers, so that each weight that is read serves two."""
 LANES, LONE = (0,) * WIDTH, (0,)
 OPENS, ENDS, OWNED = range(3)
+AT_ZERO = np.zeros(1, np.int64)
 _COLUMNS_AT_ONCE = (0,) * 4
 _LONGEST_REMEMBERED = 512
 
@@ -89,7 +90,9 @@ def in_order(offsets: Offsets) -> Schedule:
 
 @lru_cache(maxsize=_LONGEST_REMEMBERED)
 def _short_sequence(start: int, stop: int) -> Schedule:
-    return schedule(np.array([start, stop]), np.array([start, stop]))
+    marks, steps = np.zeros((stop - start + 1, 3), np.int32), stop - start
+    marks[[0, -1], OPENS] = marks[-2:-1, ENDS] = marks[:-1, OWNED] = 1
+    return Schedule(LONE, start, steps, AT_ZERO, 0, steps, marks, np.zeros((steps, 1), np.int32))
 
 
 @kernel

@@ -4,17 +4,17 @@ import numpy as np
 
 from pgm_suite.chain import sweeps
 from pgm_suite.chain.edges import varying
-from pgm_suite.chain.lanes import ENDS, LONE, OPENS, OWNED
+from pgm_suite.chain.lanes import AT_ZERO, ENDS, LONE, OPENS, OWNED
 from pgm_suite.chain.moves import Moves
 from pgm_suite.chain.scores import SLACK, Chain, StepScores, in_ring
-from pgm_suite.chain.semirings import Log
+from pgm_suite.chain.semirings import Log, probabilities
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 
 _NUMBERS_AT_ONCE = 2**18
-_RING, _NOTHING, _AT_ZERO = Log(), np.empty((0, 0)), np.zeros(1, np.int64)
+_RING, _NOTHING = Log(), np.empty((0, 0))
 
 
 class OnlineFilter:
@@ -67,8 +67,6 @@ class OnlineFilter:
             firsts = np.zeros(int(not self.steps), np.int64)
             own = moves.tables(_RING, chain.scores, start, stop, firsts)
             edges, tables, taken_out[0, 1] = varying(edges), own.tables[..., None], own.shifts.sum()
-            earlier = [] if self._tables is None else [self._tables]
-            self._tables = np.concatenate([*earlier, tables])
         scores = in_ring(_RING, LONE, chain.states, flat, np.empty(len(flat) + SLACK))
         marks = np.zeros((count + 1, 3), np.int32)
         marks[0, OPENS], marks[-2, ENDS] = not self.steps, 1
@@ -83,6 +81,13 @@ class OnlineFilter:
             raise ImpossibleSequenceError(0, self.steps + lost_at)
         self.log_likelihood += taken_out.item(0) + taken_out.item(1)
         self.steps += count
+        if not self.lag:
+            shares = probabilities(_RING, alphas[1:]).reshape(count, chain.groups, -1)
+            return np.asarray(shares.sum(axis=1)[:, : chain.states])
+        if tables is not None:
+            self._tables = np.concatenate(
+                [tables[:0] if self._tables is None else self._tables, tables]
+            )
         self._scores = np.concatenate([self._scores, scores.values[: len(flat)]])
         self._alphas = np.concatenate([self._alphas, alphas[1:]])
 
@@ -98,9 +103,7 @@ class OnlineFilter:
         Gives the probabilities at the windows' steps, but only at one in `every`.
         """
         chain, edges = self.chain, self.chain.edges(_RING, LONE, backward=True)
-        steps = (
-            np.arange(windows, dtype=np.int32)[:, None] + np.arange(length, dtype=np.int32)
-        ).ravel()
+        steps = np.add.outer(np.arange(windows), np.arange(length)).astype(np.int32).ravel()
         marks = np.zeros((len(steps) + 1, 3), np.int32)
         marks[:: length or 1, OPENS] = marks[::every, OWNED] = 1
         values = np.concatenate([self._scores, np.zeros(SLACK)])
@@ -112,6 +115,6 @@ class OnlineFilter:
         message, out = np.zeros(self._latest.shape), np.empty((len(steps), chain.states))
         sweeps.backward(
             _RING, edges, scores, tables, marks, 0, len(steps),
-            message, alphas, _NOTHING, sweeps.room_for(edges, message), _AT_ZERO, out,
+            message, alphas, _NOTHING, sweeps.room_for(edges, message), AT_ZERO, out,
         )  # fmt: skip
         return out[::every]

@@ -80,6 +80,12 @@ class Chain:
         return float(self.weights(Scaled()).table.min(where=self.scores > -math.inf, initial=1.0))
 
     @cached_property
+    def stay(self) -> float:
+        """Roughly how many steps go by before a path takes any move but the likeliest."""
+        table = self.weights(Scaled()).table[1:]
+        return 1 / max(1 - table.max(axis=1).sum() / max(table.sum(), 1e-300), 1e-6)
+
+    @cached_property
     def edge_count(self) -> int:
         return int(np.count_nonzero(self.scores > -math.inf))
 
@@ -99,8 +105,8 @@ class Chain:
     @cached_property
     def columns(self) -> Floats:
         """For a first-order chain, each state's logs from every state, padded as in the lanes."""
-        columns = np.full((self.states, self.edges(Best(), LANES).width), -math.inf)
-        columns[:, : self.states] = self.weights(Best()).table[1:].T
+        columns = np.full((self.edges(Best(), LANES).width,) * 2, -math.inf)
+        columns[: self.states, : self.states] = self.weights(Best()).table[1:].T
         return columns
 
     def weights(self, ring: Semiring) -> Weights:

@@ -25,7 +25,8 @@ _MOST_NUMBERS_PER_SPAN = 5 * 2**19  # 20 MB, which with its margins stays in scr
 _CACHED_WEIGHTS = 2**12  # A larger table does not stay in the level-1 cache.
 _LONGEST_WHOLE = 4  # In spans.
 _WORKING_ARRAYS = 4  # Scores, alphas, arrivals, and posteriors or bounds.
-_FEWEST_MARGIN_STEPS, _MOST_MARGIN_STEPS, _WIDEST_MARGIN = 64, 128, 4096
+_FEWEST_MARGIN_STEPS, _MOST_MARGIN_STEPS, _WIDEST_MARGIN = 64, 512, 4096
+_MARGIN_STAYS = 32  # With no help from the data, a guess's error falls by e in each stay.
 # The Python that it takes to lay sequences out in lanes, and to join pieces, in cycles.
 _CYCLES_TO_LAY_OUT, _CYCLES_TO_JOIN = 40_000, 150_000
 
@@ -56,12 +57,15 @@ def cut_batch(
         chain.contexts * bool(sweeps_kept), 2 * tables, chain.states
     )
     usual = min(max(usual, min(_FILLS_THE_LANES, most), _FEWEST_STEPS), _MOST_STEPS)
+    if count >= 2 * WIDTH:  # Better still is a whole sequence in every lane.
+        usual = max(usual, min(WIDTH * total // count * 3 // 2, most, _LONGEST_WHOLE * usual))
     groups = [[Span(0, total, slice(0, count), offsets)]]
     if total > usual:
         # Pieces cost a little extra, so a sequence stays whole if others can fill the threads.
         longest = total if whole else min(max(usual, total // 8), _LONGEST_WHOLE * usual)
         long_ones = (offsets[1:] - offsets[:-1] > longest).nonzero()[0].tolist()
-        cuts = offsets.searchsorted(_even_cuts(0, total, usual)[1:-1]).tolist()
+        parts = _even_parts(total, usual)
+        cuts = offsets.searchsorted([total * part // parts for part in range(1, parts)]).tolist()
         if count >= WIDTH * len(cuts):  # Equally long sequences then leave no lane idle.
             cuts = [min((cut + WIDTH // 2) // WIDTH * WIDTH, count) for cut in cuts]
         groups = []
@@ -88,14 +92,14 @@ def is_small(chain: Chain, evidence: Evidence) -> bool:
     return evidence.steps * _cycles_alone(chain) <= _CYCLES_TO_LAY_OUT
 
 
-def margins(ring: Semiring, group: list[Span]) -> list[int]:
-    """The margins to try: a 32nd of a piece within bounds, and wider while that can pay."""
+def margins(chain: Chain, ring: Semiring, group: list[Span]) -> list[int]:
+    """The margins to try. The first allows for a slow chain, if that adds little to a piece."""
     steps = group[0].stop - group[0].start
     if len(group) == 1 and steps < WIDTH * _FEWEST_MARGIN_STEPS:
         return []
+    enough = min(_MARGIN_STAYS * chain.stay, steps / WIDTH / 6, _MOST_MARGIN_STEPS)
     least = _FEWEST_MARGIN_STEPS * (2 if isinstance(ring, Best) else 1)  # Maxima forget slowly.
-    margin = min(max(steps // (32 * WIDTH), least), _MOST_MARGIN_STEPS)
-    widest = min(steps // 4, _WIDEST_MARGIN)
+    margin, widest = max(int(enough), least), min(steps // 4, _WIDEST_MARGIN)
     return [margin, *(wider for wider in (8 * margin, widest) if 2 * margin < wider <= widest)]
 
 
@@ -108,7 +112,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
         row, whole = 80 + chain.contexts * (chain.states + 6), math.inf
         if not is_part:
             even = start + np.arange(WIDTH + 1) * steps // WIDTH
-            following = offsets.searchsorted(even).clip(1)
+            following = np.maximum(offsets.searchsorted(even), 1)
             low, high = offsets[following - 1], offsets[following]
             bounds = np.where(even - low < high - even, low, high)
             whole = int((bounds[1:] - bounds[:-1]).max()) * row + _CYCLES_TO_LAY_OUT
@@ -119,7 +123,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
             if margin and piece
             else math.inf
         )
-        if pieces < min(whole, alone):
+        if pieces < min(whole / 1.15, alone):  # Pieces may have to run again.
             bounds = np.minimum(start + np.arange(WIDTH + 1) * piece, stop)
             return lanes.schedule(offsets, bounds, margin, margin * looks_back)
         if whole < alone:
@@ -140,7 +144,7 @@ def _parts(sequence: Span, usual: int) -> list[Span]:
     """All but the last are an odd number of rows that fill the lanes, if they can be."""
     start, stop = sequence.start, sequence.stop
     # With the square root, the messages kept between parts take no more room than one part.
-    size = _even_cuts(0, stop - start, max(usual, math.isqrt(stop - start)))[1] + 1
+    size = (stop - start) // _even_parts(stop - start, max(usual, math.isqrt(stop - start))) + 1
     size = (-(-size // WIDTH) | 1) * WIDTH if size > WIDTH else size
     return [
         sequence._replace(start=first, stop=last, before=first - start, after=stop - last)
@@ -148,7 +152,6 @@ def _parts(sequence: Span, usual: int) -> list[Span]:
     ]
 
 
-def _even_cuts(start: int, stop: int, size: int) -> list[int]:
-    """The bounds of an even number of nearly equal parts of at most `size`."""
-    parts = 2 * math.ceil((stop - start) / (2 * size))
-    return [start + (stop - start) * part // parts for part in range(parts + 1)]
+def _even_parts(steps: int, size: int) -> int:
+    """How many parts of at most `size` they make, in an even number for the threads' sake."""
+    return 2 * math.ceil(steps / (2 * size))

@@ -67,6 +67,7 @@ class Trellis:
         slack: float,
     ) -> None:
         self.chain, self.ring, self.span, self.schedule = chain, ring, span, schedule
+        self.slack = slack
         self.leaving: dict[str, Any] = {}
         self.borders: dict[str, Border] = {}
         self.edges = chain.edges(ring, schedule.lanes)
@@ -76,7 +77,6 @@ class Trellis:
         if schedule.first:
             self.starts = schedule.starts + (schedule.origin - span.start)
         self.guesses = bool(slack and (schedule.first or span.before or span.after))
-        self.slack = slack
         self.may_underflow = isinstance(ring, Scaled) and bool(evidence.moves or not chain.mixes)
         if evidence.moves:  # Going back, a step takes the next one's table.
             start, offsets = schedule.origin, span.offsets
@@ -92,9 +92,10 @@ class Trellis:
         logs = np.zeros((len(self.span.offsets) - 1, 2))
         self.alphas = self._room("chain alphas", keep, message.size + scales * len(plan.lanes))
         least = self._sweep(0, plan.first, 0.0, message, self.alphas, logs) if plan.first else 1.0
-        entered = self.given.get("forward", message.copy() if self.may_underflow else None)
-        if self.given or self.guesses:
-            message[...] = entered = message.copy() if entered is None else entered
+        if "forward" in self.given:
+            message[...] = self.given["forward"]
+            least = message.min(where=message > 0, initial=1.0)
+        entered = message.copy()
         least = min(least, self._sweep(plan.first, plan.last, 0.0, message, self.alphas, logs))
         self.leaving["forward"], self.log_z = message, logs[:, 0] + logs[:, 1]
         if self.moves:
@@ -106,12 +107,9 @@ class Trellis:
             self.precise = False
             return
         if self.may_underflow:
-            if "forward" in self.given:
-                least = min(least, entered.min(where=entered > 0, initial=1.0))
             least *= self.scores.least * (self.moves or self.chain).least
             bounded |= least < NEGLIGIBLE or "bound" in self.given
-        self.bounded = bounded
-        slack = self.slack if bounded and self.guesses else 0.0
+        self.bounded, slack = bounded, self.slack if bounded and self.guesses else 0.0
         if self.guesses:
             self.join("forward", Border(*_near(ring, entered, slack), message))
             if isinstance(ring, Best):  # The walk back starts in the margin.

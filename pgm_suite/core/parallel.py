@@ -57,7 +57,7 @@ def map_ordered(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
     The earliest job's error is the one raised. Ctrl-C takes effect between jobs, so keep each
     well under a second. A job that calls this function again runs its own jobs in turn.
     """
-    helper_count = min(thread_count(), len(jobs), _MOST_THREADS) - 1
+    helper_count = min(thread_count(), len(jobs), _MOST_THREADS) - 1 if len(jobs) > 1 else 0
     if helper_count < 1:
         return [work(job) for job in jobs]
 

@@ -17,6 +17,8 @@ from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.emissions.vector_kernels import LANES, WIDTH, add_to, put, zeros
 
+HELD = (0,) * 8
+
 
 class Gaps(NamedTuple):
     """What it takes to complete a row, and the room to do it in."""
@@ -77,29 +79,50 @@ def cross_moments(
     residuals: Floats,
     sums: Floats,
 ) -> None:
-    """Add weight E[g g'] to the lower triangle of sums[:, :, k], for g = (x - centre, 1)."""
+    """Add weight E[g g'] to the lower triangle of sums[:, :, k], for g = (x - centre, 1).
+
+    `residuals` starts as zeros (2, columns + 2, HELD, WIDTH). Its second half holds several steps'
+    g and weights, so that each sum is read and written once for them all.
+    """
     (steps, n_states), (n_columns, row) = weights.shape, centres.shape
-    simd.store(residuals, n_columns * WIDTH, simd.splat(1.0, LANES))
+    first, size = residuals.size // 2, len(HELD) * WIDTH
+    weights_at = first + (n_columns + 1) * size
+    simd.store(residuals, first + n_columns * size, simd.fill(1.0, HELD, LANES))
     for state in range(0, n_states, WIDTH):  # Outermost, so that few sums are in use at a time.
         for step in range(steps):
-            count = 0 if gaps is None else _find_missing(values, step, gaps)
-            if gaps is not None and count == n_columns:
-                continue
+            count, slot = (
+                0 if gaps is None else _find_missing(values, step, gaps),
+                step * WIDTH % size,
+            )
             weight = simd.load_first(weights, step * n_states + state, n_states - state, 0.0, LANES)
-            for i in range(n_columns):
-                _subtract(values, step, i, centres, state, residuals)
-            if gaps is not None and count:
-                _complete(gaps, count, state, residuals)
-                for a in range(count):
-                    for b in range(a + 1):
-                        at = (gaps.columns[a] * (n_columns + 1) + gaps.columns[b]) * row + state
-                        spread = simd.load(gaps.covariances, (a * count + b) * WIDTH, LANES)
-                        add_to(sums, at, weight * spread)
+            if count < n_columns:
+                for i in range(n_columns):
+                    _subtract(values, step, i, centres, state, residuals)
+                if gaps is not None and count:
+                    _complete(gaps, count, state, residuals)
+                    for a in range(count):
+                        for b in range(a + 1):
+                            at = (gaps.columns[a] * (n_columns + 1) + gaps.columns[b]) * row + state
+                            spread = simd.load(gaps.covariances, (a * count + b) * WIDTH, LANES)
+                            add_to(sums, at, weight * spread)
+                for i in range(n_columns):
+                    simd.store(
+                        residuals, first + i * size + slot, simd.load(residuals, i * WIDTH, LANES)
+                    )
+                simd.store(residuals, weights_at + slot, weight)
+            if slot + WIDTH < size and step < steps - 1:
+                continue
+            held = simd.load_matrix(residuals, weights_at, HELD, LANES)
+            simd.store(residuals, weights_at, simd.fill(0.0, HELD, LANES))
             for i in range(n_columns + 1):
-                pull = weight * simd.load(residuals, i * WIDTH, LANES)
+                pulls = held * simd.load_matrix(residuals, first + i * size, HELD, LANES)
                 for j in range(i + 1):
-                    at = (i * (n_columns + 1) + j) * row + state
-                    add_to(sums, at, pull * simd.load(residuals, j * WIDTH, LANES))
+                    terms = pulls * simd.load_matrix(residuals, first + j * size, HELD, LANES)
+                    add_to(
+                        sums,
+                        (i * (n_columns + 1) + j) * row + state,
+                        simd.column_totals(terms, LANES),
+                    )
 
 
 @inlined

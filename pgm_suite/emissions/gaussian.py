@@ -15,7 +15,13 @@ from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions import covariances as shapes
 from pgm_suite.emissions import vector_kernels as kernels
 from pgm_suite.emissions.base import Emission, Values, column_means
-from pgm_suite.emissions.full_covariances import Gaps, cross_moments, room_for_gaps, whitened_scores
+from pgm_suite.emissions.full_covariances import (
+    HELD,
+    Gaps,
+    cross_moments,
+    room_for_gaps,
+    whitened_scores,
+)
 from pgm_suite.emissions.vector_kernels import WIDTH, by_state, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import labelled
@@ -136,7 +142,8 @@ class Gaussian(Emission):
             sums = np.empty((3, n_columns, row))
             kernels.column_moments(values, weights, self._centres, sums)
             return sums.transpose(2, 0, 1)[: self.n_states]
-        sums, residuals = zeros(n_columns + 1, n_columns + 1, row), zeros(n_columns + 1, WIDTH)
+        sums = zeros(n_columns + 1, n_columns + 1, row)
+        residuals = zeros(2, n_columns + 2, len(HELD), WIDTH)
         cross_moments(values, weights, self._centres, self._gaps_in(values), residuals, sums)
         return sums.transpose(2, 0, 1)[: self.n_states]
 

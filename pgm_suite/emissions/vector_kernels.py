@@ -180,7 +180,7 @@ def column_moments(values: Floats, weights: Floats, centres: Floats, sums: Float
         for column in range(n_columns):
             at = column * row + state
             centre = simd.load(centres, at, LANES)
-            zeroth = first = second = simd.splat(0.0, LANES)
+            zeroth = first = second = other = simd.splat(0.0, LANES)
             for step in range(steps):
                 x = simd.element(values, step * n_columns + column)
                 if x == x:
@@ -191,10 +191,10 @@ def column_moments(values: Floats, weights: Floats, centres: Floats, sums: Float
                     pull = weight * gap
                     zeroth += weight
                     first += pull
-                    second = simd.fma(pull, gap, second)
+                    second, other = other, simd.fma(pull, gap, second)  # Two hide the wait.
             simd.store(sums, at, zeroth)
             simd.store(sums, centres.size + at, first)
-            simd.store(sums, 2 * centres.size + at, second)
+            simd.store(sums, 2 * centres.size + at, second + other)
 
 
 @kernel

@@ -333,6 +333,17 @@ def test_the_engine_s_own_arrangement_changes_no_result(monkeypatch, states, ord
         assert_allclose(ours, expected, rtol=1e-10, atol=1e-10)
 
 
+@pytest.mark.parametrize("reach", [(0, 1), (2, 2), (0, 0)])
+@pytest.mark.parametrize("signal", [0.05, 1, 12])
+def test_chains_that_forget_slowly_or_never_are_exact(monkeypatch, reach, signal):
+    """Left-to-right, banded and disconnected, with spans that guess, retry or run in turn."""
+    monkeypatch.setattr(spans, "_MOST_STEPS", 700)
+    rng, (source, target) = np.random.default_rng(7), np.indices((9, 9))
+    table = random_table(rng, 9, 1)
+    table[1:][(target < source - reach[0]) | (target > source + reach[1])] = -np.inf
+    check_against_recursion(table, 1, [rng.normal(0, signal, (1500, 9))])
+
+
 def assert_drawn_from(paths, probabilities):
     seen = Counter(map(tuple, paths.tolist()))
     for path, probability in probabilities.items():

@@ -86,3 +86,15 @@ def test_densities_and_one_update(kind, states):
     values = np.eye(COLUMNS)[X] if kind is categorical else X
     expected = posterior.T @ np.nan_to_num(values) / (posterior.T @ ~np.isnan(values))
     assert_allclose(MEANS[kind](updated), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("states", [2, 3, 9])
+@pytest.mark.parametrize("columns", [1, 5])
+def test_gaussians_score_the_lanes_as_they_score_steps(states, columns):
+    rng = np.random.default_rng(states)
+    emission = Gaussian(rng.normal(size=(states, columns)), rng.uniform(1, 2, (states, columns)))
+    values = np.where(rng.random((48, columns)) < 0.2, np.nan, rng.normal(size=(48, columns)))
+    by_step, by_lane = np.empty((48, states)), np.empty((6, states, 8))
+    emission.fill(values, by_step)
+    emission.fill_lanes(np.ascontiguousarray(values.reshape(6, 8, columns).mT), by_lane)
+    np.testing.assert_allclose(by_lane.mT.reshape(48, states), by_step, rtol=1e-13)
