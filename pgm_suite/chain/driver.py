@@ -8,6 +8,7 @@ turn, each from the true message. The result is exact either way.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,8 +78,10 @@ def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums
         log_z[group[0].sequences] = outcome.log_z
         return outcome.sums
 
-    total = _summed(solve, [group for group in groups if len(group) == 1])
-    return log_z, _add(total, (solve(group) for group in groups if len(group) > 1))
+    total = None  # In order, so that an error is about the first sequence that has one.
+    for is_whole, alike in groupby(groups, lambda group: len(group) == 1):
+        total = _add(total, [_summed(solve, list(alike))] if is_whole else map(solve, alike))
+    return log_z, total
 
 
 class _Attempt(NamedTuple):

@@ -248,8 +248,8 @@ def test_an_impossible_step_deep_in_a_long_sequence_is_found(short_spans):
     table = np.array([[0, -np.inf], [0, -np.inf], [0, 0.0]])
     scores = np.zeros((500, 2))
     scores[[321, 400], 0] = -np.inf
-    evidence = batch([scores[:3], scores])
-    assert sums.log_likelihood(Chain(table), evidence).tolist() == [0, -np.inf]
+    evidence = batch([scores[:3], scores, scores[320:323]])
+    assert sums.log_likelihood(Chain(table), evidence).tolist() == [0, -np.inf, -np.inf]
     for query in (sums.smoothed, best_paths):
         with pytest.raises(ImpossibleSequenceError, match=r"sequence 1 .* position 321"):
             query(Chain(table), evidence)
