@@ -130,7 +130,7 @@ class PlainCRF(Stored):
             )
         if self.init is not None and self.init._fitted is None:
             raise NotFittedError("init has no weights yet; fit it first, or leave it out")
-        training = prepare(self, X, y, lengths, self.init and self.init._model)
+        training = prepare(self, X, y, lengths, self.init._model if self.init else None)
         fit = optimise(self, training, X_dev, y_dev, callback)
         model = training.model(fit.parameters)
         self._fitted = model.pruned() if self.c1 else model

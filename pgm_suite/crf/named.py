@@ -116,6 +116,7 @@ class NamedWeights:
         return NamedWeights(labels, self.features, Weights(pairs, table))
 
     def to_content(self) -> dict[str, Any]:
+        content: dict[str, Any]
         content = {"labels": self.labels.names, "form": "function", "features": list(self.features)}
         if isinstance(self.features, Attributes):
             content |= {"form": "attributes", "columns": self.features.columns or []}

@@ -21,6 +21,7 @@ Vectors: TypeAlias = NDArray[np.floating[Any]]
 
 _LANES = (0,) * 16
 _TILE = 4
+_MOST_SPREADS = 20  # Scaling must not blow up a part that is seldom other than its mean.
 
 
 def zero_weights(label_count: int, width: int) -> Floats:
@@ -41,11 +42,11 @@ def add_vector_sums(
     _transposed(vectors, steps, amounts, squared, scratch("crf tile", (_TILE, out.shape[1])), out)
 
 
-def moments(vectors: Vectors) -> tuple[Floats, Floats, Floats]:
-    """Each part's mean, its variance, and its greatest distance from the mean."""
+def centre_and_spread(vectors: Vectors) -> tuple[Floats, Floats]:
+    """Each part's mean, and its standard deviation or else a share of its greatest deviation."""
     mean, variance, farthest = np.zeros((3, vectors.shape[1]))
     _moments(vectors, mean, variance, farthest)
-    return mean, variance, farthest
+    return mean, np.maximum(np.sqrt(variance), farthest / _MOST_SPREADS)
 
 
 @kernel

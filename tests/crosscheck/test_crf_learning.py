@@ -150,7 +150,7 @@ def test_vectors_are_their_parts_at_any_scale():
     assert crf.weights_ == pytest.approx(CRF(tol=1e-9).fit(parts, y).weights_, abs=5e-3)
     np.testing.assert_allclose(crf.log_partition(whole), crf.log_partition(parts), rtol=1e-12)
     answers = []
-    for scale in (1e-9, 1e-3, 1e12):
+    for scale in (1e-9, 1e12, np.logspace(3, 9, 19)):
         scaled, _ = with_vectors([[{}] * len(sentence) for sentence in X], y, scale)
         answers.append(np.concatenate(CRF(tol=1e-9).fit(scaled, y).predict_proba(scaled)))
     assert np.ptp(answers, axis=0).max() < 0.01

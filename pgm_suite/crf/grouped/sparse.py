@@ -36,14 +36,6 @@ class SparseWeights(GroupedWeights):
         values = np.zeros(len(states), np.float32)
         return cls(SparseRows(offsets_of(sizes), states), values, state_count)
 
-    @classmethod
-    def from_content(cls, content: dict[str, Any], attributes: int, state_count: int) -> Self:
-        pairs = SparseRows.checked(content["pair_counts"], content["pair_states"], state_count)
-        values = np.array(content["weights"], np.float32)
-        if pairs.height != attributes or values.shape != pairs.items.shape:
-            raise ValueError("its weights do not match its features")
-        return cls(pairs, values, state_count)
-
     @property
     def format_version(self) -> int:
         return 2

@@ -3,25 +3,36 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pgm_suite.crf.features.design import SparseRows
 from pgm_suite.crf.grouped.base import GroupedWeights, VectorWeights
 from pgm_suite.crf.grouped.dense import DenseWeights
 from pgm_suite.crf.grouped.sparse import SparseWeights
 
 
 def weights_from_content(content: dict[str, Any], attributes: int, states: int) -> GroupedWeights:
-    numbers = [np.asarray(content["weights"], np.float32)]
     weights: GroupedWeights
+    values = _finite(content["weights"], np.float32)
     if "pair_states" in content:
-        weights = SparseWeights.from_content(content, attributes, states)
+        pairs = SparseRows.checked(content["pair_counts"], content["pair_states"], states)
+        if pairs.height != attributes or values.shape != pairs.items.shape:
+            raise ValueError("its weights do not match its features")
+        weights = SparseWeights(pairs, values.copy(), states)
     else:
-        weights = DenseWeights.of(numbers[0].reshape(attributes, states))
+        weights = DenseWeights.of(values.reshape(attributes, states))
     if "vector_weights" in content:
-        numbers += (np.array(content[key], np.float64) for key in ("vector_weights", "vector_bias"))
-        rows, bias = numbers[1:]
+        rows, bias = (
+            _finite(content[key], np.float64).copy() for key in ("vector_weights", "vector_bias")
+        )
         if rows.ndim != 2 or not rows.size or not (len(rows),) == bias.shape == (states,):
             raise ValueError("the weights of its vectors do not fit its tags")
         weights.of_vectors = VectorWeights.of(rows, bias)
-    if not all(np.isfinite(each).all() for each in numbers):
-        raise ValueError("a weight is not finite")
     return weights
+
+
+def _finite(stored: Any, kind: type) -> NDArray[Any]:
+    numbers: NDArray[Any] = np.asarray(stored, kind)
+    if not np.isfinite(numbers).all():
+        raise ValueError("a weight is not finite")
+    return numbers

@@ -87,8 +87,8 @@ class Objective:
         def keys(pairs: SparseRows) -> Offsets:
             return pairs.owners.astype(np.int64) * self.label_count + pairs.items
 
-        parameters = np.zeros(self.size)
-        np.add.at(parameters, keys(self.pairs).searchsorted(keys(weights.pairs)), weights.pairs[2])
+        places = keys(self.pairs).searchsorted(keys(weights.pairs))
+        parameters = np.bincount(places, weights.pairs.values, self.size).astype(np.float64)
         is_allowed = self.transitions.barriers == 0
         self.transitions.part(parameters)[is_allowed] = weights.transitions[is_allowed]
         return parameters

@@ -148,7 +148,7 @@ class _Learner:
         self.transitions = kind(table, squares, task.choices)
 
     def model(self) -> tuple[GroupedWeights, Floats]:
-        self.weights.of_vectors = self.vectors and self.vectors.weights()
+        self.weights.of_vectors = self.vectors.weights() if self.vectors else None
         return self.weights, np.where(self.task.allowed, self.transitions.table, -np.inf)
 
     def run_epoch(self, epoch: int, epochs: int) -> float:
@@ -221,9 +221,10 @@ class _Learner:
         of_choices = np.where(self.choices.all(axis=1), -1, self.choices.argmax(axis=1))
         labels = np.append(np.arange(count), of_choices[::-1]).astype(np.int32)[task.states]
         had = [np.empty((2, 0), np.int64)]
-        for attributes, rows in _earlier_rows(start) if start else ():
-            owners, states = rows.nonzero()
-            had.append(np.array([attributes[owners], start.states[states]]))
+        if start is not None:
+            for attributes, rows in _earlier_rows(start):
+                owners, states = rows.nonzero()
+                had.append(np.array([attributes[owners], start.states[states]]))
         also = np.concatenate(had, axis=1).astype(np.int32)
         return seen_pairs(design, labels, task.attribute_count, count, also, are_alike)
 
@@ -320,7 +321,7 @@ def _steps(
         error = square = np.float32(0)
         for state in range(len(direction)):
             error -= min(direction[state], np.float32(0))
-        errors += error
+        errors += float(error)
         if error < _NEGLIGIBLE_ERROR:
             direction[:] = 0
         else:

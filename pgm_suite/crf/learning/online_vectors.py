@@ -10,21 +10,25 @@ from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.crf.grouped.base import VectorWeights
-from pgm_suite.crf.vectors import Singles, add_vector_scores, add_vector_sums, moments, zero_weights
+from pgm_suite.crf.vectors import (
+    Singles,
+    add_vector_scores,
+    add_vector_sums,
+    centre_and_spread,
+    zero_weights,
+)
 
 _STEP = 1.0
 """Divided by the root of the width, as the steps of all the parts add up in a score."""
 _USUAL_WIDTH = 200
 """Wider vectors repeat themselves, and get more dropout than attributes. Narrower ones get less."""
-_MOST_DEVIATIONS = 20  # A part that is seldom other than its mean must not be blown up.
 _MASKS = 2**12
 
 
 class VectorLearner:
     def __init__(self, vectors: Singles, state_count: int, rng: np.random.Generator) -> None:
         self.vectors, self.width, self.rng = vectors, vectors.shape[1], rng
-        self.centre, variance, farthest = moments(vectors)
-        spread = np.maximum(np.sqrt(variance), farthest / _MOST_DEVIATIONS)
+        self.centre, spread = centre_and_spread(vectors)
         # A part that never varies is 0 once it is centred, whatever its unit.
         self.unit = np.where(spread > 0, spread, 1.0)
         self.rows, self.bias = zero_weights(state_count, self.width), np.zeros(state_count)

@@ -17,7 +17,7 @@ from pgm_suite.crf.learning import sgd
 from pgm_suite.crf.learning.gradient import Truth
 from pgm_suite.crf.learning.objective import Objective, TransitionParameters
 from pgm_suite.crf.named import NamedWeights, label_names, more_labels
-from pgm_suite.crf.vectors import moments
+from pgm_suite.crf.vectors import centre_and_spread
 from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.inputs.cells import to_codes
@@ -113,7 +113,7 @@ def _firmness(origin: Floats, start: Weights | EdgeWeights, in_use: list[Codes])
 
     A model does not keep its data. Its number of features, against theirs, tells how much that was.
     """
-    count = np.count_nonzero(np.bincount(np.concatenate(in_use) + 1)[1:])
+    count = int(np.count_nonzero(np.bincount(np.concatenate(in_use) + 1)[1:]))
     return np.where(origin != 0, np.sqrt(min(max(count, 1) / max(start.feature_count, 1), 1)), 1.0)
 
 
@@ -157,7 +157,9 @@ def _vector_units(blocks: Sequence[Block], attribute_count: int) -> Floats:
     units = np.ones(attribute_count)
     for block in sorted(blocks, key=lambda block: len(block.steps)):  # The commonest decides.
         if block.key:  # A matrix is a table, whose columns are features like any others.
-            length = np.sqrt(moments(block.vectors)[1].sum())
-            is_usual = not length or _USUAL_LENGTHS[0] <= length <= _USUAL_LENGTHS[1]
-            units[block.attributes] = 1.0 if is_usual else _BEST_LENGTH / length
+            spread = centre_and_spread(block.vectors)[1]
+            length, units[block.attributes] = np.linalg.norm(spread), 1.0
+            if length and not _USUAL_LENGTHS[0] <= length <= _USUAL_LENGTHS[1]:
+                shares = np.where(spread > 0, spread * np.sqrt(len(spread)), length)
+                units[block.attributes] = _BEST_LENGTH / shares
     return units
