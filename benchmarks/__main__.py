@@ -19,6 +19,7 @@ MODULES = [
     "hmm_regressions",
     "hmm_durations",
     "crf",
+    "crf_many_tags",
     "tagging",
     "vectors",
     "networks",
