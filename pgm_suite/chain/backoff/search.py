@@ -2,8 +2,8 @@
 
 Whatever follows, a path in context c scores at most gains[c], and at least losses[c], more than it
 would from the root. So a path is dropped once its best prospect is below the worst of k others.
-Where observations say anything, that leaves a few hundred contexts of any number. Where they do not,
-each run of the table takes just the best path among its contexts.
+Where observations say anything, that leaves a few hundred contexts of any number. Where they do
+not, each run of the table takes just the best path among its contexts.
 """
 
 import math
