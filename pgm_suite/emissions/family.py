@@ -130,6 +130,7 @@ class CompiledFamily(Family):
     """A family is its formulas. Its first parameter is a centre, which regressors may move."""
 
     loops: ClassVar[Loops]
+    creeps_under_em = True
 
     @classmethod
     def blank(cls, values: Values, n_states: int) -> Self:

@@ -22,25 +22,33 @@ _CIRCULAR = "vonmises"  # Its density repeats for ever, so a smaller scale would
 
 
 def is_distribution(thing: Any) -> bool:
-    """Frozen or not. Nothing can be one before scipy.stats is imported, which is slow."""
-    if (stats := sys.modules.get("scipy.stats")) is None:
-        return False
-    return isinstance(getattr(thing, "dist", thing), stats.rv_continuous | stats.rv_discrete)
+    return _is_family(thing) or is_frozen(thing)
+
+
+def is_frozen(thing: Any) -> bool:
+    return _is_family(getattr(thing, "dist", None))
+
+
+def _is_family(thing: Any) -> bool:
+    """Nothing can be one before scipy.stats is imported, which is slow."""
+    stats = sys.modules.get("scipy.stats")
+    return stats is not None and isinstance(thing, stats.rv_continuous | stats.rv_discrete)
 
 
 def named(name: str) -> Any:
     """Only scipy.stats's own distributions are found, so a file can run no code."""
     import scipy.stats
 
-    if not is_distribution(found := vars(scipy.stats).get(name)):
+    if not _is_family(found := vars(scipy.stats).get(name)):
         raise ModelError(f"scipy.stats has no distribution of one variable named {name!r:.60}")
     return found
 
 
 def canonical(distribution: Any) -> Any:
-    """The one in scipy.stats, if this is a copy of it, as a frozen distribution holds."""
+    """Not frozen. A frozen distribution holds a copy of the one in scipy.stats."""
     import scipy.stats
 
+    distribution = distribution.dist if is_frozen(distribution) else distribution
     found = vars(scipy.stats).get(distribution.name)
     return found if type(found) is type(distribution) else distribution
 
@@ -49,7 +57,8 @@ def name_of(distribution: Any) -> str:
     """For a model file."""
     import scipy.stats
 
-    if vars(scipy.stats).get(distribution.name) is not canonical(distribution):
+    distribution = canonical(distribution)
+    if vars(scipy.stats).get(distribution.name) is not distribution:
         raise ModelError(
             "a model file holds no code, so it can name only the distributions in scipy.stats: "
             "to save your own, write it as a CustomEmission"
@@ -58,7 +67,7 @@ def name_of(distribution: Any) -> str:
 
 
 def frozen_parameters(frozen: Any) -> dict[str, Any]:
-    names = form_of(canonical(frozen.dist)).ranges
+    names = form_of(canonical(frozen)).ranges
     return dict(zip(names, frozen.args, strict=False)) | dict(frozen.kwds)
 
 
@@ -127,7 +136,8 @@ def form_of(distribution: Any) -> Form:
     import scipy.stats
 
     shapes = (distribution.shapes or "").replace(",", " ").split()
-    combinations = list(product(_TRIED, repeat=len(shapes)))
+    values = _TRIED[-2:] if distribution.name == "erlang" else _TRIED  # It warns of a fraction.
+    combinations = list(product(values, repeat=len(shapes)))
     tried = np.reshape(combinations, (len(combinations), len(shapes))).T
     with np.errstate(all="ignore"):
         ends = np.array(

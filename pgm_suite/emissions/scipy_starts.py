@@ -14,7 +14,8 @@ from pgm_suite.emissions.scipy_forms import Form
 Point: TypeAlias = dict[str, Floats]
 """A value, or an array of them, for each of a distribution's parameters."""
 
-_VALUES_FITTED = 256
+_VALUES_COMPARED, _MOST_COMPARED, _VALUES_FITTED = 64, 4096, 256  # Enough for a start.
+_MARGIN = 0.001  # Keeps the values just within an end of the support.
 # In nats a value, for a shape that moves by a factor of e. A cluster has lost its tails, and
 # would otherwise send a shape so far toward its limit that no slope leads back.
 _RELUCTANCE = 0.01
@@ -38,26 +39,31 @@ def unit(point: Point, name: str) -> Floats:
     return point["scale"] if name == "loc" and "scale" in point else np.ones_like(point[name])
 
 
-def first_guess(form: Form, given: Point, learned: list[str], column: Floats) -> Point:
-    """Among `given` and some natural values, those that cover and suit the values best."""
-    low, high, values = column.min(), column.max(), _few(column)
+def first_guess(
+    form: Form, given: Point, learned: list[str], column: Floats, cover: Floats
+) -> Point:
+    """The best, among `given` and some natural values, of those that make `cover` possible."""
+    (low, high), values = cover, _few(column, _VALUES_COMPARED)
     span, middle = high - low or 1.0, np.median(values)
     origin = 0.0 if "loc" in learned else given["loc"]
     natural = {
-        "loc": [middle, low - span / 100, high + span / 100],
-        "scale": [values.std(), middle - origin, 0.99 * (low - origin), 1.02 * span, 2 * high],
+        "loc": [middle, low - span * _MARGIN, high + span * _MARGIN],
+        "scale": [values.std(), middle - origin, 2 * high],
     }
-    shapes = dict(zip(form.shapes, form.tried, strict=True))
-    choices = [
-        [given[name], *natural.get(name, [*np.unique(shapes.get(name, [])), middle - origin])]
-        if name in learned
-        else [given[name]]
-        for name in given
-    ]
-    points = dict(zip(given, np.array(list(product(*choices))).T, strict=True))
-    scores = form.log_density(np.append(values, [low, high])[:, np.newaxis], points)
+    natural["scale"] += [(low - origin) * (1 - _MARGIN), span * (1 + 2 * _MARGIN)]
+    for name, tried in zip(form.shapes, form.tried, strict=True):
+        natural[name] = [*np.unique(tried), *[middle - origin] * form.is_discrete]
+        if form.moves_support([name]):
+            natural[name] += [low * (1 - _MARGIN), high * (1 + _MARGIN), 2 * high / (low or 1)]
+    choices = [[given[name], *(natural[name] if name in learned else [])] for name in given]
+    combinations = np.array(list(product(*choices)))
+    points = dict(
+        zip(given, combinations[:: len(combinations) // _MOST_COMPARED + 1].T, strict=True)
+    )
+    scores = form.log_density(np.append(values, cover)[:, np.newaxis], points)
     covered = np.isfinite(scores)
-    best = np.lexsort([np.where(covered, scores, 0).sum(axis=0), covered.sum(axis=0)])[-1]
+    fits = np.where(covered, scores, 0)[: len(values)].sum(axis=0)
+    best = np.lexsort([-fits, -covered.sum(axis=0)])[0]  # The first, `given`, wins a tie.
     return {name: own[best] for name, own in points.items()}
 
 
@@ -70,7 +76,7 @@ def fitted(
     """
     from scipy.optimize import minimize
 
-    values, highest = np.append(_few(column), cover), -np.log(2 * np.pi * floor) / 2
+    values, highest = np.append(_few(column, _VALUES_FITTED), cover), -np.log(2 * np.pi * floor) / 2
     is_shape = np.isin(learned, form.shapes)
 
     def loss(steps: Floats) -> float:
@@ -87,7 +93,7 @@ def fitted(
     return moved(form, start, learned, steps)
 
 
-def _few(column: Floats) -> Floats:
+def _few(column: Floats, most: int) -> Floats:
     """Evenly spaced in rank."""
-    count = min(len(column), _VALUES_FITTED)
+    count = min(len(column), most)
     return np.sort(column)[((np.arange(count) + 0.5) * len(column) / count).astype(int)]

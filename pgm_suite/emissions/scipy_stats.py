@@ -11,8 +11,8 @@ from pgm_suite.core import tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.unknowns import Block, Mask, ratio
-from pgm_suite.emissions import scipy_forms, scipy_starts
-from pgm_suite.emissions.base import Domain, Fault, Values, observed_columns
+from pgm_suite.emissions import covariances, scipy_forms, scipy_starts
+from pgm_suite.emissions.base import Domain, Fault, Values
 from pgm_suite.emissions.family import Family, Parameter, logarithmic, tamed
 from pgm_suite.emissions.predictor import ridged
 from pgm_suite.emissions.repeated_counts import RepeatedCounts
@@ -55,9 +55,9 @@ class ScipyEmission(Family):
             distribution = scipy_forms.named(distribution)
         if not scipy_forms.is_distribution(distribution):
             raise ModelError(f"{distribution!r:.60} is no scipy.stats distribution of one variable")
-        if hasattr(distribution, "dist"):
+        if scipy_forms.is_frozen(distribution):
             parameters = scipy_forms.frozen_parameters(distribution) | parameters
-        self.distribution = scipy_forms.canonical(getattr(distribution, "dist", distribution))
+        self.distribution = scipy_forms.canonical(distribution)
         form, names = self._form, self.parameter_names
         held = form.usually_held if held is None else [held] if isinstance(held, str) else held
         self.held = list(dict.fromkeys([*form.whole, *held, *["loc"] * form.is_discrete]))
@@ -74,7 +74,7 @@ class ScipyEmission(Family):
     @classmethod
     def to_learn(cls, distribution: Any, fixed: Iterable[str]) -> Self:
         """One state to make blanks from. A frozen distribution also holds what `fixed` names."""
-        if hasattr(distribution, "dist"):
+        if scipy_forms.is_frozen(distribution):
             own = cls(distribution)
             return own.replace(held=own.held + [n for n in fixed if n in own.parameter_names])
         form = scipy_forms.form_of(scipy_forms.canonical(distribution))
@@ -297,14 +297,9 @@ class ScipyEmission(Family):
     # Starts.
 
     def blank(self, values: Values, n_states: int) -> Self:
-        """Every state fitted to all the data, from this one's first."""
-        given = {name: array[0, 0] for name, array in self.parameters.items()}
-        guesses = [
-            scipy_starts.first_guess(self._form, given, self._learned, column)
-            for column in observed_columns(values)
-        ]
-        rows = {name: [[guess[name] for guess in guesses]] for name in given}
-        one = self.replace(floors=None, **rows).adapted(values)
+        """Every state fitted to all the data, from this one's only state."""
+        rows = {name: np.resize(a, (1, values.shape[1])) for name, a in self.parameters.items()}
+        one = self.unchecked(floors=covariances.floors_for(values), **rows)
         one = one.started(values, np.zeros(len(values), np.int32), np.random.default_rng(0))
         return one.reordered(np.zeros(n_states, np.intp)).adapted(values)
 
@@ -316,8 +311,9 @@ class ScipyEmission(Family):
             if not len(members := own[is_known & (states == state)]):
                 continue
             covered = own[is_known & (owners == state)]
-            start = {name: array[state, column] for name, array in found.items()}
             cover, floor = np.array([covered.min(), covered.max()]), self._least_width.item(column)
+            start = {name: array[state, column] for name, array in found.items()}
+            start = scipy_starts.first_guess(self._form, start, self._learned, members, cover)
             point = scipy_starts.fitted(self._form, start, self._learned, members, cover, floor)
             for name, value in point.items():
                 found[name][state, column] = value

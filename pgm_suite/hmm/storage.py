@@ -34,9 +34,11 @@ def _packed(value: Any) -> Any:
             return {"$kind": value.kind}
         case _ if scipy_forms.is_distribution(value):
             given = (
-                _packed(scipy_forms.frozen_parameters(value)) if hasattr(value, "dist") else None
+                _packed(scipy_forms.frozen_parameters(value))
+                if scipy_forms.is_frozen(value)
+                else None
             )
-            return {"$scipy": scipy_forms.name_of(getattr(value, "dist", value)), "given": given}
+            return {"$scipy": scipy_forms.name_of(value), "given": given}
         case np.random.Generator() | np.random.RandomState() | np.random.SeedSequence():
             return None
         case Mapping():
