@@ -26,12 +26,12 @@ from pgm_suite import Network, load
 SEARCHES = [
     *((name, 5000, 3) for name in ("alarm", "insurance", "hailfinder")),
     ("andes", 5000, 1),
-    *((name, 100_000, 2) for name in ("alarm", "insurance", "hailfinder")),
+    *((name, 100_000, 1) for name in ("alarm", "insurance", "hailfinder")),
 ]
 R_TABU = """
 library(bnlearn)
 d <- read.csv(commandArgs(TRUE)[1], colClasses = "factor")
-invisible(tabu(d[1:200, 1:5]))
+invisible(tabu(d[, 1:2]))
 cat(system.time(graph <- tabu(d))[["elapsed"]], t(arcs(graph)))
 """
 WIDE_TABLE = """

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -176,6 +177,9 @@ def _add_where(typing_context: Any, counters: Any, at: Any, flags: Any, amount: 
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         array = context.make_array(counters)(context, builder, values[0])
+        for lane in (0, WORD - 1) if context.enable_boundscheck else ():
+            index = builder.add(values[1], values[1].type(lane))
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
         vector = ir.VectorType(context.get_value_type(counters.dtype), WORD)
         address = builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
         one = builder.insert_element(vector(None), values[3], ir.IntType(32)(0))

@@ -54,10 +54,9 @@ class ColumnReader(NamedTuple):
                 f"column {self.heading!r} has {len(variable.states):,} states, "
                 f"and the limit is {MOST_STATES:,}"
             )
-        if 2 < len(variable.states) == self.layout.steps and not (
-            self.must_cut or len(self.weights)
-        ):
-            self._refuse_id(False)
+        always_differs = 2 < len(variable.states) == self.layout.steps
+        if always_differs and not self.must_cut and not len(self.weights):
+            self._refuse_id(is_mostly_distinct=False)  # So few rows may all differ by chance.
         narrow = code_type([len(variable.states)])
         return variable._replace(codes=variable.codes.astype(narrow, copy=False))
 
@@ -70,9 +69,8 @@ class ColumnReader(NamedTuple):
             if len(column.names) > FEW_VALUES and len(column.names) >= self._total(column.codes):
                 self._refuse_id(len(column.used_names()) == self._total(column.codes))
             # pandas' intervals cannot be saved, and their text says as much.
-            return Variable(
-                [str(n) if hasattr(n, "closed") else n for n in column.names], column.codes
-            )
+            names = [str(name) if hasattr(name, "closed") else name for name in column.names]
+            return Variable(names, column.codes)
 
         try:
             found = learn_names(column, "state")
@@ -139,7 +137,8 @@ class ColumnReader(NamedTuple):
         if is_mostly_distinct or _NAMED_AS_ID.search(str(self.heading)):
             raise self._error(
                 "looks like an id, from which nothing can be learned",
-                "leave it out (--drop), or if it is a measurement, name it in bins= (--bins)",
+                "leave it out (--drop). If it is a measurement, name it in bins= (--bins); "
+                "if its values are groups, make it a categorical",
             )
 
     def _total(self, codes: NDArray[Any]) -> float:

@@ -105,10 +105,9 @@ class Dataset(NamedTuple):
 
     def code(self, name: Any, keyword: str) -> int:
         if (code := self.names.variables.find(name)) == UNKNOWN:
-            advice = f" (if it is never observed, add hidden={{{name!r}: 2}})" * (
-                keyword == "edges"
-            )
-            raise self.names.variables.unknown(name, f"in {keyword}{advice}")
+            advice = f" (if it is never observed, add hidden={{{name!r}: 2}})"
+            place = f"in {keyword}{advice if keyword == 'edges' else ''}"
+            raise self.names.variables.unknown(name, place)
         return code
 
 

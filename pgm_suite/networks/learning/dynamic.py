@@ -25,7 +25,7 @@ from pgm_suite.networks.dynamic.slices import TwoSlices
 from pgm_suite.networks.learning.columns import as_categories
 from pgm_suite.networks.learning.dataset import Bins, Dataset, Hidden, as_pairs
 from pgm_suite.networks.learning.report import Learning
-from pgm_suite.networks.learning.static import with_latents
+from pgm_suite.networks.learning.static import report, with_latents
 from pgm_suite.networks.learning.structures import Knowledge, find_arcs, score_for, structure_of
 from pgm_suite.networks.learning.tables import Estimator, Family, Fitting, require_room
 from pgm_suite.networks.names import Names
@@ -43,29 +43,20 @@ def learn_slices(
     """With no `graph`, the arcs are searched for."""
     columns, layout = _columns(X, lengths)
     data = Dataset.of(columns, layout, bins, with_latents(hidden, graph, lambda node: node[0]))
-    is_later = np.ones(layout.steps, bool)
-    is_later[first_steps(layout.offsets)] = False
-    (later,), codes = is_later.nonzero(), data.sample.codes
-    pairs = Sample(
-        np.vstack([codes.take(later - 1, 1), codes.take(later, 1)]), [*data.sample.sizes] * 2
-    )
-    if not pairs.rows:
-        raise InputError(
-            "every sequence has one step, so nothing shows how steps follow each other"
-        )
+    count, codes, pairs = len(data.shown), data.sample.codes, _pairs(data.sample, layout.offsets)
     arcs = _search(data, pairs, fitting, rng) if graph is None else _arcs(data, graph)
-
-    count, states = len(codes), data.names.states * 2
-    names = Names([((own.variable, at // count), own.names) for at, own in enumerate(states)])
-    structure = structure_of(
-        names, [*arcs, *((p - count, c - count) for p, c in arcs if p >= count)]
-    )
+    arcs += [(parent - count, child - count) for parent, child in arcs if parent >= count]
+    states = [((own.variable, step), own.names) for step in (0, 1) for own in data.names.states]
+    structure = structure_of(Names(states), arcs)
     require_room(structure)
-    firsts, families = data.sample.take(first_steps(layout.offsets)), dict[int, Family]()
+
+    firsts = data.sample.take(first_steps(layout.offsets))
+    families: dict[int, Family] = {}
     for node in range(count):
-        if min(structure.scope(count + node)) < count:
-            families[count + node] = pairs, structure.scope(count + node)
-        families[node] = firsts if count + node in families else data.sample, structure.scope(node)
+        if min(later := structure.scope(count + node)) < count:
+            families[node], families[count + node] = (firsts, structure.scope(node)), (pairs, later)
+        else:
+            families[node] = data.sample, structure.scope(node)
 
     def slices(tables: list[Floats], order: Iterable[int] = range(count)) -> TwoSlices:
         own = dict(zip(families, tables, strict=True))
@@ -82,7 +73,7 @@ def learn_slices(
         )
     else:
         estimate = estimator.from_counts([rows.counts([s])[0] for rows, s in families.values()])
-    learning = Learning(estimate.score(score_for(data.sample, "bic", 0)), *estimate[2:], None)
+    learning = report(data, estimate, score_for(data.sample, "bic", 0), None)
     return slices(estimate.tables, data.shown), learning
 
 
@@ -98,6 +89,15 @@ def _columns(X: Any, lengths: Any) -> tuple[dict[Any, Any], Layout]:
     for name, states in categories.items():
         columns[name] = as_categories(columns[name], list(states))
     return columns, layout
+
+
+def _pairs(steps: Sample, offsets: Offsets) -> Sample:
+    """A row for each step but a sequence's first: the previous step's values, then its own."""
+    later = np.delete(np.arange(steps.rows), first_steps(offsets))
+    if not len(later):
+        raise InputError("every sequence has one step, so nothing shows what follows what")
+    halves = [steps.take(later - 1).codes, steps.take(later).codes]
+    return Sample(np.vstack(halves), [*steps.sizes, *steps.sizes])
 
 
 def _arcs(data: Dataset, graph: Any) -> list[Arc]:
@@ -147,11 +147,9 @@ def _expect(
 
     found = expected_counts(joint.chain, joint.evidence(observed, offsets), collect)
     counts = {node: np.zeros(factors[node].table.shape) for node in nodes}
-    for variable in joint.state:
-        for node, uses in (
-            (variable, found.transitions[:1]),
-            (count + variable, found.transitions[1:]),
-        ):
+    for shift, uses in (0, found.transitions[:1]), (count, found.transitions[1:]):
+        for variable in joint.state:
+            node = shift + variable
             index = joint.index(factors[node].scope, node >= count)
             _add_at(counts.get(node, counts[variable]), index, uses)
     for sensor, first, end in zip(sensors, ends, ends[1:], strict=False):

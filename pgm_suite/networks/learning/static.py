@@ -20,12 +20,7 @@ from pgm_suite.networks.learning.structures import (
     score_for,
     structure_of,
 )
-from pgm_suite.networks.learning.tables import (
-    Estimate,
-    Estimator,
-    Fitting,
-    require_room,
-)
+from pgm_suite.networks.learning.tables import Estimate, Estimator, Fitting, require_room
 from pgm_suite.networks.structure import DirectedModel
 
 
@@ -57,9 +52,8 @@ def learn_network(
     require_room(structure)
     estimate = _estimate(data.sample, list(map(structure.scope, structure.order)), fitting, rng)
     nodes = structure.nodes_with(dict(zip(structure.order, estimate.tables, strict=True)))
-    return DirectedModel(nodes[code] for code in data.shown), report(
-        data, estimate, score, unoriented
-    )
+    model = DirectedModel(nodes[code] for code in data.shown)
+    return model, report(data, estimate, score, unoriented)
 
 
 def with_latents(
@@ -75,7 +69,9 @@ def report(
 ) -> Learning:
     names = data.names.variables.names
     named = None if unoriented is None else tuple((names[a], names[b]) for a, b in unoriented)
-    return Learning(estimate.score(score), *estimate[2:], named)
+    return Learning(
+        estimate.score(score), estimate.log_likelihood, estimate.history, estimate.converged, named
+    )
 
 
 def _estimate(
