@@ -54,7 +54,7 @@ class Columns(Emission):
     def _places(self) -> list[list[int]]:
         return with_their_terms(self.groups, [part.terms for part in self.parts])
 
-    def split(self, values: Values) -> Iterator[tuple[Emission, Untangler, Values]]:
+    def split(self, values: Values) -> Iterator[tuple[Emission, Values]]:
         """Each part, with the values as it takes them."""
         for part, group in zip(self.parts, self._places, strict=True):
             if part.domain == "symbols":
@@ -195,7 +195,7 @@ def in_column_order(means: list[Floats], groups: Sequence[Sequence[int]]) -> Flo
     return np.concatenate([blocks[column] for column in range(len(blocks))], axis=-1)
 
 
-def values_by_part(emission: Emission, values: Values) -> list[tuple[Emission, Untangler, Values]]:
+def values_by_part(emission: Emission, values: Values) -> list[tuple[Emission, Values]]:
     return list(emission.split(values)) if isinstance(emission, Columns) else [(emission, values)]
 
 
