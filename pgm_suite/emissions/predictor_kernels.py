@@ -259,4 +259,4 @@ def _poisson(log_rate: float, draw: float) -> float:
         below *= low / rate
         low -= 1
         draw -= above + below
-    return low if 0 < draw + below and draw <= 0 and low >= 0 else high
+    return low if -below < draw <= 0 else high
