@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from hmm_checks import assert_gradient_is_right
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
-from hmm_checks import assert_gradient_is_right
 from oracles import regressions as oracle
 from oracles.hmms import random_matrices, random_rows
 from pgm_suite import HMM
