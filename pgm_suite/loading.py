@@ -12,7 +12,7 @@ from pgm_suite.files.stored import load_stored
 def load(path: PathLike, *, encoding: str | None = None, recall: bool | None = None) -> Any:
     """Open a saved model, a model file of CRFsuite's, or a network or influence diagram.
 
-    Networks and diagrams may be in BIF, XMLBIF, XDSL or Hugin NET.
+    Networks and diagrams may be in BIF, XMLBIF, XDSL or Hugin NET, and networks in UAI too.
     `encoding` is that of another program's file which is not UTF-8, and does not name its own.
     `recall` says whether a diagram's decisions remember all that earlier ones saw and chose. By
     default they do, unless the diagram came from a Hugin file.

@@ -12,6 +12,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TAB_SUFFIXES = (".tsv", ".tab")
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn")
+NETWORK_SUFFIXES = (".bif", ".xmlbif", ".bifxml", ".xml", ".xdsl", ".net", ".hugin", ".uai")
 
 
 class Output(NamedTuple):
@@ -22,6 +23,7 @@ class Output(NamedTuple):
 
 
 MODEL = Output("a pgm_suite model", (".pgm", ".zip"))
+NETWORK = Output("a network", (*MODEL.suffixes, *NETWORK_SUFFIXES))
 TABLE = Output("a table", (".csv", *TAB_SUFFIXES, *PARQUET_SUFFIXES, ".txt"))
 TEXT = Output("plain text", (".txt",))
 JSON = Output("JSON", (".json", ".jsonl", ".ndjson", ".txt"))
@@ -30,10 +32,10 @@ CONLL = Output("a column file", (".conll", ".conllu", ".conllup", *TAB_SUFFIXES,
 HTML = Output("a web page", (".html", ".htm"))
 PICTURE = Output("a picture", (".png", ".svg", ".pdf"))
 
-_OURS = (MODEL, TABLE, JSON, CONLL, HTML, PICTURE)
+_OURS = (NETWORK, TABLE, JSON, CONLL, HTML, PICTURE)
 _OTHERS = """
-    .bif .xmlbif .bifxml .xdsl .dsl .net .hugin .oobn .dne .neta .uai .dot .gv .graphml .gml
-    .xml .yaml .yml .toml .tex .rtf .doc .docx .xls .xlsx .xlsm .xlsb .ods .jpg .jpeg .gif
+    .dsl .oobn .dne .neta .dot .gv .graphml .gml
+    .yaml .yml .toml .tex .rtf .doc .docx .xls .xlsx .xlsm .xlsb .ods .jpg .jpeg .gif
     .bed .bedgraph .wig .gff .gff3 .gtf .vcf .sam .bam .fastq .fq
     .pkl .pickle .joblib .npy .npz .h5 .hdf5 .nc .mat .rds .rda .rdata .dta .sav .arff
     .feather .arrow .orc .avro .db .sqlite .onnx .pmml .pt .pth .safetensors .crfsuite
@@ -79,7 +81,9 @@ def is_gzipped(path: PathLike) -> bool:
 
 def check_name(path: PathLike, writes: Output) -> None:
     """Refuse a name that promises a format other than the one that would be written."""
-    suffix = ".gz" if writes is MODEL and is_gzipped(path) else format_suffix(path)
+    suffix = format_suffix(path)
+    is_archive = writes is MODEL or (writes is NETWORK and suffix not in NETWORK_SUFFIXES)
+    suffix = ".gz" if is_archive and is_gzipped(path) else suffix
     if writes is PICTURE and suffix not in writes.suffixes:  # The name alone picks its format.
         raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf")
     if suffix == ".gz" or (suffix in _NAMED and suffix not in writes.suffixes):

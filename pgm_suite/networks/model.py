@@ -12,6 +12,7 @@ import numpy as np
 
 from pgm_suite.core.memory import require_memory
 from pgm_suite.errors import ImpossibleEvidenceError, InputError
+from pgm_suite.files.formats import NETWORK_SUFFIXES, PathLike, format_suffix
 from pgm_suite.files.stored import Stored
 from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
@@ -338,6 +339,14 @@ class Network(Stored):
         """
         findings = self.inference.findings(evidence, do, soft_evidence)
         return self.inference.gibbs(findings, n_samples, chains, burn_in, blocks, random_state)
+
+    def save(self, path: PathLike) -> None:
+        """Write the format that the name ends in: .pgm, .bif, .xmlbif, .xdsl, .net or .uai."""
+        if format_suffix(path) not in NETWORK_SUFFIXES:
+            return super().save(path)
+        from pgm_suite.networks.files.writer import write_network
+
+        write_network(self.model, path)
 
     def markov_blanket(self, variable: Name) -> list[Name]:
         """Its parents, children and children's other parents; or its neighbours, if undirected."""

@@ -7,6 +7,7 @@ import typer
 
 from pgm_suite.cli.net import answers
 from pgm_suite.cli.net.answers import Question
+from pgm_suite.cli.net.convert import convert
 from pgm_suite.cli.net.learn import learn
 from pgm_suite.cli.network_io import EvidenceOption, PlotOption, deliver, open_network, save_plot
 from pgm_suite.core.terminal import EncodingOption, JsonOption, OutputOption, new_app, to_json
@@ -18,9 +19,10 @@ if TYPE_CHECKING:
 
 app = new_app("Learn, query and sample Bayesian and Markov networks.")
 app.command()(learn)
+app.command()(convert)
 
 NetworkFile = Annotated[
-    Path, typer.Argument(help="A BIF, XMLBIF, XDSL or Hugin NET file, or a saved Network.")
+    Path, typer.Argument(help="A BIF, XMLBIF, XDSL, Hugin NET or UAI file, or a saved Network.")
 ]
 DoOption = Annotated[
     list[str] | None, typer.Option(metavar="VARIABLE=STATE", help="An intervention. Repeatable.")

@@ -7,7 +7,7 @@ import typer
 
 from pgm_suite.cli.network_io import PlotOption, save_plot
 from pgm_suite.core.terminal import EncodingOption, JsonOption, format_table, on_terminal, to_json
-from pgm_suite.files.formats import MODEL, PICTURE
+from pgm_suite.files.formats import NETWORK, PICTURE
 from pgm_suite.files.outputs import check_output
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def learn(
     as_json: JsonOption = False,
 ) -> None:
     """Learn a Bayesian network's graph and tables from a table, which may have gaps."""
-    check_output(output, data, writes=MODEL)
+    check_output(output, data, writes=NETWORK)
     check_output(plot, data, writes=PICTURE)
     if resamples and edge:
         raise typer.BadParameter("--resamples repeats a search, and --edge takes the place of one")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pgm_suite.errors import InputError, ModelError
+from pgm_suite.files.formats import NETWORK_SUFFIXES, PathLike, format_suffix
 from pgm_suite.files.stored import Stored
 from pgm_suite.graph.factor import Factor
 from pgm_suite.inputs.arguments import one_or_many
@@ -20,6 +21,7 @@ from pgm_suite.networks.decision.order import (
     influences,
     stages_of,
     unordered_pair,
+    with_memory_arcs,
 )
 from pgm_suite.networks.decision.sensitivity import Sensitivity, Tornado, find_entry, table_code
 from pgm_suite.networks.decision.solution import Solution
@@ -211,6 +213,21 @@ class DecisionNetwork(Stored):
             codes = list(dict.fromkeys(table_code(self.model, name) for name in names))
         return Tornado(self._strategy(evidence), codes, spread, top)
 
+    def save(self, path: PathLike) -> None:
+        """Write it in the format that the name ends in: .pgm, .xmlbif, .xdsl or .net.
+
+        In the last three, each decision gets an arc from everything that it remembers.
+        """
+        if format_suffix(path) not in NETWORK_SUFFIXES:
+            return super().save(path)
+        from pgm_suite.networks.files.writer import write_diagram
+
+        nodes = self.model.nodes()
+        if self.recall:
+            self._require_order()
+            nodes = with_memory_arcs(nodes, self._stages)
+        write_diagram(nodes, self.recall, path)
+
     def draw(self) -> "Figure":
         """The graph: ovals for chance, boxes for decisions and diamonds for utilities."""
         from pgm_suite.plots.graphs import draw_influence_diagram
@@ -237,13 +254,16 @@ class DecisionNetwork(Stored):
     def _influences(self) -> list[int]:
         return influences(self.model, self._order)
 
-    def _strategy(self, evidence: Evidence) -> Strategy:
+    def _require_order(self) -> None:
         if self._unordered:
             one, other = self._unordered
             raise ModelError(
                 f"nothing says whether {one!r} or {other!r} is decided first, and they see "
                 "different things; add an arc between them, or give the order (with_order, --order)"
             )
+
+    def _strategy(self, evidence: Evidence) -> Strategy:
+        self._require_order()
         known = self.model.encode(evidence)
         stages = self._stages
         if not known.keys().isdisjoint(self._order):

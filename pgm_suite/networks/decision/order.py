@@ -8,7 +8,7 @@ from operator import or_
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.inputs.forms import Name
 from pgm_suite.networks.decision.plan import Stage
-from pgm_suite.networks.structure import DirectedModel
+from pgm_suite.networks.structure import DirectedModel, Node
 
 
 def decision_order(model: DirectedModel, names: Sequence[Name] | None) -> list[int]:
@@ -74,6 +74,18 @@ def draws_every_arc(model: DirectedModel, stages: Iterable[Stage]) -> bool:
             return False
         remembered += len(seen) + 1
     return True
+
+
+def with_memory_arcs(nodes: Sequence[Node], stages: Iterable[Stage]) -> list[Node]:
+    """With an arc into each decision from all that it would remember."""
+    nodes = list(nodes)
+    known: list[Name] = []
+    for seen, decision in stages:
+        known += [nodes[code].name for code in seen]
+        parents = list(dict.fromkeys([*nodes[decision].parents, *known]))
+        nodes[decision] = nodes[decision]._replace(parents=parents)
+        known.append(nodes[decision].name)
+    return nodes
 
 
 def influences(model: DirectedModel, decisions: Collection[int]) -> list[int]:

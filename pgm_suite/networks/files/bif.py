@@ -1,6 +1,8 @@
 """BIF, the Bayesian Interchange Format, as bnlearn, pgmpy, aGrUM and JavaBayes write it."""
 
 import re
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,15 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.files.formats import PathLike
 from pgm_suite.networks.files.draft import Draft, shortened
 from pgm_suite.networks.files.scanner import Scanner, split_names
-from pgm_suite.networks.structure import DirectedModel
+from pgm_suite.networks.files.writing import PRINTABLE, Spelling, digits, quoted, spelled
+from pgm_suite.networks.structure import DirectedModel, Node
 
 COMMENT = r"//[^\n]*+|/\*.*?(?:\*/|\Z)"
 KEYWORDS = ("network", "variable", "probability")
 _PROPERTY = re.compile(r'(?:[^;"]++|"[^"\n]*+"|")*+')  # Free text, in which // is no comment.
+_BARE = re.compile(r'(?!.*/[/*])[^\s,;|"(){}\[\]]+')
+_STATES = Spelling("BIF", f"{PRINTABLE}+", "are printable text")
+_VARIABLES = Spelling("BIF", rf"(?!.*\|){PRINTABLE}+", "are printable text with no |")
 
 
 class _Entry(NamedTuple):
@@ -147,3 +153,26 @@ def _row_number(
             raise draft.error(f"{parent!r} has no state {shortened(state)}", entry.line)
         row = row * len(known) + known[state]
     return row
+
+
+def bif_text(nodes: Sequence[Node]) -> str:
+    nodes = spelled(nodes, _VARIABLES, _STATES)
+    states = {node.name: list(map(_word, node.states)) for node in nodes}
+    lines = ["network unknown {", "}"]
+    for name, own in states.items():
+        kind = f"  type discrete [ {len(own)} ] {{ {', '.join(own)} }};"
+        lines += [f"variable {_word(name)} {{", kind, "}"]
+    for node in nodes:
+        given = f" | {', '.join(map(_word, node.parents))}" if node.parents else ""
+        lines.append(f"probability ( {_word(node.name)}{given} ) {{")
+        cases = product(*(states[parent] for parent in node.parents))
+        for case, row in zip(cases, node.table.reshape(-1, len(node.states)), strict=True):
+            heading = f"({', '.join(case)})" if case else "table"
+            lines.append(f"  {heading} {digits(row, ', ')};")
+        lines.append("}")
+    return "\n".join(lines)
+
+
+def _word(name: str) -> str:
+    """Quoted only where it must be, since few other programs read quotes."""
+    return name if _BARE.fullmatch(name) else quoted(name)

@@ -45,9 +45,7 @@ class Draft:
         """Fill in blank labels, from a number for each state or from the ends of its interval."""
         if all(labels) or not words:
             return list(labels)
-        values = [
-            repr(value).removesuffix(".0") for value in self.numbers(words, name, line).tolist()
-        ]
+        values = list(map(numeral, self.numbers(words, name, line).tolist()))
         if len(values) == len(labels) + 1:
             values = [f"{low}..{high}" for low, high in pairwise(values)]
         if len(values) != len(labels):
@@ -81,7 +79,7 @@ class Draft:
             )
         return shape
 
-    def numbers(self, words: Sequence[str], name: str, line: int) -> Floats:
+    def numbers(self, words: Sequence[str], name: str, line: int | None) -> Floats:
         try:
             return np.array(words, np.float64)
         except ValueError as error:
@@ -99,6 +97,10 @@ class Draft:
         except PgmSuiteError as error:
             culprit: Any = error.node if isinstance(error, NodeError) else None
             raise self.error(str(error), self._lines.get(culprit)) from None
+
+
+def numeral(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def shortened(text: str) -> str:

@@ -1,9 +1,15 @@
 """Hugin's NET language, for discrete chance, decision and utility nodes."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from pgm_suite.core.ragged import Floats
 from pgm_suite.files.formats import PathLike
 from pgm_suite.networks.files.draft import Draft, shortened
 from pgm_suite.networks.files.scanner import Scanner, split_names
-from pgm_suite.networks.structure import DirectedModel, Role
+from pgm_suite.networks.files.writing import PRINTABLE, Spelling, digits, grid, quoted, spelled
+from pgm_suite.networks.structure import DirectedModel, Node, Role
 
 COMMENT = r"%[^\n]*+"
 _ROLES: dict[str, Role] = {"node": "chance", "decision": "decision", "utility": "utility"}
@@ -14,6 +20,12 @@ _UNSUPPORTED = {
     "temporal": "temporal clones",
 }
 KEYWORDS = ("net", "discrete", "potential", *_ROLES, *_UNSUPPORTED)
+_STATES = Spelling("Hugin NET", f"{PRINTABLE}+", "are printable text")
+_VARIABLES = Spelling(
+    "Hugin NET",
+    "[A-Za-z_][A-Za-z0-9_]*",
+    "for variables are of English letters, digits and underscores, with no digit first",
+)
 
 
 def parse_hugin(text: str, path: PathLike) -> DirectedModel:
@@ -78,3 +90,25 @@ def _define(draft: Draft, heading: str, attributes: dict[str, str], line: int) -
 
 def _inside_brackets(text: str) -> str:
     return text.removeprefix("(").removesuffix(")")
+
+
+def hugin_text(nodes: Sequence[Node]) -> str:
+    nodes = spelled(nodes, _VARIABLES, _STATES)
+    keywords, places = {role: keyword for keyword, role in _ROLES.items()}, grid(nodes)
+    lowest = max(y for _, y in places.values())
+    lines = ["net", "{", "}"]
+    for node in nodes:
+        x, y = places[node.name]
+        lines += [f"{keywords[node.role]} {node.name}", "{"]
+        if node.states:
+            lines.append(f"  states = ({' '.join(map(quoted, node.states))});")
+        lines += [f"  position = ({x} {lowest - y});", "}"]  # Hugin's y runs upward.
+    for node in nodes:
+        given = f" | {' '.join(node.parents)}" if node.parents else ""
+        data = [] if node.table is None else [f"  data = {_nested(np.atleast_1d(node.table))};"]
+        lines += [f"potential ({node.name}{given})", "{", *data, "}"]
+    return "\n".join(lines)
+
+
+def _nested(table: Floats) -> str:
+    return "(" + (digits(table) if table.ndim == 1 else "\n    ".join(map(_nested, table))) + ")"

@@ -1,7 +1,11 @@
-"""XML as a small tree that remembers its lines, with no entities and a limit on nesting."""
+"""XML as a small tree that remembers its lines, with no entities and a limit on nesting.
+
+The standard library's tree serves for writing.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
+from xml.etree import ElementTree
 from xml.parsers import expat
 
 from pgm_suite.errors import FormatError
@@ -64,3 +68,15 @@ def parse_xml(text: str, path: PathLike) -> Element:
         cause = f"the XML is damaged or cut short ({expat.ErrorString(error.code)})"
         raise FormatError(path, cause, error.lineno + blank_lines) from None
     return open_elements[0].children[0]
+
+
+def add(parent: Any, tag: str, text: str | None = None, **attributes: str) -> ElementTree.Element:
+    """A new child, in a tree that is to be written."""
+    child = ElementTree.SubElement(parent, tag, attributes)
+    child.text = text
+    return child
+
+
+def xml_text(root: ElementTree.Element) -> str:
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode")
