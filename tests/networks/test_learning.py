@@ -1,6 +1,7 @@
 """Learning networks as users do: columns of every kind, knowledge, drawings and mistakes."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,7 @@ def states_of(column, **options):
         (pd.array([2, None, 1], "Int64"), [1, 2]),
         (pd.Series([2.0, None, 1], dtype=object), [1, 2]),
         ([0.5, 1.5, 2.5], ["-inf..1", "1..2", "2..inf"]),
+        ([Decimal("0.5"), Decimal("1.5"), None], ["-inf..1", "1..inf"]),
         ([0.5, 0.5], ["-inf..inf"]),
         ([*range(100)] * 2, ["-inf..25", "25..50", "50..75", "75..inf"]),
         ([0.0] * 900 + [*np.arange(1.5, 91)], ["-inf..1", "1..30", "30..60", "60..inf"]),
@@ -103,6 +105,7 @@ def test_intervals_take_numbers_after_saving_and_through_pgmpy(tmp_path):
         ("x", [str(n % 50 * 13) for n in range(100)], "holds numbers as text"),
         ("x", [None] * 100, "has no values"),
         ("x", [np.nan] * 100, "has no values"),
+        ("x", [[1]] * 100, "a single value"),
         ("x", [1, "1"] * 50, "both the number 1"),
     ],
 )

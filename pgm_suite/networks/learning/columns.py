@@ -3,7 +3,9 @@
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
@@ -46,7 +48,9 @@ class ColumnReader(NamedTuple):
     """Whether the user asked for intervals of this very column."""
 
     def read(self, values: Any) -> Variable:
-        variable = self._variable(with_categories(values))
+        with self._naming_the_column():
+            column = with_categories(values)
+        variable = self._variable(column)
         if not len(variable.states):
             raise self._error("has no values", "leave it out, or name it in hidden=")
         if len(variable.states) > MOST_STATES:
@@ -72,12 +76,10 @@ class ColumnReader(NamedTuple):
             names = [str(name) if hasattr(name, "closed") else name for name in column.names]
             return Variable(names, column.codes)
 
-        try:
+        with self._naming_the_column():
             found = learn_names(column, "state")
-        except InputError as error:
-            raise InputError(f"in column {self.heading!r}, {error}") from None
         names = [name for name in found if not isinstance(name, str) or name.strip()]
-        if all(isinstance(name, Real) and not isinstance(name, bool) for name in names):
+        if all(isinstance(name, Real | Decimal) and not isinstance(name, bool) for name in names):
             is_few = len(names) <= FEW_VALUES and all(type(name) is int for name in names)
             if not is_few:
                 return self._numbers(to_numbers(column, self.layout, self.heading))
@@ -145,6 +147,13 @@ class ColumnReader(NamedTuple):
         """How many rows have a value. A row of a table of counts stands for many."""
         is_present = codes >= 0
         return max(is_present.sum(), self.weights[is_present].sum() if len(self.weights) else 0)
+
+    @contextmanager
+    def _naming_the_column(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"in column {self.heading!r}, {error}") from None
 
     def _error(self, cause: str, remedy: str) -> InputError:
         return InputError(f"column {self.heading!r} {cause}: {remedy}")
