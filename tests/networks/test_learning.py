@@ -63,6 +63,16 @@ def test_the_states_of_a_column(column, states):
     assert repr(states_of(column)) == repr(states)
 
 
+@pytest.mark.parametrize("ending", ["xdsl", "net", "bif", "xmlbif"])
+def test_intervals_take_numbers_in_other_programs_formats(ending, tmp_path):
+    frame = pd.DataFrame({"dose": [-2.5, 1e-7, 0.25, 3e20], "ill": [0, 0, 1, 1]})
+    net = Network.learn(frame, [("dose", "ill")])
+    net.save(tmp_path / f"net.{ending}")
+    opened = load(tmp_path / f"net.{ending}")
+    assert opened.states["dose"] == net.states["dose"]
+    assert opened.score_samples(frame).tolist() == pytest.approx(net.score_samples(frame).tolist())
+
+
 def test_bins():
     assert states_of([1, 2, 3, 4], bins={"x": 2}) == ["-inf..3", "3..inf"]
     assert states_of([1, 2], bins={"x": [1.5, 7]}) == ["-inf..1.5", "1.5..7", "7..inf"]

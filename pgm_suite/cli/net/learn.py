@@ -12,6 +12,7 @@ from pgm_suite.files.outputs import check_output
 
 if TYPE_CHECKING:
     from pgm_suite.networks.model import Network
+    from pgm_suite.networks.names import Names
 
 
 def _repeatable(metavar: str, meaning: str) -> Any:
@@ -76,20 +77,31 @@ def learn(
     knowledge = Knowledge(_arcs(require), _arcs(forbid), tiers or None, max_parents)
     latent = dict(map(_hidden, hidden or ()))
     table = read_table(data, encoding=encoding, rows="cases")
-    columns, weights = (
-        FileColumns(table, drop or (), missing or ["NA"]),
-        weights and table.find(weights),
-    )
+    columns = FileColumns(table, drop or (), missing or ["NA"])
     cuts = {name and table.find(name): _numbers(n) for name, n in map(_setting, bins or ())}
-    dataset = Dataset.of(columns, layout_of(table), cuts, latent, weights)
+    dataset = Dataset.of(columns, layout_of(table), cuts, latent, weights and table.find(weights))
+    if output:
+        _check_names(dataset.names, output)
     net = Network(*learn_network(dataset, _arcs(edge), knowledge, score, fitting, generator(seed)))
     if output:
         net.save(output)
     strengths = None
     if resamples:
         strengths = bootstrap(dataset, knowledge, score, fitting, resamples, generator(seed))
-    save_plot(lambda: net.draw(strengths=strengths), plot)
     print(_report(net, len(table), strengths, as_json))
+    save_plot(lambda: net.draw(strengths=strengths), plot)
+
+
+def _check_names(names: "Names", output: Path) -> None:
+    """Save a blank network, so that a name which the format cannot hold is refused early."""
+    from tempfile import TemporaryDirectory
+
+    from pgm_suite.networks.learning.structures import structure_of
+    from pgm_suite.networks.model import Network
+
+    tables = {code: [1 / size] * size for code, size in enumerate(names.cardinalities)}
+    with TemporaryDirectory() as folder:
+        Network(structure_of(names, []).with_tables(tables)).save(Path(folder, output.name))
 
 
 def _arcs(texts: list[str] | None) -> list[tuple[str, str]] | None:
