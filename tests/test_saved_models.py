@@ -33,6 +33,7 @@ QUESTIONS = {
     ),
     "dynamic_network": (lambda pump: pump.score(pd.DataFrame({"Noise": ["loud"]})), np.log(0.135)),
     "hmm_columns": (lambda hmm: hmm.score([ROW] * 3), -20.831779),
+    "hmm_families": (lambda hmm: hmm.score([ROW] * 3), -33.024255),
     "hmm_logits": (lambda hmm: hmm.score(VISITS), np.log(2 / 3 * 0.25)),
     "hmm_rates": (lambda hmm: hmm.score(VISITS), np.log(0.3) - 0.6),
     "hmm_stationary": (lambda hmm: hmm.score([1]), np.log(1 / 3)),

@@ -214,7 +214,7 @@ def test_a_forecast_of_angles_goes_round_the_circle():
         (stats.lognorm, 0, r"0 is outside the support of lognorm, \(0, inf\).*loc="),
         (stats.pareto, -1, "-1 is outside the support of pareto"),
         (stats.binom(5, 0.5), 6, r"6 is outside the support of binom, \[0, 5\]"),
-        (stats.skellam, 0.5, "0.5 is not whole"),
+        (stats.dlaplace, 0.5, "0.5 is not whole"),
     ],
 )
 def test_a_value_outside_the_support_is_named(emission, wrong, message):
@@ -266,20 +266,20 @@ def test_light_tails_lie_on_the_boundary():
 @pytest.mark.parametrize(
     "frozen",
     [
-        stats.uniform([0, 3], [1, 4]),
+        stats.uniform([0, 0], [1, 4]),
         stats.pareto([3, 2], scale=[1, 5]),
         stats.genextreme(np.array([0.3, -0.2]), [0, 4], [1, 2]),
         stats.genpareto(np.array([-0.3, 0.2]), scale=[1, 8]),
         stats.weibull_min([1, 3], scale=[1, 5]),
         stats.beta([2, 8], [6, 2]),
-        stats.skellam([1, 9], [6, 2]),
+        stats.nbinom([2, 9], [0.6, 0.3]),
     ],
     ids=lambda frozen: frozen.dist.name,
 )
 def test_other_distributions_of_scipy_fit_as_well_as_the_truth(frozen):
     true = model_of(frozen)
     values = true.sample(400, random_state=0).observations
-    hmm = HMM(2, emission=getattr(stats, frozen.dist.name), n_init=4, random_state=0).fit(values)
+    hmm = HMM(2, emission=frozen.dist, random_state=0).fit(values)
     assert hmm.score(values) > true.score(values) - 1
 
 
