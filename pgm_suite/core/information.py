@@ -80,16 +80,19 @@ def errors(
         return by_entry(list(map(Block.shown, blocks, chart.values(vector @ moves))))
 
     gradient = moves @ gradient_at(origin)
-    changes = np.reshape([gradient - moves @ gradient_at(_STEP * m) for m in moves], (size,) * 2)
+    has_coordinate = by_entry(chart.masks)
+    is_edge = by_entry([block.is_edge for block in blocks])[has_coordinate]
+    changes = np.zeros((size, size))
+    for number in np.flatnonzero(~is_edge):
+        changes[number] = gradient - moves @ gradient_at(_STEP * moves[number])
     information = (changes + changes.T) / (2 * _STEP)
 
     # A bound lies infinitely far off in the chart. On the way there the slope and the curvature
     # shrink together, so Newton's step stays long, whereas at a top it is nothing.
     is_sliding = np.abs(gradient) > information.diagonal() / 2
-    has_coordinate = by_entry(chart.masks)
     is_chance = by_entry([block.range in ("rows", "chance") for block in blocks])
     is_bounded = is_chance | by_entry([_is_positive(block) for block in blocks])
-    is_held = is_sliding & is_bounded[has_coordinate]
+    is_held = is_edge | (is_sliding & is_bounded[has_coordinate])
 
     free = np.flatnonzero(~is_held)
     slopes = differences(shown, origin, _STEP)

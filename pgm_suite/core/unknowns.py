@@ -36,6 +36,8 @@ class Block:
     """The model's columns that it describes, if not all."""
     basis: Floats | None = None
     """For coefficients of standardised covariates: users are shown `values @ basis`."""
+    is_edge: bool = False
+    """Whether it places an end of a support, past which the likelihood jumps down."""
 
     def shown(self, values: Floats) -> Floats:
         return values if self.basis is None else values @ self.basis

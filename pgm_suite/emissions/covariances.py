@@ -16,7 +16,7 @@ AXES = {"spherical": 1, "diag": 2, "full": 3, "tied": 3}
 AT_THE_FLOOR = 1.001
 """The ratio of variance to floor that rounding may leave."""
 
-_FLOOR = 1e-7  # Far below real noise, yet a state on one point gains only 8 nats by it.
+FLOOR = 1e-7  # Far below real noise, yet a state on one point gains only 8 nats by it.
 _STEPS_FOR_FLOORS = 4096  # Enough for a quartile, and to see a grid.
 _FEWEST_GRID_GAPS = 5  # Fewer values may be evenly spaced levels, and no sign of rounding.
 _WORST_CONDITION = 1e-13  # Leaves a Cholesky factor a few digits.
@@ -91,13 +91,13 @@ def gradient(covariances: Floats, is_shared: bool, weight: Floats, scatter: Floa
     return np.atleast_1d(slopes.sum(axis=0)) if is_shared else slopes
 
 
-def floors_for(values: Floats, part: float = _FLOOR) -> Floats:
+def floors_for(values: Floats, part: float = FLOOR) -> Floats:
     """A small part of each column's typical squared step, or the variance of its rounding.
 
     The overall variance would not do: outliers and distant states make it far larger than the
     noise within a state.
     """
-    floors = np.full(values.shape[1], _FLOOR)
+    floors = np.full(values.shape[1], FLOOR)
     for number, column in enumerate(observed_columns(values)):
         steps = np.diff(column)
         steps = steps[steps != 0]

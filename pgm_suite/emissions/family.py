@@ -107,11 +107,11 @@ class Family(Emission):
     def _least_width(self) -> Floats:
         return np.full(self.n_columns, 1e-280) if self.floors is None else self.floors
 
-    def adapted(self, values: Values) -> Self:
+    def adapted(self, values: Values, part: float = covariances.FLOOR) -> Self:
         if self._widths is None:
             return self
         # A start below the floors would lose likelihood in being lifted, so they give way.
-        floors = np.minimum(covariances.floors_for(values), self._widths.min(axis=0))
+        floors = np.minimum(covariances.floors_for(values, part), self._widths.min(axis=0))
         return self.unchecked(floors=floors)
 
     def floored_states(self) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ from pgm_suite.emissions.count_regression import LONGEST_STEP, STEPS_TO_START
 from pgm_suite.emissions.family import CompiledFamily
 from pgm_suite.emissions.negative_binomial import NegativeBinomial
 from pgm_suite.emissions.predictor import Regressed, Regressors
+from pgm_suite.emissions.regression import NOISE_FLOOR
 from pgm_suite.emissions.student import StudentT
 from pgm_suite.emissions.terms import Terms
 
@@ -107,7 +108,7 @@ class FamilyRegression(Regressed):
         return [*slopes, *self._family.gradient(own)[1:]]
 
     def adapted(self, values: Values) -> Self:
-        noise = self._family.adapted(values[:, : self.n_columns])
+        noise = self._family.adapted(values[:, : self.n_columns], NOISE_FLOOR)
         return super().adapted(values)._with(**_but_centre(noise))
 
     def floored_states(self) -> NDArray[np.bool_]:

@@ -19,7 +19,7 @@ from pgm_suite.emissions.gaussian import Gaussian
 from pgm_suite.emissions.predictor import Regressed, Regressors, symmetric
 from pgm_suite.emissions.terms import Terms
 
-_FLOOR = 1e-12  # Of a typical squared step. Regressors may explain nearly all of one.
+NOISE_FLOOR = 1e-12  # Of a typical squared step. Regressors may explain nearly all of one.
 
 
 class Regression(Regressed):
@@ -223,7 +223,7 @@ class Regression(Regressed):
         return slopes
 
     def adapted(self, values: Values) -> Self:
-        floors = shapes.floors_for(values[:, : self.n_columns], _FLOOR)
+        floors = shapes.floors_for(values[:, : self.n_columns], NOISE_FLOOR)
         return super().adapted(values)._with(floors=shapes.lowered_floors(self.covariances, floors))
 
     def has_closed_form(self, values: Values) -> bool:

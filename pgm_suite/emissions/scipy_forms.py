@@ -5,14 +5,14 @@ SciPy does not publish the ranges of its parameters, but its `support` is NaN ou
 
 import sys
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from pgm_suite.core.ragged import Floats
-from pgm_suite.core.unknowns import Range
+from pgm_suite.core.unknowns import Mask, Range
 from pgm_suite.errors import ModelError
 
 _TRIED = (-0.7, 0.3, 1.7, 2.0, 5.0)
@@ -113,18 +113,20 @@ class Form:
             return [*self.whole, "loc", "scale"]
         return self.whole + ["scale"] * (self.distribution.name == _CIRCULAR)
 
-    def moves_support(self, learned: list[str]) -> bool:
-        """Whether any of these parameters moves an end of the support."""
+    @cached_property
+    def moved_ends(self) -> dict[str, Mask]:
+        """For each parameter, whether it moves the lower and the upper end of the support."""
         is_finite = np.isfinite(self.ends)
-        moves = {"loc": is_finite.any(), "scale": (is_finite & (self.ends != 0)).any()}
-        for number, name in enumerate(self.shapes):
-            others = np.delete(self.tried, number, axis=0)
-            moves[name] = len(set(map(tuple, others.T))) < len(
-                set(map(tuple, np.vstack([others, self.ends]).T))
+        moved = {"loc": is_finite.any(axis=1), "scale": (is_finite & (self.ends != 0)).any(axis=1)}
+        ends_differ = self.ends[:, :, np.newaxis] != self.ends[:, np.newaxis]
+        shapes_differ = self.tried[:, :, np.newaxis] != self.tried[:, np.newaxis]
+        for name, differs in zip(self.shapes, shapes_differ, strict=True):
+            moved[name] = (ends_differ & differs & (shapes_differ.sum(axis=0) == 1)).any(
+                axis=(1, 2)
             )
-        return any(moves[name] for name in learned)
+        return moved
 
-    @property
+    @cached_property
     def takes_ends(self) -> list[bool]:
         """Whether a value may lie on each end: its density must be neither 0 nor infinite."""
         scores = self.log_density(self.ends, dict(zip(self.shapes, self.tried, strict=True)))

@@ -53,7 +53,7 @@ def first_guess(
     natural["scale"] += [(low - origin) * (1 - _MARGIN), span * (1 + 2 * _MARGIN)]
     for name, tried in zip(form.shapes, form.tried, strict=True):
         natural[name] = [*np.unique(tried), *[middle - origin] * form.is_discrete]
-        if form.moves_support([name]):
+        if form.moved_ends[name].any():
             natural[name] += [low * (1 - _MARGIN), high * (1 + _MARGIN), 2 * high / (low or 1)]
     choices = [[given[name], *(natural[name] if name in learned else [])] for name in given]
     combinations = np.array(list(product(*choices)))

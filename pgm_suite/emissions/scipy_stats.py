@@ -1,6 +1,7 @@
 """Any distribution of one variable in scipy.stats."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -127,7 +128,7 @@ class ScipyEmission(Family):
 
     @cached_property
     def has_moving_support(self) -> bool:  # type: ignore[override]
-        return self._form.moves_support(self._learned)
+        return any(self._form.moved_ends[name].any() for name in self._learned)
 
     def faults(self, values: Values) -> Iterator[Fault]:
         form, (low, high) = self._form, self._ends
@@ -209,7 +210,8 @@ class ScipyEmission(Family):
     # Learning.
 
     def blocks(self, rules: Rules) -> list[Block]:
-        return super().blocks(rules.holding(self.held, self.n_states))
+        form, blocks = self._form, super().blocks(rules.holding(self.held, self.n_states))
+        return [replace(b, is_edge=form.moved_ends[b.name][form.takes_ends].any()) for b in blocks]
 
     def _unit(self, name: str) -> Floats:
         return scipy_starts.unit(self.parameters, name)

@@ -281,6 +281,9 @@ def test_other_distributions_of_scipy_fit_as_well_as_the_truth(frozen):
     values = true.sample(400, random_state=0).observations
     hmm = HMM(2, emission=frozen.dist, random_state=0).fit(values)
     assert hmm.score(values) > true.score(values) - 1
+    notes = hmm.estimates(values).note.iloc[:4]
+    edges = {"uniform": 4, "pareto": 2}.get(frozen.dist.name, 0)
+    assert notes.tolist() == [""] * (4 - edges) + ["on the boundary"] * edges
 
 
 def test_a_frozen_distribution_is_a_start_and_keeps_its_support():
@@ -352,6 +355,14 @@ def test_regressions(kind, tmp_path):
     ahead = [m.forecast(frame, 3, future={"heat": 1}) for m in (load(tmp_path / "model.pgm"), true)]
     np.testing.assert_allclose(ahead[0].observations, ahead[1].observations, atol=1)
     assert HMM(emission=kind, init=hmm).fit(frame).score(frame) >= hmm.score(frame) - 1e-3
+
+
+def test_regressors_may_explain_nearly_all_of_a_student_column():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.normal(0, 1e3, 600)})
+    frame["y"] = 2 * frame["size"] + 0.01 * rng.standard_t(4, 600) + np.arange(600) // 100 % 2
+    fitted = HMM(2, emission="student", regressors="size", random_state=0).fit(frame).emission_
+    np.testing.assert_allclose(fitted.scales, 0.01, rtol=0.25)
 
 
 @pytest.mark.parametrize(
