@@ -65,7 +65,9 @@ def _peak(pid):
 
 def training(path, count, c1):
     sentences, tags = (part[:count] for part in crf_peer.read_columns(path))
-    best = CRF(c1, tol=1e-5).fit(map(crf_peer.features, sentences), tags)  # This also compiles.
+    best = CRF(c1, tol=1e-5).fit(map(crf_peer.features, sentences), tags)
+    # This compiles what the script's own small first fit needs.
+    CRF(c1, labels=best.classes_).fit(map(crf_peer.features, sentences[:20]), tags[:20])
     task = path, count, c1, best.loss_ * CLOSE
     name = path.name.split(".")[0] + (f"[:{count}]" if count else "")
     workload = f"{name}, {len(best.classes_)} labels" + (f", c1 = {c1}" if c1 else "")
