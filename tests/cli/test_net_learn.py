@@ -77,7 +77,7 @@ def test_options(frame, command, tmp_path):
         (["--drop", "agee"], "no column 'agee'"),
         (["--weights", "age"], "line"),
         (["-o", "rows.csv"], "replace this input"),
-        (["-o", "net.xdsl", "--edge", "age->nobody"], "5more"),  # Before the arcs are read.
+        (["-o", "net.xdsl", "--edge", "age->nobody"], "of 'doors'"),  # Before the arcs are read.
         (["--plot", "net.jpg"], ".png"),
     ],
 )

@@ -118,7 +118,7 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
     def predict(self, X: pd.DataFrame | ArrayLike) -> NDArray[Any]:
         """The likeliest class of each row. A tie goes to the first in `classes_`."""
         likeliest = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_.take(likeliest)
+        return np.asarray(self.classes_[likeliest])
 
     def predict_proba(self, X: pd.DataFrame | ArrayLike) -> Floats:
         """A row for each row, with a column for each of `classes_`."""
