@@ -37,8 +37,13 @@ def require(name: str, array: Floats, valid: NDArray[np.bool_], rule: str) -> No
         raise ModelError(f"{name}{at or ''} is {array[tuple(at)]:g}, and {rule}")
 
 
-def shaped(name: str, values: Any, shape: tuple[int, ...], *, signed: bool = False) -> Floats:
-    """A finite copy of a table of known shape, which may be given flat, as files hold it."""
+def shaped(
+    name: str, values: Any, shape: tuple[int, ...], *, signed: bool = False, forbids: bool = False
+) -> Floats:
+    """A finite copy of a table of known shape, which may be given flat, as files hold it.
+
+    One that `forbids` may hold -inf too.
+    """
     try:
         table = np.array(values, np.float64, order="C")
     except (TypeError, ValueError):
@@ -48,6 +53,8 @@ def shaped(name: str, values: Any, shape: tuple[int, ...], *, signed: bool = Fal
     if table.ndim > 1 and table.shape != shape:
         raise ModelError(f"{name} has shape {table.shape}, and needs {shape}")
     valid = np.isfinite(table) if signed else np.isfinite(table) & (table >= 0)
+    if forbids:
+        valid |= table == -np.inf
     if not valid.all():
         raise ModelError(f"{name} holds {table[~valid][0]}")
     return table.reshape(shape)

@@ -132,7 +132,8 @@ class DirectedModel(Structure):
             raise NodeError(f"{node.name!r} has no table", node.name)
         name, is_utility = f"the table of {node.name!r}", node.role == "utility"
         try:
-            table = shaped(name, node.table, self.shape(self.scope(code)), signed=is_utility)
+            shape = self.shape(self.scope(code))
+            table = shaped(name, node.table, shape, signed=is_utility, forbids=is_utility)
             if is_utility:
                 return table
             given = partial(self._describe_row, code)

@@ -34,6 +34,10 @@ OrderOption = Annotated[
 RecallOption = Annotated[
     bool, typer.Option("--recall", help="Let the decisions of a Hugin diagram remember.")
 ]
+RiskOption = Annotated[
+    float | None,
+    typer.Option(metavar="AMOUNT", help="Value gambles by their certainty equivalents."),
+]
 
 
 @app.command()
@@ -43,6 +47,7 @@ def solve(
     distribution: Annotated[
         bool, typer.Option("--distribution", help="Add the distribution of total utility.")
     ] = False,
+    risk_tolerance: RiskOption = None,
     order: OrderOption = None,
     recall: RecallOption = False,
     encoding: EncodingOption = None,
@@ -54,7 +59,7 @@ def solve(
     check_output(output, diagram, writes=JSON if as_json else TEXT)
     check_output(plot, diagram, writes=PICTURE)
     network, known = _open(diagram, encoding, order, recall, evidence)
-    solution = network.solve(known)
+    solution = network.solve(known, risk_tolerance=risk_tolerance)
     totals = list(solution.utility_distribution().items()) if distribution else []
     if as_json:
         cases = [{"utility": total, "probability": share} for total, share in totals]
@@ -80,6 +85,7 @@ def information(
     together: Annotated[
         bool, typer.Option("--together", help="Value learning all of the variables at once.")
     ] = False,
+    risk_tolerance: RiskOption = None,
     evidence: EvidenceOption = None,
     order: OrderOption = None,
     recall: RecallOption = False,
@@ -90,24 +96,26 @@ def information(
     """What it is worth to learn a variable before deciding."""
     check_output(output, diagram, writes=JSON if as_json else TEXT)
     network, known = _open(diagram, encoding, order, recall, evidence)
-    expected_utility = network.solve(known).expected_utility
+    worth = network.solve(known, risk_tolerance=risk_tolerance).certainty_equivalent
+    measure = "expected utility" if risk_tolerance is None else "certainty equivalent"
     learnable = network.learnable(known, before=before)
     names = network.model.variables
     asked = [names.names[names.code(name)] for name in variables or ()] or learnable
     values = {
         " and ".join(map(str, group)): network.value_of_information(
-            group, known, before=before, accuracy=accuracy
+            group, known, before=before, accuracy=accuracy, risk_tolerance=risk_tolerance
         )
         for group in ([asked] if together else [[name] for name in asked])
     }
     influenced = [] if variables else [name for name in network.chances if name not in learnable]
     if as_json:
-        answer = {"expected_utility": expected_utility, "value_of_information": values}
+        answer = {measure.replace(" ", "_"): worth, "value_of_information": values}
         text = to_json(answer | {"influenced_by_a_decision": influenced})
     else:
         ranked = sorted(values.items(), key=lambda pair: -pair[1])
-        rows = [(name, value, expected_utility + value) for name, value in ranked]
-        text = format_table(["Variable", "Value of information", "Expected utility with it"], rows)
+        rows = [(name, value, worth + value) for name, value in ranked]
+        headings = ["Variable", "Value of information", f"{measure.capitalize()} with it"]
+        text = format_table(headings, rows)
         if influenced:
             listed = ", ".join(map(str, influenced))
             text += f"\n\nCannot be known in time, as a decision still influences them: {listed}"

@@ -19,6 +19,7 @@ from pgm_suite.networks.decision.utilities import Utilities, advantage
 
 # Corners that are relatively closer than this are one. It is well above their rounding.
 _CLOSE = 1e-11
+_LEAST_ODDS = 1e-100
 
 
 class Entry(NamedTuple):
@@ -84,6 +85,8 @@ class _Envelope:
         if not 0 < self._unit < math.inf:  # One end rules the evidence out, so no lines cross.
             return []
         found, waiting = [], [(low, self._best_line(low), high, self._best_line(high))]
+        if any(np.isinf(end).any() for line in self._lines.values() for end in line):
+            return []  # Every policy is forbidden.
         while waiting:
             start, left, stop, right = waiting.pop()
             steeper, higher = self._difference(right, left)
@@ -110,6 +113,8 @@ class _Envelope:
         if self._entry.node not in self._diagram.chances:
             there = self._entry.set_to(x, self._diagram)
         else:
+            if self._diagram.utilities.has_forbidden:  # At an end, it could seem to be ruled out.
+                x = min(max(x, _LEAST_ODDS), 1 / _LEAST_ODDS)
             there = self._entry.set_to(
                 x / (1 + x) if x < math.inf else 1, self._diagram, 1 / (1 + x)
             )

@@ -80,6 +80,7 @@ class Diagram:
             frozenset(self.evidence),
             kept,
             parts,
+            self.utilities.is_linear,
         )
 
     def relevant_factors(self, kept: Scope = ()) -> list[Factor]:
@@ -169,7 +170,7 @@ class Diagram:
                 table = table[tuple([self.evidence[variable] for variable in observed])]
             slots[slot] = np.log(table) if in_logs and slot < len(self.chances) else table
 
-        options = {}
+        options, average = {}, self.utilities.average
         product = np.add if in_logs else np.multiply
         for step in plan.steps:
             if isinstance(step, Choice):
@@ -199,7 +200,7 @@ class Diagram:
                     weights = weights / np.maximum(total, _SMALLEST)
             for lined_up, terms in step.utilities:
                 utility = _joined(slots, terms, np.add)
-                slots[terms[0][0]] = np.add.reduce(weights.reshape(lined_up) * utility, 1)
+                slots[terms[0][0]] = average(weights.reshape(lined_up), utility, 1)[:, 0]
 
         log_probability, utility = np.zeros(shape), np.zeros([parts, *shape])
         if plan.probabilities:

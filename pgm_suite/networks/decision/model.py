@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class DecisionNetwork(Stored):
     """An influence diagram: chance nodes, decisions taken in order, and utilities that add up.
 
     Make one with `from_pgmpy` or `pgm_suite.load`, which supply the checked `model`. An arc into a
-    decision says what is known when it is taken.
+    decision says what is known when it is taken. A utility of -inf forbids an outcome.
 
     Args:
         order: the decisions in the order taken, where the arcs leave that open. See `with_order`.
@@ -90,6 +91,8 @@ class DecisionNetwork(Stored):
         if not utilities:
             raise ModelError("a decision network needs a utility node")
         self._utilities = Utilities(utilities)
+        if self._utilities.has_forbidden:
+            self._format_version = 2
         self._arcs = None
         if not recall and not draws_every_arc(model, self._stages):
             self._arcs = {code: model.parents[code] for code in self._order}
@@ -150,9 +153,13 @@ class DecisionNetwork(Stored):
         """
         return type(self)(self.model, self._stated_order, recall=recall)
 
-    def solve(self, evidence: Evidence = None) -> Solution:
-        """The best policy and its expected utility."""
-        return Solution(self._strategy(evidence))
+    def solve(self, evidence: Evidence = None, *, risk_tolerance: float | None = None) -> Solution:
+        """The best policy and its expected utility.
+
+        With a `risk_tolerance`, the tables hold amounts such as money, and the policy has the best
+        certainty equivalent under exponential utility.
+        """
+        return Solution(self._strategy(evidence, risk_tolerance))
 
     def value_of_information(
         self,
@@ -162,14 +169,16 @@ class DecisionNetwork(Stored):
         before: Name | None = None,
         accuracy: float | None = None,
         likelihood: Likelihood = None,
+        risk_tolerance: float | None = None,
     ) -> float:
         """The gain from learning a variable, or a list of them, `before` a decision.
 
         That decision is the first open one by default. For imperfect information give a report's
         `accuracy`, its errors being spread evenly, or its `likelihood`: {state: {report: P}},
-        or a DataFrame with a row for each state.
+        or a DataFrame with a row for each state. The gain is the most that is worth paying, with a
+        `risk_tolerance` too.
         """
-        inquiry = Inquiry(self._strategy(evidence), self._influences, before)
+        inquiry = Inquiry(self._strategy(evidence, risk_tolerance), self._influences, before)
         return inquiry.value(one_or_many(variables, self.model.variables), accuracy, likelihood)
 
     def learnable(self, evidence: Evidence = None, *, before: Name | None = None) -> list[Name]:
@@ -262,14 +271,19 @@ class DecisionNetwork(Stored):
                 "different things; add an arc between them, or give the order (with_order, --order)"
             )
 
-    def _strategy(self, evidence: Evidence) -> Strategy:
+    def _strategy(self, evidence: Evidence, risk_tolerance: float | None = None) -> Strategy:
         self._require_order()
+        utilities = self._utilities
+        if risk_tolerance is not None:
+            if not isinstance(risk_tolerance, Real) or not float(risk_tolerance) > 0:
+                raise InputError(f"risk_tolerance must be above 0, not {risk_tolerance!r:.60}")
+            utilities = Utilities(utilities.tables, float(risk_tolerance))
         known = self.model.encode(evidence)
         stages = self._stages
         if not known.keys().isdisjoint(self._order):
             stages = stages_of(self.model, self._order, known)
         sizes, names = tuple(self.model.cardinalities), self.model.variables.names
-        diagram = Diagram(sizes, self._chances, self._utilities, stages, known, self._arcs)
+        diagram = Diagram(sizes, self._chances, utilities, stages, known, self._arcs)
         taken = sum(1 << code for code in known)
         for code in known:
             if causes := self._influences[code] & ~taken:

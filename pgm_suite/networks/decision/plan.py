@@ -39,6 +39,8 @@ class Structure(NamedTuple):
     kept: Scope
     parts: int
     """How many parts each utility has."""
+    is_linear: bool
+    """Whether the average of a sum of utilities is the sum of their averages."""
 
 
 class Source(NamedTuple):
@@ -148,7 +150,7 @@ class _Planner:
     """Bucket elimination on scopes alone. A table waits in the bucket of its first variable."""
 
     def __init__(self, structure: Structure, order: list[int]) -> None:
-        self.sizes = structure.cardinalities
+        self.sizes, self.is_linear = structure.cardinalities, structure.is_linear
         self.rank = {variable: rank for rank, variable in enumerate([*order, *structure.kept])}
         self.end = len(order)
         self.probabilities: defaultdict[int, list[_Table]] = defaultdict(list)
@@ -166,11 +168,12 @@ class _Planner:
             self.file(self.probabilities, _Table(probabilities[0].slot, joint - {variable}, heads))
         self.measure(joint)
 
-        # Expectation is linear, so utilities are added up only where that widens no table.
+        # If averages are linear, utilities are added up only where that widens no table.
+        waiting = self.utilities[self.rank[variable]]
         groups: dict[frozenset[int], list[_Table]] = {}
-        for table in sorted(
-            self.utilities[self.rank[variable]], key=lambda t: -len(t.scope - joint)
-        ):
+        if waiting and not self.is_linear:
+            groups[joint.union(*(table.scope for table in waiting))] = []
+        for table in sorted(waiting, key=lambda table: -len(table.scope - joint)):
             wider = next((scope for scope in groups if table.scope <= scope), table.scope | joint)
             groups.setdefault(wider, []).append(table)
         utilities = []

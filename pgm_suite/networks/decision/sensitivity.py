@@ -53,7 +53,10 @@ class Sensitivity:
         if entry.node in diagram.chances:
             default = (0.0, 1.0)
         else:
-            reach = sum(float(np.ptp(table)) for _, table in diagram.utilities.tables.values())
+            if self.value == -math.inf:
+                raise InputError(f"{self.parameter} is a forbidden outcome, which has no range")
+            allowed = [table[table > -math.inf] for _, table in diagram.utilities.tables.values()]
+            reach = sum(float(np.ptp(cells)) for cells in allowed if cells.size)
             reach = max(reach, abs(self.value)) or 1.0
             default = (self.value - reach, self.value + reach)
         self.low = self._checked(default[0] if low is None else low)
@@ -246,7 +249,7 @@ def _nudges(
             # Of two states, one says it all: the first, unless the second is a tiny risk.
             is_pair = is_chance and table.shape[-1] == 2
             is_mirror = is_pair and cell[-1] != (table[cell[:-1]][1] < _TINY_RISK)
-            if step > 0 and not is_mirror:
+            if 0 < step < math.inf and not is_mirror:
                 yield Entry(node, cell), (value - step, value + step)
 
 

@@ -75,7 +75,7 @@ def situations_under(followed: Diagram, decisions: Scope) -> dict[int, Situation
         before = accumulate(potentials[:-1], _times, initial=rest)
         after = list(accumulate(potentials[:0:-1], _times, initial=_NOTHING))
         for each, others in zip(asked, map(_times, before, reversed(after)), strict=True):
-            waiting.append((each, _summed_onto(others, each.potential.logs.scope)))
+            waiting.append((each, _summed_onto(others, each.potential.logs.scope, followed)))
     return found
 
 
@@ -110,7 +110,9 @@ def _collect(followed: Diagram, decisions: Scope) -> _Message:
         file(message)
     for variable, inputs in zip(order, buckets, strict=False):
         product = _product(each.potential for each in inputs)
-        summed = _summed_onto(product, tuple(v for v in product.logs.scope if v != variable))
+        summed = _summed_onto(
+            product, tuple(v for v in product.logs.scope if v != variable), followed
+        )
         is_asked = any(each.is_asked for each in inputs)
         file(_Message(summed, None, tuple(inputs) if is_asked else ()))
     return _Message(_NOTHING, None, tuple(buckets[-1]))
@@ -136,7 +138,7 @@ def _sum(one: Factor, other: Factor) -> Factor:
     return combine([one, other], np.add)
 
 
-def _summed_onto(potential: _Potential, scope: Scope) -> _Potential:
+def _summed_onto(potential: _Potential, scope: Scope, diagram: Diagram) -> _Potential:
     """Sum the probabilities over the other variables, and average the utilities."""
     kept = tuple(variable for variable in potential.logs.scope if variable in scope)
     others = tuple(variable for variable in potential.logs.scope if variable not in scope)
@@ -149,5 +151,8 @@ def _summed_onto(potential: _Potential, scope: Scope) -> _Potential:
     if PARTS not in potential.utility.scope:
         return summed
     # A total is 0 where the kept states are impossible, and is otherwise at least 1.
-    shares = Factor(others + kept, weights / np.maximum(total, 1))
-    return summed._replace(utility=combine([potential.utility, shares]).onto((PARTS, *kept)))
+    shares = (weights / np.maximum(total, 1))[None]
+    utility = potential.utility.aligned((PARTS, *others, *kept))
+    axes = tuple(range(1, 1 + len(others)))
+    worth = diagram.utilities.average(shares, utility, axes).squeeze(axes)
+    return summed._replace(utility=Factor((PARTS, *kept), worth))

@@ -1,6 +1,7 @@
 """A solved decision network: its expected utility, and what to do."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,10 +10,11 @@ import numpy as np
 from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.graph.factor import Factor
 from pgm_suite.inputs.forms import Name
+from pgm_suite.networks.decision.elimination import Diagram
 from pgm_suite.networks.decision.risk import utility_distribution
 from pgm_suite.networks.decision.situations import normalised
 from pgm_suite.networks.decision.strategy import Strategy
-from pgm_suite.networks.decision.utilities import total
+from pgm_suite.networks.decision.utilities import Utilities, total
 
 MOST_RULES = 100_000
 _RULES_SHOWN = 40
@@ -35,11 +37,35 @@ class Rule(NamedTuple):
 
 
 class Solution:
-    """What `DecisionNetwork.solve` gives: the best `policy`, and its `expected_utility`."""
+    """What `DecisionNetwork.solve` gives: the best `policy`, and its `expected_utility`.
+
+    With a risk tolerance R, the tables hold amounts, whose total x has the utility 1 - exp(-x / R).
+    `certainty_equivalent` is the sure amount that is as good as the policy, and options are valued
+    in the same way. `expected_value` is the mean total. With no tolerance, the three are the same.
+    """
 
     def __init__(self, strategy: Strategy) -> None:
         self._strategy, self._model, self._diagram = strategy, strategy.model, strategy.diagram
-        self.expected_utility = strategy.expected_utility
+        self.risk_tolerance = self._diagram.utilities.risk_tolerance
+        self.expected_utility = self.certainty_equivalent = strategy.expected_utility
+        if self._is_averse:
+            with np.errstate(over="ignore"):
+                exponent = -self.certainty_equivalent / self.risk_tolerance
+                self.expected_utility = -float(np.expm1(exponent))
+
+    @property
+    def _is_averse(self) -> bool:
+        return not self._diagram.utilities.is_linear
+
+    @cached_property
+    def expected_value(self) -> float:
+        """The mean of the total when the policy is followed."""
+        return float(total(self._neutral.solve().utility))
+
+    @cached_property
+    def _neutral(self) -> Diagram:
+        utilities = Utilities(self._diagram.utilities.tables)
+        return replace(self._strategy.followed, utilities=utilities)
 
     @cached_property
     def policy(self) -> "Policy":
@@ -53,7 +79,8 @@ class Solution:
             return {}
         decision = self._diagram.stages[0].decision
         _, probability, utility = self._strategy.situations(decision)
-        totals = total((probability * utility).sum(tuple(range(2, utility.ndim))))
+        axes = tuple(range(2, utility.ndim))
+        totals = total(self._diagram.utilities.average(probability, utility, axes).squeeze(axes))
         return dict(zip(self._model.states[decision], totals.tolist(), strict=True))
 
     def choose(self, decision: Name, seen: Mapping[Name, Name] | None = None) -> Name:
@@ -87,23 +114,30 @@ class Solution:
 
     def utility_distribution(self) -> dict[float, float]:
         """The risk profile: each total utility that can result, ascending, with its probability."""
-        totals, probabilities = utility_distribution(self._strategy.followed)
+        totals, probabilities = utility_distribution(self._neutral)
         return dict(zip(totals.tolist(), probabilities.tolist(), strict=True))
 
     def to_dict(self) -> dict[str, Any]:
         """The expected utility, the options and the policy, as `--json` prints them."""
         return {
-            "expected_utility": self.expected_utility,
+            **self._figures,
             "options": self.options,
             "policy": {name: [r._asdict() for r in rules] for name, rules in self.policy.items()},
         }
 
+    @property
+    def _figures(self) -> dict[str, float]:
+        more = ["certainty_equivalent", "expected_value"] if self._is_averse else []
+        return {name: getattr(self, name) for name in [*more, "expected_utility"]}
+
     def __repr__(self) -> str:
         from pgm_suite.core.terminal import format_cell, format_table
 
-        parts = [f"Expected utility: {format_cell(self.expected_utility)}"]
+        figures = [f"{name}: {format_cell(value)}" for name, value in self._figures.items()]
+        parts = ["\n".join(line.replace("_", " ").capitalize() for line in figures)]
+        worth = "CE" if self._is_averse else "EU"
         for decision, rules in self.policy.items():
-            columns = [decision, "Probability", *(f"EU({option})" for option in rules[0].options)]
+            columns = [decision, "Probability", *(f"{worth}({name})" for name in rules[0].options)]
             rows = [
                 (rule, rule.probability, *rule.options.values()) for rule in rules[:_RULES_SHOWN]
             ]
@@ -147,7 +181,7 @@ def _shortest_rules(strategy: Strategy, decision: int) -> list[Rule]:
             together = probability.sum(axis, keepdims=True)
             shares = probability / np.where(together > 0, together, 1)
             best, probability = merged, together
-            utility = (shares * utility).sum(axis + 2, keepdims=True)
+            utility = strategy.diagram.utilities.average(shares, utility, axis + 2)
         else:
             mentioned.append(axis)
 

@@ -51,7 +51,8 @@ class Strategy:
         """How much more it expects than another strategy, or 0 if they differ by rounding."""
         gain, rounding = self.expected_utility - other.expected_utility, self.diagram.rounding
         is_whole = len(self.evaluation.utility) == len(other.evaluation.utility) == 1
-        if is_whole and not 0 < abs(gain) < 2 * rounding * self.diagram.utilities.bound:
+        is_doubtful = 0 < abs(gain) < 2 * rounding * self.diagram.utilities.bound or np.isnan(gain)
+        if is_whole and not is_doubtful:
             return gain  # It cannot be rounding, so the costlier parts are not needed.
         # A changed utility may have moved to a band of its own.
         parts = np.array([*zip_longest(self.compared.utility, other.compared.utility, fillvalue=0)])

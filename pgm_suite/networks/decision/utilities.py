@@ -3,6 +3,8 @@
 Each number of a table belongs to one part, by its order of magnitude and its sign. Expectation is
 linear, so the parts are averaged side by side, on the first axis of every array of utilities.
 Nothing cancels within a part, so its size also says how much rounding it can hold.
+
+A forbidden outcome is -inf, and makes the largest losses -inf wherever it has any chance.
 """
 
 import math
@@ -21,18 +23,27 @@ _BAND = 2.0**16
 
 
 class Utilities:
-    """The tables of the utility nodes."""
+    """The tables of the utility nodes, and how a gamble on them is valued.
 
-    def __init__(self, tables: dict[int, Factor]) -> None:
-        self.tables = tables
+    With a finite `risk_tolerance`, a gamble is worth its certainty equivalent under exponential
+    utility. A sure amount adds to that as it does to a mean, so the same elimination serves.
+    """
+
+    def __init__(self, tables: dict[int, Factor], risk_tolerance: float = math.inf) -> None:
+        self.tables, self.risk_tolerance = tables, risk_tolerance
+        self.is_linear = risk_tolerance == math.inf
         self._cells = np.concatenate([table.ravel() for _, table in tables.values()])
         self._sizes = abs(self._cells[self._cells.nonzero()])
+        if has_forbidden := bool(self._sizes.max(initial=0) == math.inf):
+            self._sizes = self._sizes[self._sizes < math.inf]
+        self.has_forbidden = has_forbidden
         self._whole = [table[None] for _, table in tables.values()]
         most = float(self._sizes.max(initial=0))
-        self._is_one_band = most / _BAND <= self._sizes.min(initial=most)
+        self._is_one_band = most / _BAND <= self._sizes.min(initial=most) or not self.is_linear
         self.bound = most * len(tables)
         """No total is larger in size."""
-        if math.isinf(self.bound) and math.isinf(sum(float(abs(t).max()) for t in self._whole)):
+        largest = (float(abs(t).max(initial=0, where=t > -math.inf)) for t in self._whole)
+        if math.isinf(self.bound) and math.isinf(sum(largest)):
             raise ModelError("the utilities add up to more than a float can hold; scale them down")
 
     @property
@@ -43,7 +54,8 @@ class Utilities:
     @cached_property
     def parts(self) -> list[Floats]:
         """Each table as one part if all are alike, or else as each band's gains and its losses."""
-        if self._is_one_band and (self._cells.min() >= 0 or self._cells.max() <= 0):
+        is_one_sign = self._cells.min() >= 0 or self._cells.max() <= 0
+        if (self._is_one_band and is_one_sign) or not self.is_linear:
             return self._whole
         floors, sizes = [], self._sizes
         while len(sizes):
@@ -54,8 +66,24 @@ class Utilities:
         for _, table in self.tables.values():
             band = (abs(table[..., None]) < floors).sum(axis=-1)
             is_own = np.equal.outer(np.arange(2 * len(floors)), 2 * band + (table < 0))
-            parts.append(is_own * table)
+            parts.append(np.where(is_own, table, 0.0))
         return parts
+
+    def average(self, weights: Floats, utility: Floats, axis: int | tuple[int, ...]) -> Floats:
+        """The worth of a gamble along these axes. Its weights sum to 1, or to 0 if impossible."""
+        if self.is_linear and not self.has_forbidden:
+            return np.add.reduce(weights * utility, axis, keepdims=True)
+        is_possible, tolerance = weights > 0, self.risk_tolerance
+        if self.is_linear:
+            return np.sum(weights * np.where(is_possible, utility, 0), axis, keepdims=True)
+        worst = np.where(is_possible, utility, math.inf).min(axis, keepdims=True)
+        with np.errstate(all="ignore"):
+            exponents = np.where(is_possible, (worst - utility) / tolerance, 0)
+            # The first keeps its digits when the tolerance is large, and the second when small.
+            shortfall = np.sum(weights * np.expm1(exponents), axis, keepdims=True)
+            whole = np.sum(weights * np.exp(exponents), axis, keepdims=True)
+            worth = worst - tolerance * np.where(whole > 0.5, np.log1p(shortfall), np.log(whole))
+        return np.where(np.isfinite(worst), worth, np.minimum(worst, 0))
 
 
 def by_band(parts: Floats) -> Floats:
@@ -69,6 +97,10 @@ def advantage(one: Floats, other: Floats, rounding: float) -> Floats:
 
     Where a band is the same in both, the smaller bands decide.
     """
+    if one.min(initial=0) == -math.inf or other.min(initial=0) == -math.inf:
+        loses, wins = np.isinf(one).any(axis=0), np.isinf(other).any(axis=0)
+        finite = advantage(np.nan_to_num(one, neginf=0), np.nan_to_num(other, neginf=0), rounding)
+        return np.select([loses & wins, loses, wins], [0.0, -math.inf, math.inf], finite)
     difference = by_band(one - other).sum(axis=1)
     noise = rounding * by_band(np.maximum(abs(one), abs(other))).max(axis=1)
     is_real = abs(difference) > noise
