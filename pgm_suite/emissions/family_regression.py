@@ -228,7 +228,7 @@ class NegativeBinomialRegression(FamilyRegression):
 
     @property
     def _noise_sizes(self) -> Floats:
-        return np.sqrt(1 / self.expectations() + 1 / self.sizes).clip(max=1)
+        return np.asarray(np.sqrt(1 / self.expectations() + 1 / self.sizes).clip(max=1))
 
     def _residuals(self, values: Values) -> Floats:
         means = self._centres(values).mean(axis=0).T

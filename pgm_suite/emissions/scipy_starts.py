@@ -96,4 +96,5 @@ def fitted(
 def _few(column: Floats, most: int) -> Floats:
     """Evenly spaced in rank."""
     count = min(len(column), most)
-    return np.sort(column)[((np.arange(count) + 0.5) * len(column) / count).astype(int)]
+    ranks = (np.arange(count) + 0.5) * len(column) / count
+    return np.asarray(np.sort(column)[ranks.astype(int)])

@@ -211,7 +211,7 @@ class ScipyEmission(Family):
 
     def blocks(self, rules: Rules) -> list[Block]:
         form, blocks = self._form, super().blocks(rules.holding(self.held, self.n_states))
-        return [replace(b, is_edge=form.moved_ends[b.name][form.takes_ends].any()) for b in blocks]
+        return [replace(b, is_edge=any(form.moved_ends[b.name] & form.takes_ends)) for b in blocks]
 
     def _unit(self, name: str) -> Floats:
         return scipy_starts.unit(self.parameters, name)
