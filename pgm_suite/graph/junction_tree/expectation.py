@@ -149,7 +149,8 @@ def _add_counts(
         leaves += 1
     sums[: tree.nodes[leaves].offset * width] = 0
 
-    mode, first = np.int64(SUM), span[0]
+    mode: Any = np.int64(SUM)  # Not a literal, for which Numba would compile `propagate` again.
+    first = span[0]
     for case in range(span[0], span[1], width):
         stop = min(case + width, span[1])
         while True:

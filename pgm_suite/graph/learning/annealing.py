@@ -109,7 +109,7 @@ def _score_others(
             gain = sets[best].score - sets[ranks[other]].score
         other_ranks[other], totals[last] = best, totals[last - 1] + gain
     position[moved] = here
-    return last
+    return int(last)
 
 
 @inlined

@@ -96,7 +96,7 @@ def _observed_score(sample: Sample, filled: Sample, score: Score, arcs: Arcs) ->
 
 def _smoothed(counts: Floats) -> Floats:
     table = counts + 1 / counts.size
-    return table / table.sum(axis=-1, keepdims=True)
+    return np.asarray(table / table.sum(axis=-1, keepdims=True))
 
 
 def _drop_unsupported(
