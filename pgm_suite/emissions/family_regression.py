@@ -224,7 +224,7 @@ class NegativeBinomialRegression(FamilyRegression):
         self._take(NegativeBinomial(np.ones_like(self.intercepts), sizes))
 
     def _linked(self, predictor: Floats) -> Floats:
-        return np.exp(predictor.clip(-_LARGEST_LOG_MEAN, _LARGEST_LOG_MEAN))
+        return np.asarray(np.exp(predictor.clip(-_LARGEST_LOG_MEAN, _LARGEST_LOG_MEAN)))
 
     @property
     def _noise_sizes(self) -> Floats:
