@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 # The cross-checks that between them run the engines' kernels.
 ENGINE_TESTS := $(addprefix tests/crosscheck/test_,$(addsuffix .py, \
-	chain_engine durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
+	chain_engine chain_moves durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
 	emission_widths gaussian_gaps crf_inference crf_learning tagger_exact))
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

@@ -79,8 +79,9 @@ def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums
         return outcome.sums
 
     total = None  # In order, so that an error is about the first sequence that has one.
-    for is_whole, alike in groupby(groups, lambda group: len(group) == 1):
-        total = _add(total, [_summed(solve, list(alike))] if is_whole else map(solve, alike))
+    for is_whole, run in groupby(groups, lambda group: len(group) == 1):
+        alike = list(run)
+        total = _add(total, [_summed(solve, alike)] if is_whole else map(solve, alike))
     return log_z, total
 
 
@@ -108,7 +109,7 @@ class _Attempt(NamedTuple):
         return self.whole(group[0], self._arrange(group[0], 0))
 
     def whole(self, span: Span, schedule: Schedule) -> _Outcome:
-        trellis = self._forward(span, schedule, self.query.read is not None)
+        trellis = self._forward(span, schedule, self.query.read is not None, {})
         sums = self._read(trellis)
         return _Outcome(trellis.log_z, trellis.precise, sums)
 
@@ -138,13 +139,14 @@ class _Attempt(NamedTuple):
             if not Border(*map(np.hstack, zip(*ends, strict=True))).holds().all():
                 raise WrongGuessError
         log_z, precise, _ = zip(*outcomes, strict=True)
-        return _Outcome(sum(log_z), all(precise), sums)
+        return _Outcome(np.sum(log_z, axis=0), all(precise), sums)
 
     def _in_turn(self, group: list[Span]) -> _Outcome:
         """Forward through the spans, and then back if the query needs what came later."""
         entering: list[dict[str, Any]] = [{}]
         reads_now = self.query.read is not None and not self.query.looks_back
-        log_z, sums, later = np.zeros(1), None, {}
+        later: dict[str, Any] = {}
+        log_z, sums = np.zeros(1), None
         for span in group:
             trellis = self._forward(span, self._arrange(span, 0), reads_now, entering[-1])
             sums = _add(sums, [self._read(trellis)]) if reads_now else None
@@ -169,17 +171,15 @@ class _Attempt(NamedTuple):
         span: Span,
         schedule: Schedule,
         keep: bool,
-        given: dict[str, Any] | None = None,
+        given: dict[str, Any],
         bounded: bool = False,
         slack: float = 0.0,
         is_certified: bool = False,
     ) -> Trellis:
         chain, evidence, ring, query = self
         trellis = Trellis(chain, evidence, ring, span, schedule, slack)
-        if given:
-            trellis.given = given
-        if is_certified:
-            trellis.may_underflow = False
+        trellis.given = given
+        trellis.may_underflow &= not is_certified
         trellis.forward(keep, query.keeps_scales, bounded, query.keeps_bound)
         if trellis.is_lost and query.read is not None and not isinstance(ring, Scaled):
             if trellis.guesses:  # From a guess, the mass may last longer than it should.

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.chain.lanes import LONE
 from pgm_suite.chain.semirings import Semiring, accumulate, by_ring, plus
@@ -61,7 +62,12 @@ def block_for(states: int, lanes: Lanes) -> Lanes:
 
 
 def pack(
-    ring: Semiring, weights: Weights, possible: Any, order: int, lanes: Lanes, backward: bool
+    ring: Semiring,
+    weights: Weights,
+    possible: NDArray[np.bool_] | None,
+    order: int,
+    lanes: Lanes,
+    backward: bool,
 ) -> Edges:
     """`possible` marks the table's edges, or is None if it has them all."""
     table, states = weights.table, weights.table.shape[1]
@@ -69,8 +75,8 @@ def pack(
     graph = _graph if table.size <= _LARGEST_REMEMBERED else _graph.__wrapped__
     starts, sources, entries, places = graph(states, order, len(block), backward)
     if possible is not None or order > 1:
-        used = entries >= 0 if possible is None else np.append(possible, [False] * 2)[entries]
-        used = used.any(axis=1)
+        is_edge = entries >= 0 if possible is None else np.append(possible, [False] * 2)[entries]
+        used = np.asarray(is_edge.any(axis=1))
         used[starts[:-1]] = True
         starts = np.append(0, used.cumsum())[starts].astype(np.int32)
         sources, entries = sources[used], entries[used]
@@ -97,14 +103,14 @@ def _graph(states: int, order: int, block: int, backward: bool) -> tuple[Codes, 
     if backward:  # A sequence's end is where it opens, with a weight of one.
         entries = np.empty((groups, 1 + states, rows.shape[1]), np.int32)
         entries[:, 0], entries[:, 1:] = np.where(rows > 0, _ONE, _ZERO), table.mT
-        sources = np.arange(0, groups * width, width)[:, np.newaxis] + np.arange(states)
         if order > 1:
             places[contexts[rows > 0]] = np.flatnonzero(rows)
     else:
         entries = np.full((groups, 1 + count, width), _ZERO, np.int32)
-        entries[0, 0, :states], entries[:, 1:, :states], sources = range(states), table, contexts
+        entries[0, 0, :states], entries[:, 1:, :states] = range(states), table
     by_block = entries.reshape(*entries.shape[:2], -1, block).swapaxes(1, 2)
-    sources = np.insert(sources, 0, 0, axis=1).astype(np.int32).repeat(by_block.shape[1], axis=0)
+    own = np.arange(groups * width).reshape(groups, width)[:, :states] if backward else contexts
+    sources = np.insert(own, 0, 0, axis=1).astype(np.int32).repeat(by_block.shape[1], axis=0)
     starts = np.arange(0, sources.size + 1, sources.shape[1], dtype=np.int32)
     return starts, sources.ravel(), np.ascontiguousarray(by_block).reshape(-1, block), places
 

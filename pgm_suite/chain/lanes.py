@@ -30,8 +30,8 @@ class Schedule(NamedTuple):
     lanes: Lanes
     origin: int
     """The first step that is read. Steps are counted from here."""
-    count: int
-    """How many are read. A lane that runs out of them repeats the last."""
+    end: int
+    """Where reading stops. A lane that runs out of steps repeats the last."""
     starts: Offsets
     """Each lane's step in row 0."""
     first: int
@@ -53,7 +53,7 @@ class Schedule(NamedTuple):
         return steps - self.origin - self.starts[lanes], lanes
 
     def interleaved(self, by_step: NDArray[Any], out: Floats | str) -> NDArray[Any]:
-        """From (count, ...) to (rows + 1, ..., lanes), in `out` or the scratch memory so named."""
+        """From (steps, ...) to (rows + 1, ..., lanes), in `out` or the scratch memory so named."""
         if self.lanes is LONE:
             return by_step
         if isinstance(out, str):
@@ -77,8 +77,8 @@ def schedule(offsets: Offsets, bounds: Offsets, lead: int = 0, tail: int = 0) ->
     if tail:  # All that is known of what lies further on is that it could be the end.
         marks[-1, OPENS] = -1
     origin = max(start - lead, int(offsets[0]))
-    count = min(int(bounds[-2]) - lead + last + tail, int(offsets[-1])) - origin
-    return Schedule(lanes, origin, count, bounds[:-1] - lead - origin, lead, last, marks, sequences)
+    end = min(int(bounds[-2]) - lead + last + tail, int(offsets[-1]))
+    return Schedule(lanes, origin, end, bounds[:-1] - lead - origin, lead, last, marks, sequences)
 
 
 def in_order(offsets: Offsets) -> Schedule:
@@ -92,7 +92,7 @@ def in_order(offsets: Offsets) -> Schedule:
 def _short_sequence(start: int, stop: int) -> Schedule:
     marks, steps = np.zeros((stop - start + 1, 3), np.int32), stop - start
     marks[[0, -1], OPENS] = marks[-2:-1, ENDS] = marks[:-1, OWNED] = 1
-    return Schedule(LONE, start, steps, AT_ZERO, 0, steps, marks, np.zeros((steps, 1), np.int32))
+    return Schedule(LONE, start, stop, AT_ZERO, 0, steps, marks, np.zeros((steps, 1), np.int32))
 
 
 @kernel

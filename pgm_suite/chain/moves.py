@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.chain.semirings import NEGLIGIBLE, Semiring
 from pgm_suite.core import simd
@@ -74,7 +75,7 @@ def _join(
     probabilities: bool,
     own: Floats,
     factors: Floats,
-    opens: Floats,
+    opens: NDArray[np.bool_],
     tables: Floats,
     shifts: Floats,
 ) -> float:

@@ -1,6 +1,7 @@
 """Random paths, from the transitions alone or given the evidence."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pgm_suite.chain.driver import Query, answer
 from pgm_suite.chain.edges import Edges, edges_into, weight_of
@@ -76,7 +77,13 @@ def sample_posterior(chain: Chain, evidence: Evidence, n: int, rng: np.random.Ge
 
 @kernel
 def _walk(
-    full: int, rows: int, cumulative: Floats, row: int, opens: Codes, draws: Floats, states: Codes
+    full: int,
+    rows: int,
+    cumulative: Floats,
+    row: int,
+    opens: NDArray[np.bool_],
+    draws: Floats,
+    states: Codes,
 ) -> int:
     """Go on from a row of the table, and give the next, or -1 at a dead end.
 

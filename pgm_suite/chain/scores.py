@@ -149,7 +149,7 @@ class StepScores(NamedTuple):
     values: Floats
     shifts: Floats
     """The logs that were taken out."""
-    index: Codes
+    row_of: Codes
     """(rows, lanes): each step's row of `values`. If empty, they are (rows, states, lanes)."""
     least: float
     """The least scaled score that is not truly zero."""
@@ -158,10 +158,10 @@ class StepScores(NamedTuple):
 @inlined
 def scores_of(scores: StepScores, row: int, state: int, block: Lanes, lanes: Lanes) -> Vector:
     """A block of states' scores in every lane. Past the last state they are other steps'."""
-    if len(scores.index):
+    if len(scores.row_of):
         at = row * len(lanes)
         return simd.load_columns(
-            scores.values, scores.index, at, scores.states, state, block, lanes
+            scores.values, scores.row_of, at, scores.states, state, block, lanes
         )
     return simd.load_matrix(scores.values, (row * scores.states + state) * len(lanes), block, lanes)
 
@@ -256,7 +256,7 @@ class Evidence:
         return self._by_step(states, start, stop)
 
     def scores(self, ring: Semiring, states: int, schedule: Schedule) -> StepScores:
-        start, stop, lanes = schedule.origin, schedule.origin + schedule.count, schedule.lanes
+        start, stop, lanes = schedule.origin, schedule.end, schedule.lanes
         if self.table:
             if self.table.scores.shape[1] != states:
                 shape = self.table.scores.shape

@@ -137,7 +137,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
 def _cycles_alone(chain: Chain) -> int:
     """Roughly what a step takes in one lane."""
     vectors = chain.contexts * -(-chain.states // 16)
-    return 40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 4)
+    return int(40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 4))
 
 
 def _parts(sequence: Span, usual: int) -> list[Span]:

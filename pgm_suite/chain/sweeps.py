@@ -88,9 +88,9 @@ def forward(
             scales, peaks = scales + taken, times(ring, peaks, scale)
         if stride > size:
             simd.store(alphas, new + size, scale)
-        if len(scores.index):
+        if len(scores.row_of):
             shifts += simd.load_columns(
-                scores.shifts, scores.index, row * len(lanes), 1, 0, LONE, lanes
+                scores.shifts, scores.row_of, row * len(lanes), 1, 0, LONE, lanes
             )
         else:
             shifts += simd.load(scores.shifts, row * len(lanes), lanes)

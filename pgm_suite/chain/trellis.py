@@ -1,7 +1,6 @@
 """The messages of one span, in one ring."""
 
-from collections.abc import Callable, Mapping
-from types import MappingProxyType
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +52,7 @@ class Trellis:
     that is part of a sequence is `given` that message.
     """
 
-    given: Mapping[str, Any] = MappingProxyType({})
+    given: dict[str, Any]
     moves = tables = alpha_bounds = None
     precise, bounded = True, False
 
@@ -80,7 +79,7 @@ class Trellis:
         self.may_underflow = isinstance(ring, Scaled) and bool(evidence.moves or not chain.mixes)
         if evidence.moves:  # Going back, a step takes the next one's table.
             start, offsets = schedule.origin, span.offsets
-            stop = min(start + schedule.count + 1, int(offsets[-1]))
+            stop = min(schedule.end + 1, int(offsets[-1]))
             self.moves = evidence.moves.tables(ring, chain.scores, start, stop, offsets)
             tables = schedule.interleaved(self.moves.tables, "chain tables")
             self.tables = tables.reshape(-1, *chain.scores.shape, len(schedule.lanes))
