@@ -34,7 +34,7 @@ SHAPES = ["batch", "ragged", "long"]
 KINDS = ["categorical", "Gaussian"]
 JOBS = ["score", "Viterbi", "smoothing"]
 SYMBOLS, FEATURES = 30, 3
-TWELVE_REGISTERS = (0,) * (96 if simd.HAS_AVX512 else 48)
+FOUR_REGISTERS = (0,) * (32 if simd.HAS_AVX512 else 16)
 
 
 class Cell(NamedTuple):
@@ -191,17 +191,18 @@ def workloads(usual=STATES):
 
 @kernel
 def multiply_and_add(count, numbers):
-    sums = simd.load(numbers, 0, TWELVE_REGISTERS)
+    a, b = simd.load(numbers, 0, FOUR_REGISTERS), simd.load(numbers, 32, FOUR_REGISTERS)
+    c = simd.load(numbers, 64, FOUR_REGISTERS)
     for _ in range(count):
-        sums = simd.fma(sums, 0.5, 1.0)
-    simd.store(numbers, 0, sums)
+        a, b, c = simd.fma(a, 0.9, 1.0), simd.fma(b, 0.9, 1.0), simd.fma(c, 0.9, 1.0)
+    simd.store(numbers, 0, a + b + c)
 
 
 @cache
 def peak():
     """The multiply-adds that all cores can do in a second."""
-    count, numbers = 10**6, np.zeros(len(TWELVE_REGISTERS))
-    return thread_count() * count * len(numbers) / timed(partial(multiply_and_add, count, numbers))
+    seconds = timed(partial(multiply_and_add, 10**6, np.zeros(96)), 0.05)
+    return thread_count() * 10**6 * 3 * len(FOUR_REGISTERS) / seconds
 
 
 def every_size():
@@ -224,7 +225,7 @@ def compare(cells):
         workload = Workload(cell)
         for job in JOBS:
             peer, peer_time = min(workload.peer_times(job).items(), key=lambda pair: pair[1])
-            time.sleep(0.03)  # The peers' thread pools spin for a while after their work.
+            time.sleep(0.1)  # The peers' thread pools spin for a while after their work.
             ours, note = timed_ours(workload.our_call(job), 0.04), ""
             if cell.states >= 24 and not cell.zeros:
                 work = len(workload.data) * cell.states**2 * (1 + (job == "smoothing"))

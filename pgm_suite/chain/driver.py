@@ -26,7 +26,7 @@ Sums = tuple[Any, ...] | None
 _JOBS_HELD_PER_THREAD = 16  # Enough to keep threads busy, while each result waits to be added.
 # How far off a guess's tiny entries may be. More slack makes a guess stand sooner, but the upper
 # bound must allow for it, and so may fail where an unlikely state later turns out to matter.
-_FIRST_SLACK, _LATER_SLACK = 1e-115, 1e-30
+_FIRST_SLACK, _LATER_SLACK = 1e-60, 1e-30
 
 
 class Query(NamedTuple):
@@ -116,7 +116,7 @@ class _Attempt(NamedTuple):
     def _at_once(self, group: list[Span], margin: int, bounded: bool, slack: float) -> _Outcome:
         outcomes, borders = [_Outcome(np.empty(0), False, None)] * len(group), {}
 
-        def guess(number: int, margin: int) -> Sums:
+        def guess(number: int, margin: int, slack: float) -> Sums:
             span, keep = group[number], self.query.read is not None
             trellis = self._forward(span, self._arrange(span, margin), keep, {}, bounded, slack)
             if len(group) > 1 and trellis.bounded and not bounded:
@@ -127,11 +127,11 @@ class _Attempt(NamedTuple):
 
         def run(number: int) -> Sums:
             try:
-                return guess(number, margin)
+                return guess(number, margin, slack)
             except WrongGuessError as error:
                 if not error.is_rare:
                     raise
-            return guess(number, 2 * margin)
+            return guess(number, 2 * margin, _LATER_SLACK)
 
         sums, in_turn = _summed(run, range(len(group))), [borders[n] for n in range(len(group))]
         for walk in set(in_turn[0]).intersection(*in_turn) if len(group) > 1 else ():

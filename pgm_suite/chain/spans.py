@@ -98,9 +98,10 @@ def margins(chain: Chain, ring: Semiring, group: list[Span]) -> list[int]:
     if len(group) == 1 and steps < WIDTH * _FEWEST_MARGIN_STEPS:
         return []
     enough = min(_MARGIN_STAYS * chain.stay, steps / WIDTH / 6, _MOST_MARGIN_STEPS)
-    least = _FEWEST_MARGIN_STEPS * (2 if isinstance(ring, Best) else 1)  # Maxima forget slowly.
+    least = _FEWEST_MARGIN_STEPS * (3 if isinstance(ring, Best) else 1)  # Maxima forget slowly.
     margin, widest = max(int(enough), least), min(steps // 4, _WIDEST_MARGIN)
-    return [margin, *(wider for wider in (8 * margin, widest) if 2 * margin < wider <= widest)]
+    wider = {margin + _MOST_MARGIN_STEPS, widest}
+    return [margin, *sorted(other for other in wider if 2 * margin <= other <= widest)]
 
 
 def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: bool) -> Schedule:
@@ -137,7 +138,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
 def _cycles_alone(chain: Chain) -> int:
     """Roughly what a step takes in one lane."""
     vectors = chain.contexts * -(-chain.states // 16)
-    return int(40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 4))
+    return int(40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 6))
 
 
 def _parts(sequence: Span, usual: int) -> list[Span]:
