@@ -103,7 +103,7 @@ class _Attempt(NamedTuple):
             except _NeedsBoundError:
                 bounded = True
             except WrongGuessError as error:
-                untried, bounded, slack = untried[1:], bounded or error.bounded, _LATER_SLACK
+                untried, bounded, slack = untried[1:], bounded or any(error.args), _LATER_SLACK
         if len(group) > 1:
             return self._in_turn(group)
         return self.whole(group[0], self._arrange(group[0], 0))
@@ -116,7 +116,7 @@ class _Attempt(NamedTuple):
     def _at_once(self, group: list[Span], margin: int, bounded: bool, slack: float) -> _Outcome:
         outcomes, borders = [_Outcome(np.empty(0), False, None)] * len(group), {}
 
-        def guess(number: int, margin: int, slack: float) -> Sums:
+        def run(number: int) -> Sums:
             span, keep = group[number], self.query.read is not None
             trellis = self._forward(span, self._arrange(span, margin), keep, {}, bounded, slack)
             if len(group) > 1 and trellis.bounded and not bounded:
@@ -124,14 +124,6 @@ class _Attempt(NamedTuple):
             sums, borders[number] = self._read(trellis), trellis.borders
             outcomes[number] = _Outcome(trellis.log_z, trellis.precise, None)
             return sums
-
-        def run(number: int) -> Sums:
-            try:
-                return guess(number, margin, slack)
-            except WrongGuessError as error:
-                if not error.is_rare:
-                    raise
-            return guess(number, 2 * margin, _LATER_SLACK)
 
         sums, in_turn = _summed(run, range(len(group))), [borders[n] for n in range(len(group))]
         for walk in set(in_turn[0]).intersection(*in_turn) if len(group) > 1 else ():
@@ -181,9 +173,10 @@ class _Attempt(NamedTuple):
         trellis.given = given
         trellis.may_underflow &= not is_certified
         trellis.forward(keep, query.keeps_scales, bounded, query.keeps_bound)
-        if trellis.is_lost and query.read is not None and not isinstance(ring, Scaled):
-            if trellis.guesses:  # From a guess, the mass may last longer than it should.
-                raise WrongGuessError
+        is_impossible = trellis.is_lost and not isinstance(ring, Scaled)
+        if is_impossible and trellis.guesses:  # Its guesses have not been checked.
+            raise WrongGuessError
+        if is_impossible and query.read is not None:
             trellis.forward(True, False, False, False)
             steps = np.arange(span.start, span.stop)
             step = steps[(trellis.alphas_at(steps).max(axis=1) == ring.zero).argmax()]

@@ -23,11 +23,8 @@ _NOTHING = np.empty((0, 0))
 class WrongGuessError(Exception):
     """A piece did not set out from the message that its neighbour ended with.
 
-    That `is_rare` if most of its span's did. A span that was `bounded` carried the upper bound.
+    Its argument says whether the span carried the upper bound.
     """
-
-    def __init__(self, is_rare: bool = False, bounded: bool = False) -> None:
-        self.is_rare, self.bounded = is_rare, bounded
 
 
 class Border(NamedTuple):
@@ -88,32 +85,37 @@ class Trellis:
     def forward(self, keep: bool, scales: bool, bounded: bool, keep_bound: bool) -> None:
         """Set `log_z`, each sequence's or this span's part of it, and perhaps `keep` the alphas."""
         ring, plan, message = self.ring, self.schedule, self.chain.anywhere(self.ring, self.edges)
-        logs = np.zeros((len(self.span.offsets) - 1, 2))
         self.alphas = self._room("chain alphas", keep, message.size + scales * len(plan.lanes))
-        least = self._sweep(0, plan.first, 0.0, message, self.alphas, logs) if plan.first else 1.0
+        least = self._sweep(0, plan.first, 0.0, message, self.alphas)[0] if plan.first else 1.0
         if "forward" in self.given:
             message[...] = self.given["forward"]
             least = message.min(where=message > 0, initial=1.0)
-        entered = message.copy()
-        least = min(least, self._sweep(plan.first, plan.last, 0.0, message, self.alphas, logs))
-        self.leaving["forward"], self.log_z = message, logs[:, 0] + logs[:, 1]
+        for may_retry in (True, False):
+            entered = message.copy()
+            own_least, logs = self._sweep(plan.first, plan.last, 0.0, message, self.alphas)
+            self.leaving["forward"], self.log_z = message, logs[:, 0] + logs[:, 1]
+            self.is_lost = (self.log_z.item() if len(logs) == 1 else self.log_z.sum()) == -np.inf
+            if self.is_lost:
+                self.precise = False
+                return
+            if self.may_underflow:
+                least = min(least, own_least)
+                is_faint = least * self.scores.least * (self.moves or self.chain).least < NEGLIGIBLE
+                self.bounded |= bounded or is_faint or "bound" in self.given
+            slack = self.slack if self.bounded and self.guesses else 0.0
+            if not self.guesses or self.join(
+                "forward", *_near(ring, entered, slack), message, may_retry
+            ):
+                break
+            message[...] = np.hstack([entered[:, :1], message[:, :-1]])
+
         if self.moves:
             bounds = self.span.offsets.clip(self.span.start, self.span.stop) - plan.origin
             sums = np.add.reduceat(np.append(self.moves.shifts, 0.0), bounds)[:-1]
             self.log_z += np.where(bounds[1:] > bounds[:-1], sums, 0.0)
-        self.is_lost = (self.log_z.item() if len(logs) == 1 else self.log_z.sum()) == -np.inf
-        if self.is_lost:
-            self.precise = False
-            return
-        if self.may_underflow:
-            least *= self.scores.least * (self.moves or self.chain).least
-            bounded |= least < NEGLIGIBLE or "bound" in self.given
-        self.bounded, slack = bounded, self.slack if bounded and self.guesses else 0.0
-        if self.guesses:
-            self.join("forward", Border(*_near(ring, entered, slack), message))
-            if isinstance(ring, Best):  # The walk back starts in the margin.
-                self._sweep(plan.last, plan.rows, 0.0, message.copy(), self.alphas, logs)
-        if bounded:
+        if self.guesses and isinstance(ring, Best):  # The walk back starts in the margin.
+            self._sweep(plan.last, plan.rows, 0.0, message.copy(), self.alphas)
+        if self.bounded:
             message = self.chain.anywhere(ring, self.edges)
             np.add(self.given.get("bound", entered), slack, out=message)
             self._bound(message, keep_bound, logs[:, 0])
@@ -155,21 +157,28 @@ class Trellis:
             sweep(0, plan.last, message)
             return
         sweep(plan.last, plan.rows, message)
-        guess = verdict(plan.last)[:, ::-1]
-        sweep(plan.first, plan.last, message)
-        leaving = verdict(plan.first)[:, ::-1] if plan.first else guess
-        self.join("backward", Border(guess - tolerance, guess + tolerance, leaving))
+        for may_retry in (True, False):
+            entered, guess = message.copy(), verdict(plan.last)[:, ::-1]
+            sweep(plan.first, plan.last, message)
+            leaving = verdict(plan.first)[:, ::-1] if plan.first else guess
+            if self.join("backward", guess - tolerance, guess + tolerance, leaving, may_retry):
+                break
+            message[...] = np.concatenate([message[..., 1:], entered[..., -1:]], axis=-1)
 
-    def join(self, walk: str, border: Border) -> None:
-        """Check the guesses within the span, and keep those at its ends."""
-        opens = (
-            self.schedule.marks[self.schedule.first, OPENS] >> np.arange(1, len(self.starts)) & 1
-        )
-        right = border.holds() | opens[:: -1 if walk == "backward" else 1]
-        if not right.all():
-            raise WrongGuessError(right.sum() > 3 / 4 * len(right), self.bounded)
-        low, high, leaving = border
+    def join(self, walk: str, low: Floats, high: Floats, leaving: Floats, may_retry: bool) -> bool:
+        """Whether the guesses within the span were right. Those at its ends are kept.
+
+        If only a few were wrong, the walk may retry, with each piece setting out from where its
+        neighbour ended. Otherwise this raises.
+        """
+        opens = self.schedule.marks[self.schedule.first, OPENS] >> np.arange(1, low.shape[1]) & 1
+        right = Border(low, high, leaving).holds() | opens[:: -1 if walk == "backward" else 1]
         self.borders[walk] = Border(low[:, :1].copy(), high[:, :1].copy(), leaving[:, -1:].copy())
+        if right.all():
+            return True
+        if may_retry and right.mean() > 1 / 2:
+            return False
+        raise WrongGuessError(self.bounded)
 
     def alphas_at(self, steps: Offsets) -> Floats:
         """The forward messages (len(steps), rows) after some of the batch's steps."""
@@ -180,25 +189,26 @@ class Trellis:
     def _bound(self, message: Floats, keep: bool, lower: Floats) -> None:
         # Underflow only loses mass. A second sweep adds an epsilon to every entry, more than can
         # have been lost, so if both give one total, nothing that was lost mattered.
-        plan, high, logs = self.schedule, message * (1 + _TOLERANCE), np.zeros((len(lower), 2))
+        plan, high = self.schedule, message * (1 + _TOLERANCE)
         self.alpha_bounds = self._room("chain bounds", keep, message.size)
-        self._sweep(plan.first, plan.last, _EPSILON, message, self.alpha_bounds, logs)
+        _, logs = self._sweep(plan.first, plan.last, _EPSILON, message, self.alpha_bounds)
         self.leaving["bound"] = message
         if self.guesses:
-            self.join("bound", Border(0 * high, high, message))
+            self.join("bound", 0 * high, high, message, may_retry=False)
         self.precise = bool((np.abs(logs[:, 0] - lower) < 1e-10).all())
 
     def _room(self, name: str, keep: bool, size: int) -> Floats:
         return scratch(name, (self.schedule.rows + 1 if keep else 2, size))
 
     def _sweep(
-        self, first: int, last: int, epsilon: float, message: Floats, alphas: Floats, logs: Floats
-    ) -> float:
+        self, first: int, last: int, epsilon: float, message: Floats, alphas: Floats
+    ) -> tuple[float, Floats]:
+        """The least entry that was seen, and the two logs that were taken out of each sequence."""
+        plan, logs = self.schedule, np.zeros((len(self.span.offsets) - 1, 2))
         return sweeps.forward(
-            self.ring, self.edges, self.scores, self.tables, self.schedule.marks, first, last,
-            epsilon, self.may_underflow and not epsilon,
-            message, alphas, self.schedule.sequences, logs,
-        )  # fmt: skip
+            self.ring, self.edges, self.scores, self.tables, plan.marks, first, last,
+            epsilon, self.may_underflow and not epsilon, message, alphas, plan.sequences, logs,
+        ), logs  # fmt: skip
 
     def _backward(
         self, marks: Codes, alphas: Floats, arrivals: Floats, out: Floats

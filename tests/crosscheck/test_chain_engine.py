@@ -255,6 +255,13 @@ def test_an_impossible_step_deep_in_a_long_sequence_is_found(short_spans):
             query(Chain(table), evidence)
 
 
+def test_an_impossible_sequence_leaves_the_totals_of_the_others_exact():
+    table = np.array([[0, -9], [0, -np.inf], [-np.inf, 0]])
+    scores = np.random.default_rng(0).normal(size=(1500, 2))
+    totals = sums.log_likelihood(Chain(table), batch([np.full((1, 2), -np.inf), scores]))
+    assert_allclose(totals, [-np.inf, Recursion(table, 1, scores).log_z])
+
+
 def test_results_do_not_depend_on_threads_or_on_how_scores_are_supplied(short_spans):
     rng = np.random.default_rng(1)
     chain, rows = Chain(random_table(rng, 4, 2), 2), rng.normal(size=(6, 4))
