@@ -119,6 +119,22 @@ class Emission(ABC):
         shape = (len(values), self.n_states, self.n_columns)
         return np.broadcast_to(self.expectations(), shape), np.broadcast_to(self.spreads(), shape)
 
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        """P(X < value) and P(X > value) for any real values, each (steps, histories, columns)."""
+        raise ModelError(f"for residuals and quantiles, give {self.kind} a method tails(values)")
+
+    def tails_at(self, rows: Values, points: Floats) -> tuple[Floats, Floats]:
+        """The same at other points (steps, columns), given what the rows are conditioned on."""
+        return self.tails(np.hstack([points, rows[:, self.n_columns :]]))
+
+    def column_scores(self, rows: Values, column: int, points: Floats) -> Floats:
+        """The log density of one column alone at such points (steps,), in each history."""
+        rows, scores = rows.copy(), np.empty((len(rows), self.n_histories))
+        rows[:, : self.n_columns] = np.nan
+        rows[:, column] = points
+        self.fill(rows, scores)
+        return scores
+
     def replace(self, **changes: Any) -> Self:
         return type(self)(**self.arguments | changes)
 

@@ -10,6 +10,7 @@ from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions.base import Values
 from pgm_suite.emissions.counts import Poisson
 from pgm_suite.emissions.predictor import Regressed
+from pgm_suite.emissions.tails import poisson_tails
 from pgm_suite.emissions.terms import Terms
 
 _LARGEST_LOG_RATE = 300.0  # So that sums of rates do not overflow.
@@ -95,6 +96,9 @@ class PoissonRegression(Regressed):
     def step_moments(self, values: Values) -> tuple[Floats, Floats]:
         rates = np.exp(np.minimum(self.predictor(values), _LARGEST_LOG_RATE)).transpose(2, 0, 1)
         return rates, rates
+
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        return poisson_tails(values[:, : self.n_columns], self.step_moments(values)[0])
 
     def _residuals(self, values: Values) -> Floats:
         rates = self.step_moments(values)[0].mean(axis=1)

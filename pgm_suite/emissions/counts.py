@@ -13,6 +13,7 @@ from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.simd import padded
 from pgm_suite.core.unknowns import Block, ratio
 from pgm_suite.emissions.base import Emission, Values, column_means, standardised
+from pgm_suite.emissions.tails import poisson_tails
 from pgm_suite.emissions.vector_kernels import WIDTH, by_state, column_moments, count_scores
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import labelled
@@ -77,6 +78,9 @@ class Poisson(Emission):
 
     def expectations(self) -> Floats:
         return self.rates
+
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        return poisson_tails(values, self.rates)
 
     def spreads(self) -> Floats:
         return self.rates
@@ -163,6 +167,25 @@ class Multinomial(Emission):
 
     def expectations(self) -> Floats:
         return self.trials * self.probabilities
+
+    def tails_at(self, rows: Values, points: Floats) -> tuple[Floats, Floats]:
+        from scipy.stats import binom
+
+        x, given = points[:, np.newaxis], self._binomials(rows)
+        return binom.cdf(np.ceil(x) - 1, *given), binom.sf(x, *given)
+
+    def column_scores(self, rows: Values, column: int, points: Floats) -> Floats:
+        from scipy.stats import binom
+
+        return np.asarray(binom.logpmf(points[:, None, None], *self._binomials(rows))[..., column])
+
+    def _binomials(self, rows: Values) -> tuple[Floats, Floats]:
+        """Each row's total, and each column's chance in it. An empty row has `trials`."""
+        is_empty = np.isnan(rows).all(axis=1, keepdims=True)
+        totals = np.where(is_empty, self.trials, np.nansum(rows, axis=1, keepdims=True))
+        chances = self.probabilities * (is_empty | ~np.isnan(rows))[:, np.newaxis]
+        coverage = np.maximum(chances.sum(axis=2, keepdims=True), 1e-200)
+        return totals[:, np.newaxis], chances / coverage
 
     def spreads(self) -> Floats:
         return self.expectations() * (1 - self.probabilities)

@@ -69,10 +69,6 @@ class Family(Emission):
         vars(built).update(arguments)
         return built
 
-    @abstractmethod
-    def tails(self, values: Values) -> tuple[Floats, Floats]:
-        """P(X < value) and P(X > value), each (steps, states, columns)."""
-
     # Blocks.
 
     def blocks(self, rules: Rules) -> list[Block]:

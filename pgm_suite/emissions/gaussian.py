@@ -22,6 +22,7 @@ from pgm_suite.emissions.full_covariances import (
     room_for_gaps,
     whitened_scores,
 )
+from pgm_suite.emissions.tails import normal_tails
 from pgm_suite.emissions.vector_kernels import WIDTH, by_state, zeros
 from pgm_suite.errors import ModelError
 from pgm_suite.inputs.labelled_tables import labelled
@@ -212,6 +213,9 @@ class Gaussian(Emission):
 
     def expectations(self) -> Floats:
         return self.means
+
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        return normal_tails(values, self.means, self.variances)
 
     def spreads(self) -> Floats:
         return self.variances

@@ -197,6 +197,11 @@ class GaussianMixture(Emission):
         means: Floats = np.einsum("km,kmd->kd", self.weights, self.means)
         return means
 
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        tails = [part.tails(values) for part in self._components]
+        below, above = np.einsum("mstkc,km->stkc", tails, self.weights)
+        return below, above
+
     def spreads(self) -> Floats:
         squares = [
             part.variances + (part.means - self.expectations()) ** 2 for part in self._components

@@ -17,6 +17,7 @@ from pgm_suite.emissions import predictor_kernels as kernels
 from pgm_suite.emissions.base import Values
 from pgm_suite.emissions.gaussian import Gaussian
 from pgm_suite.emissions.predictor import Regressed, Regressors, symmetric
+from pgm_suite.emissions.tails import normal_tails
 from pgm_suite.emissions.terms import Terms
 
 NOISE_FLOOR = 1e-12  # Of a typical squared step. Regressors may explain nearly all of one.
@@ -250,6 +251,9 @@ class Regression(Regressed):
     def step_moments(self, values: Values) -> tuple[Floats, Floats]:
         means = self.predictor(values).transpose(2, 0, 1)
         return means, np.broadcast_to(self.variances[self._states], means.shape)
+
+    def tails(self, values: Values) -> tuple[Floats, Floats]:
+        return normal_tails(values[:, : self.n_columns], *self.step_moments(values))
 
     def _residuals(self, values: Values) -> Floats:
         return np.asarray(values[:, : self.n_columns] - self.predictor(values).mean(axis=0).T)

@@ -19,7 +19,7 @@ from pgm_suite.emissions.categorical import Categorical
 from pgm_suite.emissions.scipy_stats import ScipyEmission
 from pgm_suite.errors import ConvergenceWarning, NotFittedError
 from pgm_suite.files.stored import Stored
-from pgm_suite.hmm import settings, storage
+from pgm_suite.hmm import checking, settings, storage
 from pgm_suite.hmm.coefficients import coefficients_of, matrices_at, rates_at
 from pgm_suite.hmm.estimates import coefficient_table, estimates
 from pgm_suite.hmm.learning import fitting
@@ -33,6 +33,7 @@ from pgm_suite.hmm.stream import Stream
 from pgm_suite.hmm.summary import Summary
 from pgm_suite.inputs.arguments import generator, whole
 from pgm_suite.inputs.forms import (
+    ByStep,
     Data,
     Labels,
     Lengths,
@@ -45,6 +46,7 @@ from pgm_suite.inputs.forms import (
 )
 from pgm_suite.inputs.labels import accuracy, true_labels
 from pgm_suite.inputs.layout import Layout
+from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.transitions.durations import Durations
 from pgm_suite.transitions.rates import Rates
 from pgm_suite.transitions.varying import Varying
@@ -323,6 +325,29 @@ class PlainHMM(Stored):
             scores /= np.maximum(self.model.observed_lengths(batch), 1)
         return layout.scores(scores, "log_likelihood")
 
+    def score_steps(self, X: Data, *, lengths: Lengths = None) -> ByStep:
+        """log P(step | the earlier steps of its sequence), which add up to `score`.
+
+        A step that is not scored has 0. An impossible one has -inf, and later steps ignore it.
+        """
+        batch, layout = self.model.batch(X, lengths)
+        scores = checking.step_scores(self.model.parameters, batch)
+        return layout.rows(scores, Vocabulary(["log_likelihood"]))
+
+    def residuals(self, X: Data, *, lengths: Lengths = None) -> ByStep:
+        """Pseudo-residuals, which are independent and standard normal if the model is right.
+
+        Each is the normal quantile of P(a smaller value | earlier steps), plus half the chance of
+        an equal one, or NaN if it is not scored. With several columns, each numeric one has its
+        own.
+        """
+        batch, layout = self.model.batch(X, lengths)
+        found, names = checking.residuals(self.model, batch), self.model.encoding.names
+        if len(names) == 1:
+            return layout.rows(found[:, 0], Vocabulary(["residual"]))
+        numeric = checking.numeric_columns(self.model, "residuals")
+        return layout.rows(found, Vocabulary([names[column] for column in numeric]))
+
     def aic(self, X: Data, *, lengths: Lengths = None) -> float:
         """Akaike's information criterion: lower is better."""
         return criteria(self.model, self.n_parameters_, self.model.batch(X, lengths)[0])["aic"]
@@ -337,7 +362,8 @@ class PlainHMM(Stored):
         """The states and observations of the `steps` steps after each sequence.
 
         `future` holds those steps' covariates and times, in the form of X, or a dict of values
-        that do not change. Without times, steps in continuous time are one unit apart.
+        that do not change. Without times, steps in continuous time are one unit apart. A
+        forecast's `quantiles([0.05, 0.95])` gives an interval for each step.
         """
         batch, layout = self.model.batch(X, lengths)
         ahead = forecasts(self.model, batch, layout, whole("steps", steps), future)
@@ -407,16 +433,28 @@ class PlainHMM(Stored):
         return rates_at(self.model.parameters.transitions, covariates)
 
     def plot_states(self, X: Data, *, lengths: Lengths = None) -> Figure:
-        """The numeric columns, shaded by the most likely state. A batch is drawn end to end."""
+        """The numeric columns, shaded by the most likely state. Each sequence has a row."""
         from pgm_suite.hmm import plots
 
-        return plots.states(self.model, *self.model.batch(X, lengths))
+        return plots.states(self.model, X, lengths)
 
     def plot_posteriors(self, X: Data, *, lengths: Lengths = None) -> Figure:
         """Each state's smoothed probability at each step, stacked."""
         from pgm_suite.hmm import plots
 
-        return plots.posteriors(self.model, *self.model.batch(X, lengths))
+        return plots.posteriors(self.model, X, lengths)
+
+    def plot_residuals(self, X: Data, *, lengths: Lengths = None) -> Figure:
+        """`residuals` in turn, against normal quantiles, and by their autocorrelation."""
+        from pgm_suite.hmm import plots
+
+        return plots.residuals(self.model, X, lengths)
+
+    def plot_densities(self, X: Data, *, lengths: Lengths = None) -> Figure:
+        """Each numeric column's histogram, under each state's density times its share of X."""
+        from pgm_suite.hmm import plots
+
+        return plots.densities(self.model, X, lengths)
 
     def plot_transitions(self) -> Figure:
         """The transition table as a heat map."""

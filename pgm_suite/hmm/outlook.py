@@ -77,6 +77,10 @@ class Outlook:
             contexts, self.lengths, self.steps, self.future.inputs
         )
 
+    def next_histories(self, sequence: int) -> Floats:
+        """The chance of each of a centered emission's histories, at the first step to come."""
+        return np.asarray(self._flat_contexts[sequence] @ self._matrices[sequence, 0])
+
     def means(self) -> Floats:
         """(sequences, steps, ...): of each number, and the probability of each symbol."""
         emission, rows = self.model.parameters.emission, self.rows

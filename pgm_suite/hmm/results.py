@@ -3,14 +3,16 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError
+from pgm_suite.hmm.checking import numeric_columns
 from pgm_suite.hmm.named import NamedModel
 from pgm_suite.hmm.outlook import Outlook
 from pgm_suite.hmm.parameters import Batch
+from pgm_suite.hmm.quantiles import quantiles
 from pgm_suite.inputs.layout import Layout
 
 if TYPE_CHECKING:
@@ -22,11 +24,42 @@ class Sample(NamedTuple):
     states: NDArray[Any] | list[Any]
 
 
-class Forecast(NamedTuple):
+class _Expected(NamedTuple):
     states: "Floats | pd.DataFrame"
     """(steps, K): the probability of each state."""
     observations: "Floats | pd.DataFrame"
     """(steps, columns): the mean of each number and the probability of each symbol."""
+
+
+class Forecast(_Expected):
+    """A pair, of the coming `states` and `observations`, that also has `quantiles`."""
+
+    _basis: tuple[NamedModel, Floats, Outlook | None, int]
+    """The model, its own copy of the states, what lags and regressors need, and which sequence."""
+
+    def quantiles(self, levels: ArrayLike) -> "Floats | pd.DataFrame":
+        """For each level between 0 and 1, the least value that is not exceeded with that chance.
+
+        They are (steps, levels) or, if the model has several columns, (steps, numeric columns,
+        levels). They are exact, except after the first step of a model with lags, where they come
+        from 100,000 paths that are the same at every call.
+        """
+        wanted, model = _checked_levels(levels), self._basis[0]
+        found, names = quantiles(*self._basis, wanted), model.encoding.names
+        if isinstance(self.states, np.ndarray):
+            return found if len(names) > 1 else found[:, 0]
+        import pandas as pd
+
+        numeric = [names[column] for column in numeric_columns(model, "quantiles")]
+        columns = pd.MultiIndex.from_product([numeric, wanted]) if len(names) > 1 else wanted
+        return pd.DataFrame(found.reshape(len(found), -1), self.states.index.copy(), columns)
+
+
+def _checked_levels(levels: ArrayLike) -> Floats:
+    given = np.ravel(levels)
+    if given.dtype.kind != "f" or not len(given) or not ((given > 0) & (given < 1)).all():
+        raise InputError(f"levels must lie between 0 and 1, as [0.05, 0.95] do, not {levels!r}")
+    return given.astype(np.float64)
 
 
 def forecasts(
@@ -47,9 +80,12 @@ def forecasts(
         states, means = outlook.states, outlook.means()
     else:
         states = transitions.forecast(contexts, layout.lengths, steps, inputs)
-        means = model.parameters.emission.mixed_means(states)
-    results = [Forecast(*pair) for pair in zip(states, means, strict=True)]
-    return results if layout.index is None else [_framed(model, result) for result in results]
+        outlook, means = None, model.parameters.emission.mixed_means(states)
+    results = [Forecast(*pair) for pair in zip(states.copy(), means, strict=True)]
+    results = results if layout.index is None else [_framed(model, result) for result in results]
+    for number, result in enumerate(results):
+        result._basis = model, states[number], outlook, number
+    return results
 
 
 def _framed(model: NamedModel, forecast: Forecast) -> Forecast:

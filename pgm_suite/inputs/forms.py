@@ -34,6 +34,9 @@ Labels: TypeAlias = "list[Any] | NDArray[Any] | pd.Series"
 Probabilities: TypeAlias = "NDArray[np.float64] | pd.DataFrame | list[Any]"
 """A row for each step, in the form of the data. A list of sequences gives a list of tables."""
 
+ByStep: TypeAlias = "NDArray[np.float64] | pd.Series | pd.DataFrame | list[Any]"
+"""A number for each step, or for each of its columns, in the form of the data."""
+
 Scores: TypeAlias = "NDArray[np.float64] | pd.Series"
 """A number for each sequence, by id where the sequences have ids."""
 

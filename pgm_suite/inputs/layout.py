@@ -129,7 +129,7 @@ class Layout:
         return decode_list(codes, names)
 
     def rows(self, matrix: Floats, names: Vocabulary) -> Any:
-        """A row of numbers for each step. Pandas gets the names as its columns."""
+        """A number or a row of them for each step. Pandas gets the names as its columns."""
         return self._shaped(matrix, names, are_labels=False)
 
     def frames(self, frame: Any) -> Any:
@@ -256,4 +256,6 @@ def _series(codes: Codes, index: Any, names: Vocabulary) -> Any:
 def _frame(matrix: Floats, index: Any, names: Vocabulary) -> Any:
     import pandas as pd
 
+    if matrix.ndim == 1:
+        return pd.Series(matrix, index, name=names.names[0], copy=False)
     return pd.DataFrame(matrix, index, names.pandas_index.view(), copy=False)

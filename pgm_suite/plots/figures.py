@@ -26,6 +26,17 @@ def new_figure(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+def new_grid(width: float, height: float, rows: int, columns: int) -> tuple[Figure, list[Axes]]:
+    """The same with several plots, listed row by row."""
+    figure, first = new_figure(width, height)
+    grid = figure.add_gridspec(rows, columns)
+    first.set_subplotspec(grid[0])
+    others = [figure.add_subplot(grid[cell]) for cell in range(1, rows * columns)]
+    for axes in others:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, [first, *others]
+
+
 def text_width(words: str, size: float = 11, weight: str = "normal") -> float:
     """The width in inches of the longest line."""
     font = FontProperties(size=size, weight=weight)

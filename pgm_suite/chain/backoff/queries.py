@@ -80,6 +80,22 @@ class BackOffLattice(Lattice):
 
         return np.array(self._each_sequence(total), np.float64)
 
+    def log_steps(self) -> Floats:
+        """log P(step | earlier steps). Later steps treat one that no state emits as missing."""
+        out = np.empty(self._steps.steps)
+
+        def score(sums: Sums, start: int, stop: int) -> None:
+            message = sums.opening()
+            for first, last in _blocks(start, stop, self._block):
+                logs = self._logs(first, last)
+                peaks = logs.max(axis=1, keepdims=True)
+                logs = np.subtract(logs, peaks, out=np.zeros(logs.shape), where=peaks > -math.inf)
+                message, totals, _ = sums.forward(message, np.exp(logs))
+                out[first:last] = peaks[:, 0] + np.log(totals)
+
+        self._each_sequence(score)
+        return out
+
     def filtered(self, onto: Floats | None = None) -> Floats:
         out = self._per_step()
         self._each_sequence(lambda sums, start, stop: self._forward(sums, start, stop, out)[1])

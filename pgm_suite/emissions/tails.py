@@ -1,0 +1,20 @@
+"""P(X < value) and P(X > value) for common distributions, each right when it is tiny."""
+
+import numpy as np
+
+from pgm_suite.core.ragged import Floats
+
+
+def normal_tails(values: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    from scipy.special import ndtr
+
+    z = (values[:, np.newaxis] - means) / np.sqrt(variances)
+    return ndtr(z), ndtr(-z)
+
+
+def poisson_tails(values: Floats, rates: Floats) -> tuple[Floats, Floats]:
+    from scipy.special import pdtr, pdtrc
+
+    x = values[:, np.newaxis]
+    below = np.where(x <= 0, 0 * rates, pdtr(np.ceil(x) - 1, rates))
+    return below, np.where(x < 0, 1 + 0 * rates, pdtrc(np.floor(x), rates))
