@@ -182,8 +182,7 @@ def workloads(usual=STATES):
     rng = np.random.default_rng(int(os.environ.get("BENCHMARK_SEED", time.time())))
     drawn = [int(rng.integers(least, most + 1)) for least, most in DRAWN_FROM]
     for kind, states in itertools.product(KINDS, sorted({*usual, *drawn})):
-        # With many states the peers take long, so each kind of emission has one shape.
-        shapes = SHAPES if states <= 24 else [SHAPES[::2][(states + KINDS.index(kind)) % 2]]
+        shapes = SHAPES if states <= 24 else ["batch", "long"]  # The peers take long.
         yield from (Cell(kind, states, shape) for shape in shapes)
     for (zeros, states), shape in itertools.product(ZEROS.items(), ["batch", "long"]):
         yield Cell(KINDS[0], states, shape, zeros)

@@ -11,7 +11,8 @@ def measure():
     from pgm_suite.core import simd
 
     assert not simd.HAS_AVX512
-    cells = [cell for cell in hmm.workloads(usual=[]) if cell.shape != "ragged"]
+    shapes = {"categorical": "batch", "Gaussian": "long"}
+    cells = [cell for cell in hmm.workloads(usual=[]) if cell.shape == shapes[cell.kind]]
     for row in hmm.compare(cells):
         yield replace(row, job=f"{row.job}, AVX2")
 
