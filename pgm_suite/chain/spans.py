@@ -99,8 +99,9 @@ def margins(chain: Chain, ring: Semiring, group: list[Span]) -> list[int]:
         return []
     enough = min(_MARGIN_STAYS * chain.stay, steps / WIDTH / 6, _MOST_MARGIN_STEPS)
     # One wrong guess between spans undoes them all, and maxima forget more slowly than sums.
+    # But a high order's spans are too short to pay for that.
     least = int(_FEWEST_MARGIN_STEPS * (1 + math.log2(len(group)) / 8))
-    least *= 2 if isinstance(ring, Best) else 1
+    least *= 2 if isinstance(ring, Best) and chain.order == 1 else 1
     margin, widest = max(int(enough), least), min(steps // 4, _WIDEST_MARGIN)
     wider = {margin + _MOST_MARGIN_STEPS, widest}
     return [margin, *sorted(other for other in wider if 2 * margin <= other <= widest)]
