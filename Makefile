@@ -4,11 +4,11 @@ BIN := $(VENV)/bin
 
 # The cross-checks that between them run the engines' kernels.
 ENGINE_TESTS := $(addprefix tests/crosscheck/test_,$(addsuffix .py, \
-	chain_engine chain_moves durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
-	emission_widths gaussian_gaps crf_inference crf_learning tagger_exact))
+	chain_engine durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
+	emission_widths gaussian_gaps network_learning crf_inference crf_learning tagger_exact))
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: run test test-bounds test-avx2 lint bench clean
+.PHONY: run test test-bounds test-avx2 test-floors lint bench clean
 
 run: $(VENV)/installed-base
 	$(BIN)/pgm-suite solve --report report.html
@@ -27,6 +27,12 @@ ifeq ($(shell uname -m),x86_64)
 else
 	@echo "Skipped: this is not an x86-64 machine."
 endif
+
+# With the oldest release of each dependency that pyproject.toml allows.
+test-floors:
+	mkdir -p build
+	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v ^setuptools > build/floors.txt
+	PIP_CONSTRAINT=$(abspath build/floors.txt) $(MAKE) test VENV=build/floors
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .
