@@ -30,9 +30,10 @@ endif
 
 # With the oldest release of each dependency that pyproject.toml allows.
 test-floors:
-	mkdir -p build
+	$(MAKE) build/floors/installed-test VENV=build/floors
 	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v ^setuptools > build/floors.txt
-	PIP_CONSTRAINT=$(abspath build/floors.txt) $(MAKE) test VENV=build/floors
+	build/floors/bin/python -m pip install --quiet --no-deps --requirement build/floors.txt
+	$(MAKE) test VENV=build/floors
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check .

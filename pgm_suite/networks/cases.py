@@ -87,7 +87,7 @@ def encode_column(
         codes = states.intervals.locate(column)
         if codes.max(initial=0) < len(states):
             return codes
-    return to_codes(column, states, layout, states.variable, unseen=unseen)
+    return to_codes(column, states, layout, unseen=unseen)
 
 
 def _as_table(sequence: Any, spare: list[Any]) -> Any:
