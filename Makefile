@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 
 # The cross-checks that between them run the engines' kernels.
 ENGINE_TESTS := $(addprefix tests/crosscheck/test_,$(addsuffix .py, \
-	chain_engine durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
-	emission_widths gaussian_gaps network_learning crf_inference crf_learning tagger_exact))
+	chain_engine chain_moves durations_exact network_inference gibbs_sampler hmm_enumeration hmm_hmmlearn \
+	emission_widths gaussian_gaps crf_inference crf_learning tagger_exact \
+	network_learning))
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: run test test-bounds test-avx2 test-floors lint bench clean
@@ -31,8 +32,8 @@ endif
 # With the oldest release of each dependency that pyproject.toml allows.
 test-floors:
 	$(MAKE) build/floors/installed-test VENV=build/floors
-	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v ^setuptools > build/floors.txt
-	build/floors/bin/python -m pip install --quiet --no-deps --requirement build/floors.txt
+	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml | grep -v -e ^setuptools -e ^pyagrum > build/floors.txt
+	build/floors/bin/python -m pip install --quiet --requirement build/floors.txt
 	$(MAKE) test VENV=build/floors
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
