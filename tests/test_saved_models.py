@@ -22,6 +22,7 @@ CALLS = {"John": "yes", "Mary": "yes"}
 VISITS = pd.DataFrame({"seen": [0, 1], "site": ["a", "b"]}, [0.5, 2.5])
 QUESTIONS = {
     "crf": (lambda crf: crf.decode(TOKENS)[0][1], -0.387161),
+    "crf_centred": (lambda crf: crf.decode([{"v": [1000.6, 2]}, {}])[0][1], -0.381534),
     "crf_from_crfsuite": (
         lambda crf: crf.decode([{"word": "bo", "title": "yes"}, {"word": "left"}])[0][1],
         -1.001162,

@@ -427,7 +427,7 @@ class PlainCRF(Stored):
 
     @property
     def _format_version(self) -> int:  # type: ignore[override]
-        return 2 if getattr(self._model.features, "is_literal", False) else 1
+        return self._model.format_version
 
     def _to_content(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in fields(PlainCRF)}

@@ -11,6 +11,7 @@ from pgm_suite.crf.edges import Edges, EdgeWeights, FeatureFunction, encode_edge
 from pgm_suite.crf.features.design import Design, SparseRows
 from pgm_suite.crf.features.keys import Keys
 from pgm_suite.crf.features.names import Attributes
+from pgm_suite.crf.features.presence import is_presence, with_presence
 from pgm_suite.crf.inputs import read_features, read_words
 from pgm_suite.crf.lattice import barriers, transition_cell
 from pgm_suite.crf.weights import LARGEST_WEIGHT, Weights
@@ -83,7 +84,8 @@ class NamedWeights:
     ) -> tuple[Design | Edges, Layout]:
         """Sentences in the form that `weights.lattice` takes."""
         if isinstance(self.features, Attributes):
-            return read_features(X, lengths, self.features)
+            design, layout = read_features(X, lengths, self.features)
+            return with_presence(design, self.features), layout
         if function is None:
             raise InputError(
                 "these weights belong to a feature function, and a model file holds no code; "
@@ -114,6 +116,12 @@ class NamedWeights:
             return NamedWeights(labels, self.features, EdgeWeights(self.weights.values, table))
         pairs = self.weights.pairs._replace(items=codes[self.weights.pairs.items])
         return NamedWeights(labels, self.features, Weights(pairs, table))
+
+    @property
+    def format_version(self) -> int:
+        if isinstance(self.features, Keys):
+            return 1
+        return 2 if self.features.is_literal or any(map(is_presence, self.features)) else 1
 
     def to_content(self) -> dict[str, Any]:
         content: dict[str, Any]

@@ -74,7 +74,7 @@ class Product:
         self.weights = weights
         self.table.reshape(-1)[self.table_cells] = weights[self.table_pairs]
         pairs = self.pairs._replace(values=weights)
-        self.of_blocks = [block_weights(block, pairs, self.label_count) for block in self.blocks]
+        self.of_blocks = [block_weights(b.attributes, pairs, self.label_count) for b in self.blocks]
 
     def multiply(self, start: int, stop: int, out: Floats) -> None:
         """Write the label scores of some tokens under the loaded weights."""

@@ -51,11 +51,11 @@ def centre_and_spread(vectors: Vectors) -> tuple[Floats, Floats]:
 
 @kernel
 def _moments(vectors: Vectors, mean: Floats, variance: Floats, farthest: Floats) -> None:
-    for vector in vectors:
+    for vector in vectors:  # From the first, so that a part that never varies has no spread.
         for at in range(len(mean)):
-            mean[at] += vector[at]
+            mean[at] += np.float64(vector[at]) - vectors[0, at]
     for at in range(len(mean)):
-        mean[at] /= len(vectors)
+        mean[at] = vectors[0, at] + mean[at] / len(vectors)
     for vector in vectors:
         for at in range(len(mean)):
             distance = abs(vector[at] - mean[at])

@@ -12,7 +12,7 @@ from pgm_suite.core.kernels import kernel
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.parallel import map_ordered, spans
 from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
-from pgm_suite.crf.features.design import Block, Design, SparseRows
+from pgm_suite.crf.features.design import Design, SparseRows
 from pgm_suite.crf.lattice import TokenLattice, chain_of
 from pgm_suite.crf.vectors import zero_weights
 from pgm_suite.inputs.layout import Layout
@@ -43,7 +43,7 @@ class Weights:
         steps, label_count = design.rows.height, len(self.transitions) - 1
         require_memory(steps * label_count * 8, f"the label scores of {steps:,} tokens")
         scores = np.zeros((steps, label_count))
-        blocks = [(block, block_weights(block, self.pairs, label_count)) for block in design.blocks]
+        blocks = [(b, block_weights(b.attributes, self.pairs, label_count)) for b in design.blocks]
 
         def add(span: tuple[int, int]) -> None:
             out = scores[slice(*span)]
@@ -96,10 +96,10 @@ def checked_numbers(content: dict[str, Any]) -> tuple[Floats, Floats]:
     return weights, transitions
 
 
-def block_weights(block: Block, pairs: SparseRows, label_count: int) -> Floats:
+def block_weights(attributes: Codes, pairs: SparseRows, label_count: int) -> Floats:
     """The weights of a block's attributes, with a row for each label."""
-    weights = zero_weights(label_count, len(block.attributes))
-    _from_pairs(block.attributes, *pairs, weights)
+    weights = zero_weights(label_count, len(attributes))
+    _from_pairs(attributes, *pairs, weights)
     return weights
 
 

@@ -1,11 +1,12 @@
 """Training against finite differences, enumeration and CRFsuite."""
 
 import numpy as np
+import pandas as pd
 import pycrfsuite
 import pytest
 
 from oracles import crf as oracle
-from pgm_suite import CRF, read_conll, use_threads
+from pgm_suite import CRF, load, read_conll, use_threads
 from pgm_suite.crf.learning.preparing import prepare
 
 LABELS = ["a", "b", "c"]
@@ -155,6 +156,39 @@ def test_vectors_are_their_parts_at_any_scale():
         answers.append(np.concatenate(CRF(tol=1e-9).fit(scaled, y).predict_proba(scaled)))
     assert np.ptp(answers, axis=0).max() < 0.01
     assert answers[0].max(axis=1).mean() > 0.6  # Weights of zero would give a third.
+
+
+def far_and_near(form, rng, count=600):
+    """Labels, and their vectors in two systems of units. Only one part tells the label."""
+    y = rng.choice(LABELS, count, p=[0.6, 0.3, 0.1])
+    near = rng.normal(size=(count, 4)) + np.outer(np.searchsorted(LABELS, y), [5, 0, 0, 0])
+    near[:, 3] = 0.1
+    systems = [near * [1e-6, 1e4, 1, 1] + [1e3, -1e9, 0, 0], near * 300 - 1e6]
+    if form == "dicts":
+        y[::7] = "n"
+        systems = [[{"v": v} if at % 7 else {} for at, v in enumerate(X)] for X in systems]
+    return (*([X[at : at + 6] for at in range(0, count, 6)] for X in (*systems, y.tolist())),)
+
+
+@pytest.mark.parametrize("form", ["matrix", "dicts"])
+@pytest.mark.parametrize("c1", [0, 0.1])
+def test_the_origin_and_units_of_vectors_do_not_matter(form, c1, tmp_path):
+    rng = np.random.default_rng(0)
+    (*systems, y), (*new, new_y) = far_and_near(form, rng), far_and_near(form, rng)
+    answers = []
+    for X, X_new in zip(systems, new, strict=True):
+        CRF(c1, tol=1e-8).fit(X, y).save(tmp_path / "model")
+        crf = load(tmp_path / "model")
+        assert crf._format_version == 2
+        answers.append(np.concatenate(crf.predict_proba(X_new)))
+        same = CRF.from_weights(crf.weights_, crf.transitions_, labels=crf.classes_)
+        np.testing.assert_allclose(same.predict_proba(X_new[0]), answers[-1][:6], atol=1e-5)
+        later, stopped = CRF(init=crf).fit(X[:1], y[:1]), CRF().fit(X, y, X_new, new_y)
+        assert min(each.score(X_new, new_y) for each in (crf, later, stopped)) > 0.95
+        if form == "matrix":
+            as_table = crf.predict_proba(pd.DataFrame(X_new[0]))
+            np.testing.assert_allclose(as_table, answers[-1][:6], atol=1e-5)
+    np.testing.assert_allclose(*answers, atol=0.01)
 
 
 @pytest.mark.parametrize("form", ["attributes", "function"])

@@ -58,7 +58,7 @@ def _encode_retyped(tokens: list[Any], known: Attributes) -> Design:
 def block_of(
     key: str, names: Sequence[str], steps: Offsets, matrix: NDArray[Any], known: Attributes
 ) -> Block:
-    """Training keeps a key's vectors in single precision. Otherwise no number is rounded."""
+    """In single precision only if that rounds no number."""
     if (
         matrix.size
         and not -LARGEST_VALUE <= float(matrix.min()) <= float(matrix.max()) <= LARGEST_VALUE
@@ -68,7 +68,7 @@ def block_of(
             checked(matrix[row].astype(float), np.array([0, len(names)]), names)
         except StepError as error:
             raise StepError(int(steps[row]), error.cause) from None
-    is_single = (key and known.growing) or np.can_cast(matrix.dtype, np.float32)
+    is_single = np.can_cast(matrix.dtype, np.float32)
     vectors = np.require(matrix, np.float32 if is_single else np.float64, ["C", "W", "E"])
     return Block(key, known.number(names), steps, vectors)
 

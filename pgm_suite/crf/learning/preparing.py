@@ -1,6 +1,5 @@
 """From labelled sentences, and any earlier model, to an objective."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -8,16 +7,17 @@ import numpy as np
 from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.crf.edges import EdgeObjective, EdgeWeights, encode_edges
-from pgm_suite.crf.features.design import Block, all_pairs, seen_pairs
+from pgm_suite.crf.features.design import all_pairs, seen_pairs
 from pgm_suite.crf.features.keys import Keys
 from pgm_suite.crf.features.names import Attributes
+from pgm_suite.crf.features.presence import with_presence
 from pgm_suite.crf.inputs import read_features, read_words
 from pgm_suite.crf.lattice import TokenLattice, barriers, chain_of
 from pgm_suite.crf.learning import sgd
 from pgm_suite.crf.learning.gradient import Truth
 from pgm_suite.crf.learning.objective import Objective, TransitionParameters
+from pgm_suite.crf.learning.standardising import Standard, standardised
 from pgm_suite.crf.named import NamedWeights, label_names, more_labels
-from pgm_suite.crf.vectors import centre_and_spread
 from pgm_suite.crf.weights import Weights
 from pgm_suite.errors import ImpossibleSequenceError, InputError
 from pgm_suite.inputs.cells import to_codes
@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     from pgm_suite.crf.model import PlainCRF
 
 _BYTES_PER_WEIGHT = 160  # L-BFGS's history and working vectors, and the product's layout.
-_USUAL_LENGTHS, _BEST_LENGTH = (0.3, 30.0), 3.0
-"""Vectors of these lengths, from unit embeddings to a transformer's, suit the default penalty. It
-would crush shorter ones and leave longer ones free, so they count as if they had the best."""
 
 
 class Training(NamedTuple):
@@ -44,8 +41,13 @@ class Training(NamedTuple):
     """Where the parameters start. The penalty is on their distance from it."""
     units: Floats | float = 1.0
     """The units in which that distance is measured."""
+    standard: Standard | None = None
+    """How vectors were centred, if any were."""
 
     def model(self, parameters: Floats) -> NamedWeights:
+        if self.standard:
+            assert isinstance(self.objective, Objective)
+            parameters = self.standard.shifted(parameters, self.objective.pairs, -1)
         return NamedWeights(self.labels, self.features, self.objective.model(parameters))
 
 
@@ -87,25 +89,28 @@ def prepare(
     assert not isinstance(start, EdgeWeights)
     attributes, numbers = features.finished()
     design = design if numbers is None else design.renumbered(numbers)
+    standard = None
+    if crf.algorithm == "lbfgs":
+        design, attributes, standard = standardised(design, attributes)
+    design = with_presence(design, attributes)
     if crf.all_possible_states:
         require_memory(_BYTES_PER_WEIGHT * len(attributes) * len(labels), "a weight for every pair")
         pairs = all_pairs(len(attributes), len(labels))
     else:
-        also = None if start is None else np.array([start.pairs.owners, start.pairs.items])
-        pairs = seen_pairs(design, codes, len(attributes), len(labels), also)
+        also = [standard.pairs(len(labels))] if standard else []
+        also += [np.array([start.pairs.owners, start.pairs.items])] if start else []
+        more = np.hstack(also) if also else None
+        pairs = seen_pairs(design, codes, len(attributes), len(labels), more)
     kind = sgd.SentenceObjective if crf.algorithm == "sgd" else Objective
     objective = kind(design, truth, pairs, TransitionParameters(table, crf.boundaries))
-    training, units = (
-        Training(objective, labels, attributes),
-        _vector_units(design.blocks, len(attributes)),
-    )
-    if (units != 1).any():
-        training = training._replace(units=objective.by_parameter(units))
+    units = objective.by_parameter(standard.units) if standard else 1.0
+    training = Training(objective, labels, attributes, 0.0, units, standard)
     if start is None:
         return training
     origin = objective.parameters(start)
+    origin = standard.shifted(origin, pairs, 1) if standard else origin
     in_use = [design.rows.items, *(block.attributes for block in design.blocks)]
-    return training._replace(origin=origin, units=training.units * _firmness(origin, start, in_use))
+    return training._replace(origin=origin, units=units * _firmness(origin, start, in_use))
 
 
 def _firmness(origin: Floats, start: Weights | EdgeWeights, in_use: list[Codes]) -> Floats:
@@ -150,16 +155,3 @@ def _require_allowed(codes: Codes, table: Floats, layout: Layout) -> None:
             f"the labels of sequence {error.sequence} use a forbidden transition "
             f"{'after' if cannot_end else 'into'} position {error.position}"
         ) from None
-
-
-def _vector_units(blocks: Sequence[Block], attribute_count: int) -> Floats:
-    """For each attribute, the weight that costs what a weight of 1 usually does."""
-    units = np.ones(attribute_count)
-    for block in sorted(blocks, key=lambda block: len(block.steps)):  # The commonest decides.
-        if block.key:  # A matrix is a table, whose columns are features like any others.
-            spread = centre_and_spread(block.vectors)[1]
-            length, units[block.attributes] = np.linalg.norm(spread), 1.0
-            if length and not _USUAL_LENGTHS[0] <= length <= _USUAL_LENGTHS[1]:
-                shares = np.where(spread > 0, spread * np.sqrt(len(spread)), length)
-                units[block.attributes] = _BEST_LENGTH / shares
-    return units

@@ -40,8 +40,8 @@ class SentenceObjective(Objective):
         add_scores(*entries, scores)
         blocks = [block.within(start, stop) for block in self.design.blocks]
         for block in blocks:
-            weights = block_weights(block, pairs._replace(values=parameters), self.label_count)
-            block.add_scores(weights, scores)
+            weights = pairs._replace(values=parameters)
+            block.add_scores(block_weights(block.attributes, weights, self.label_count), scores)
         scores[-1] += transitions[:-1, -1]
         offsets, residuals = np.array([0, stop - start]), self.residuals[start:stop]
         truth = Truth.of(self.labels[start:stop], offsets, self.label_count)
