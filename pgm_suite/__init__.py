@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from pgm_suite.loading import load as load
     from pgm_suite.networks.decision.model import DecisionNetwork as DecisionNetwork
     from pgm_suite.networks.dynamic.model import DynamicNetwork as DynamicNetwork
+    from pgm_suite.networks.gates import NoisyMax as NoisyMax
+    from pgm_suite.networks.gates import NoisyOR as NoisyOR
     from pgm_suite.networks.learning.classifier import NetworkClassifier as NetworkClassifier
     from pgm_suite.networks.markov_chain.model import MarkovChain as MarkovChain
     from pgm_suite.networks.model import Network as Network
@@ -32,6 +34,7 @@ _NAMES = {
     ".loading": "load",
     ".networks.decision.model": "DecisionNetwork",
     ".networks.dynamic.model": "DynamicNetwork",
+    ".networks.gates": "NoisyMax NoisyOR",
     ".networks.learning.classifier": "NetworkClassifier",
     ".networks.markov_chain.model": "MarkovChain",
     ".networks.model": "Network",

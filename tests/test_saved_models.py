@@ -49,6 +49,7 @@ QUESTIONS = {
     "markov_network": (lambda net: net.query("a")[0], 6 / 21),
     "naive_bayes": (lambda topics: topics.predict_proba(["More rain"])[0, 0], 1 / 3),
     "network": (lambda net: net.query("Burglary", CALLS)["yes"], 0.284172),
+    "network_with_gates": (lambda net: net.query("Fever")["no"], 0.99 * (1 - 0.1 * 0.8)),
     "network_classifier": (
         lambda trips: trips.predict_proba({"sky": [None], "wind": [25.0]})[0, 0],
         0.892588,

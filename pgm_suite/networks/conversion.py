@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
@@ -9,15 +10,21 @@ import numpy as np
 
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError, ModelError
+from pgm_suite.networks.gates import NoisyMax, NoisyOR
 from pgm_suite.networks.structure import DirectedModel, Node, UndirectedModel
 
 
-def model_from_pgmpy(model: Any) -> DirectedModel | UndirectedModel:
+def model_from_pgmpy(model: Any, gates: Iterable[NoisyMax] = ()) -> DirectedModel | UndirectedModel:
     """From a discrete Bayesian network, Markov network, factor graph or junction tree."""
     if type(model).__name__ == "DynamicBayesianNetwork":
         raise InputError("a dynamic Bayesian network needs DynamicNetwork.from_pgmpy")
+    gates = list(gates) if isinstance(gates, Iterable) else [gates]
+    if not all(isinstance(gate, NoisyMax) for gate in gates):
+        raise InputError("gates must be a list of NoisyOR and NoisyMax")
     if hasattr(model, "cpds"):
-        return DirectedModel(_chance_nodes(model))
+        return DirectedModel(_chance_nodes(model, gates))
+    if gates:
+        raise InputError("gates need a DiscreteBayesianNetwork")
     if not hasattr(model, "factors"):
         raise InputError(
             "expected a pgmpy DiscreteBayesianNetwork, DiscreteMarkovNetwork or FactorGraph, "
@@ -106,13 +113,36 @@ def model_to_pgmpy(model: DirectedModel | UndirectedModel) -> Any:
     return network
 
 
-def _chance_nodes(model: Any) -> list[Node]:
-    states = declared_states(model.cpds)
+def _chance_nodes(model: Any, gates: list[NoisyMax]) -> list[Node]:
+    states = declared_states(model.cpds) | {gate.variable: gate.states for gate in gates}
     cpds = {cpd.variables[0]: cpd for cpd in model.cpds}
+    nodes: dict[Any, Node] = {}
+    for gate in gates:
+        if (name := gate.variable) in cpds or name in nodes:
+            raise ModelError(f"{name!r} has a gate, and also a table or another gate")
+        for parent in model.predecessors(name) if name in model else ():
+            if parent not in gate.causes:
+                raise ModelError(f"{parent!r} is a parent of {name!r}, but not among its causes")
+        nodes[name] = Node(name, gate.states, list(gate.causes), gate.gate(states))
     for name in model.nodes():
-        if name not in cpds:
+        if name not in cpds and name not in nodes:
             raise ModelError(f"{name!r} has no table")
-    return [chance_node(cpds[name], model.predecessors(name), states) for name in model.nodes()]
+    for name in model.nodes():
+        if name in cpds:
+            node = chance_node(cpds[name], model.predecessors(name), states)
+            is_noisy_or = type(cpds[name]).__name__ == "NoisyORCPD"
+            nodes[name] = _as_gate(node, cpds[name].prob_values, states) if is_noisy_or else node
+    return [nodes[name] for name in dict.fromkeys([*model.nodes(), *nodes])]
+
+
+def _as_gate(node: Node, chances: Floats, states: dict[Any, list[Any]]) -> Node:
+    """The node of a NoisyORCPD, which keeps its table if that was changed after it was made."""
+    with suppress(ModelError, ValueError):
+        causes = dict(zip(node.parents, chances, strict=True))
+        gate = NoisyOR(node.name, causes, states=node.states).gate(states)
+        if np.allclose(gate.table(), node.table, rtol=0, atol=1e-14):
+            return node._replace(table=gate)
+    return node
 
 
 def _states_in(factor: Any, name: Any) -> list[Any]:

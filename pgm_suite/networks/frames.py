@@ -23,6 +23,10 @@ class Frames:
 
     def decode(self, states: Codes, index: Any = None) -> pd.DataFrame:
         """From a row of codes for each variable, to a column of names. Text is categorical."""
+        if states[0].min(initial=0) < 0:  # Impossible cases, which are gaps throughout.
+            (possible,) = (states[0] >= 0).nonzero()
+            frame = self.decode(states[:, possible], possible).reindex(range(states.shape[1]))
+            return frame.set_axis(index)
         if self._are_numbered:  # One block of numbers is far quicker to make a frame of.
             numbers = states.astype(np.int64).T
             return pd.DataFrame(numbers, index, self._every_variable.view(), copy=False)

@@ -7,35 +7,44 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import Codes, Floats
-from pgm_suite.errors import InputError, ModelError
+from pgm_suite.core.ragged import Codes, Floats, offsets_of, split
+from pgm_suite.errors import InputError, ModelError, TooLargeError
 from pgm_suite.graph.ancestral import draw_descendants
 from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
-from pgm_suite.graph.junction_tree.tree import JunctionTree
+from pgm_suite.graph.junction_tree.tree import Answers, JunctionTree
+from pgm_suite.graph.ordering import elimination_order
 from pgm_suite.inputs.arguments import generator, whole
+from pgm_suite.inputs.columns import MISSING
 from pgm_suite.inputs.forms import Seed
+from pgm_suite.networks.gates import side_by_side
 from pgm_suite.networks.names import Evidence, SoftEvidence
 from pgm_suite.networks.samples import GibbsResult, run_gibbs
 from pgm_suite.networks.structure import DirectedModel, UndirectedModel
 
-Blame: TypeAlias = Callable[[int, str], Exception]
-"""Makes the error for a case, from its number and the cause."""
+Blame: TypeAlias = Callable[[int, str], Exception | None]
+"""Makes the error for an impossible case, from its number and the cause. None leaves a gap."""
 
 _BYTES_PER_DRAW = 12  # Its code, and then its name.
+_SMALL_GATES = 2**18  # Numbers in all their full tables.
+_CELLS_FOR_CHAINS = 2**10  # For each variable: well within what Gibbs draws as one block.
 
 
 class Inference:
     def __init__(self, model: DirectedModel | UndirectedModel) -> None:
         self.model = model
         self.everything = range(len(model.variables))
+        self.gates = model.gates if isinstance(model, DirectedModel) else {}
+        self._sizes = model.sizes if isinstance(model, DirectedModel) else model.cardinalities
 
     @cached_property
     def tree(self) -> JunctionTree:
         model = self.model
-        directed = isinstance(model, DirectedModel)
-        order = model.order if isinstance(model, DirectedModel) else model.factors
-        return JunctionTree(model.cardinalities, [model.factors[key] for key in order], directed)
+        if isinstance(model, UndirectedModel):
+            return JunctionTree(self._sizes, list(model.factors.values()), False)
+        factors = [factor for code in model.order for factor in model.families[code]]
+        ending = side_by_side(model.families[code] for code in model.gates)
+        return JunctionTree(self._sizes, factors, True, ending)
 
     def findings(self, evidence: Evidence, do: Evidence, soft_evidence: SoftEvidence) -> Findings:
         model = self.model
@@ -64,14 +73,23 @@ class Inference:
         self, findings: Findings, variables: Sequence[int], blame: Blame | None = None
     ) -> Floats:
         """A row for each state of each variable, and a column for each case."""
-        values, log_z = self.tree.marginals(findings, variables)
-        self._require_possible(findings, log_z, blame)
+        try:
+            values, log_z = self.tree.marginals(findings, variables)
+        except TooLargeError:
+            if len(variables) < 2 or self.gates.keys().isdisjoint(variables):
+                raise
+            values, log_z = self._marginals_gate_by_gate(findings, variables)
+        if self._has_gaps(findings, log_z, blame):
+            values[:, log_z == -np.inf] = np.nan
         return values
 
-    def most_probable(self, findings: Findings, blame: Blame | None = None) -> Codes:
-        """A row for each variable, and a column for each case."""
-        states, log_weights = self.tree.best(findings)
-        self._require_possible(findings, log_weights, blame)
+    def most_probable(
+        self, findings: Findings, variables: Sequence[int], blame: Blame | None = None
+    ) -> Codes:
+        """A row for each of these variables, and a column for each case. Others are summed out."""
+        states, log_weights = self._best(findings, variables)
+        if self._has_gaps(findings, log_weights, blame):
+            states[:, log_weights == -np.inf] = MISSING
         return states
 
     def log_probability(self, findings: Findings) -> Floats:
@@ -80,18 +98,18 @@ class Inference:
     def sample(self, findings: Findings, count: int, random_state: Seed) -> Codes:
         """Exact draws: a row for each variable, and a column for each draw."""
         count, rng = whole("the number of samples", count, 0), generator(random_state)
-        require_memory(_BYTES_PER_DRAW * len(self.everything) * count, f"{count:,} samples")
+        require_memory(_BYTES_PER_DRAW * len(self._sizes) * count, f"{count:,} samples")
         upstream, downstream = self._split_at_evidence(findings)
         if upstream or findings.observed or findings.likelihoods:
             states = self.tree.sample(findings, count, rng)
             if states is None:
                 raise self.model.impossible(findings.observed)
         else:
-            states = np.empty((len(self.everything), count), np.int32)
+            states = np.empty((len(self._sizes), count), np.int32)
             for code, state in findings.intervened.items():
                 states[code] = state
         draw_descendants(downstream, states, rng)
-        return states
+        return states[: len(self.everything)]
 
     def gibbs(
         self,
@@ -110,11 +128,13 @@ class Inference:
                 for block in _listed(blocks, "blocks")
             ]
             factors, downstream = factors + downstream, []
+        sizes, fixed = list(self._sizes), {**findings.observed, **findings.intervened}
+        factors = self._with_stars(factors, sizes, fixed)
         factors += [Factor((code,), values) for code, values in findings.likelihoods.items()]
         with np.errstate(divide="ignore"):
             logs = [Factor(scope, np.log(table)) for scope, table in factors]
         result = run_gibbs(
-            self.model.cardinalities,
+            sizes,
             logs,
             self.model.variables.names,
             n_samples,
@@ -122,7 +142,7 @@ class Inference:
             burn_in=burn_in,
             blocks=groups,
             random_state=random_state,
-            evidence={**findings.observed, **findings.intervened},
+            evidence=fixed,
             descendants=downstream,
         )
         return GibbsResult(self.model, result)
@@ -134,6 +154,71 @@ class Inference:
             raise ModelError("the factors give every joint state a weight of 0")
         return log_z
 
+    @cached_property
+    def _tree_without_links(self) -> JunctionTree | None:
+        """On full tables, unless those of the gates are large."""
+        model = self.model
+        if not (isinstance(model, DirectedModel) and model.gates):
+            return self.tree
+        if sum(model.gate_cells().values()) > _SMALL_GATES:
+            return None
+        return JunctionTree(model.cardinalities, [model.factors[c] for c in model.order], True)
+
+    def _best(self, findings: Findings, variables: Sequence[int]) -> Answers:
+        is_all = variables is self.everything
+        fixed = findings.observed, findings.intervened, findings.always_given
+        sums_none = is_all or len(set(variables).union(*fixed)) == len(self.everything)
+        if sums_none and (tree := self._tree_without_links):
+            try:
+                states, log_weights = tree.best(findings)
+                return Answers(states if is_all else states[list(variables)], log_weights)
+            except TooLargeError:
+                if not self.gates:  # Whose chains may fit where their full tables do not.
+                    raise
+        return self.tree.best_of(findings, variables)
+
+    def _marginals_gate_by_gate(self, findings: Findings, variables: Sequence[int]) -> Answers:
+        """Gates with the same causes entangle them only when they are asked about together."""
+        plain = [code for code in variables if code not in self.gates]
+        rows = {}
+        for group in [plain, *([code] for code in variables if code in self.gates)]:
+            values, log_z = self.tree.marginals(findings, group)
+            rows.update(zip(group, split(values, offsets_of(self.model.shape(group))), strict=True))
+        return Answers(np.concatenate([rows[code] for code in variables]), log_z)
+
+    def _with_stars(
+        self, factors: list[Factor], sizes: list[int], fixed: dict[int, int]
+    ) -> list[Factor]:
+        """For Gibbs, with stars for chains, unless the chains can be drawn exactly, as one block.
+
+        A gate observed absent always becomes a star, whose hub has one state and so ties nothing.
+        The hubs are added to `sizes`, and the unused links to `fixed`.
+        """
+        model = self.model
+        if not (isinstance(model, DirectedModel) and model.gates):
+            return factors
+        tables = {factor.scope[-1]: [factor] for factor in factors}
+
+        def replace(code: int) -> None:
+            for (*_, link), _ in model.families[code][:-1]:
+                del tables[link]
+                fixed[link] = 0
+            tables[code] = model.gates[code].star(model.scope(code), len(sizes), fixed.get(code))
+            sizes.append(tables[code][0].table.shape[-1])
+            if sizes[-1] == 1:
+                fixed[len(sizes) - 1] = 0
+
+        gates = [code for code in model.gates if code in tables]
+        absent = {code for code in gates if fixed.get(code) == sizes[code] - 1}
+        for code in sorted(absent):
+            replace(code)
+        scopes = [factor.observe(fixed).scope for own in tables.values() for factor in own]
+        most = _CELLS_FOR_CHAINS * len(free := tables.keys() - fixed)
+        if elimination_order(sizes, scopes, [free], give_up_at=most).cells > most:
+            for code in sorted({*gates} - absent):
+                replace(code)
+        return [factor for own in tables.values() for factor in own]
+
     def _split_at_evidence(self, findings: Findings) -> tuple[list[Factor], list[Factor]]:
         """The tables that the evidence bears on, and those that can be drawn from in order."""
         model = self.model
@@ -142,14 +227,18 @@ class Inference:
         above = model.ancestors([*findings.observed, *findings.likelihoods], findings.intervened)
         order = [code for code in model.order if code not in findings.intervened]
         return (
-            [model.factors[code] for code in order if code in above],
-            [model.factors[code] for code in order if code not in above],
+            [factor for code in order if code in above for factor in model.families[code]],
+            [factor for code in order if code not in above for factor in model.families[code]],
         )
 
-    def _require_possible(self, findings: Findings, log_z: Floats, blame: Blame | None) -> None:
-        if len(log_z) and log_z[case := int(log_z.argmin())] == -np.inf:
-            error = self.model.impossible(findings.observed_in(case))
-            raise blame(case, str(error)) if blame else error
+    def _has_gaps(self, findings: Findings, log_z: Floats, blame: Blame | None) -> bool:
+        """Whether some case is impossible, which is an error unless `blame` lets it pass."""
+        if not len(log_z) or log_z[case := int(log_z.argmin())] != -np.inf:
+            return False
+        cause = self.model.impossible(findings.observed_in(case))
+        if error := blame(case, str(cause)) if blame else cause:
+            raise error
+        return True
 
 
 def _listed(values: Any, what: str) -> list[Any]:

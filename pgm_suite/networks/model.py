@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -14,14 +14,13 @@ from pgm_suite.core.memory import require_memory
 from pgm_suite.errors import ImpossibleEvidenceError, InputError
 from pgm_suite.files.formats import NETWORK_SUFFIXES, PathLike, format_suffix
 from pgm_suite.files.stored import Stored
-from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
-from pgm_suite.inputs.arguments import generator, one_or_many
+from pgm_suite.inputs.arguments import generator, one_or_many, whole
 from pgm_suite.inputs.forms import Name, Seed
 from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.networks.cases import Observed, encode_cases, fully_observed, nothing_to_predict
 from pgm_suite.networks.conversion import model_from_pgmpy, model_to_pgmpy
-from pgm_suite.networks.inference import Inference
+from pgm_suite.networks.inference import Blame, Inference
 from pgm_suite.networks.learning.report import Learning, strengths_of
 from pgm_suite.networks.names import Evidence, SoftEvidence
 from pgm_suite.networks.samples import GibbsResult
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteBayesianNetwork, DiscreteMarkovNetwork, FactorGraph
 
     from pgm_suite.networks.frames import Frames
+    from pgm_suite.networks.gates import NoisyMax
     from pgm_suite.networks.learning.dataset import Bins, Hidden, Pairs
     from pgm_suite.networks.learning.structures import ScoreName, Tiers
 
@@ -56,7 +56,10 @@ class Network(Stored):
 
     `predict_proba`, `predict` and `score_samples` answer many. Their `frame` is a DataFrame with a
     row for each case and a column for each observed variable, in which None or NaN is unobserved.
-    Results are on its index.
+    Results are on its index. A case of probability 0 is an error, or with `impossible="nan"` a row
+    of NaN.
+
+    `information` and `sensitivity` tell which observations and which numbers a posterior rests on.
 
     >>> import pandas as pd
     >>> from pgmpy.factors.discrete import TabularCPD
@@ -87,6 +90,8 @@ class Network(Stored):
         self.model = model
         self.inference = Inference(model)
         self.learning = learning
+        if self.inference.gates:
+            self._format_version = 2
 
     @classmethod
     def learn(
@@ -177,10 +182,15 @@ class Network(Stored):
 
     @classmethod
     def from_pgmpy(
-        cls, model: DiscreteBayesianNetwork | DiscreteMarkovNetwork | FactorGraph
+        cls,
+        model: DiscreteBayesianNetwork | DiscreteMarkovNetwork | FactorGraph,
+        gates: Iterable[NoisyMax] = (),
     ) -> Self:
-        """Copy a DiscreteBayesianNetwork, DiscreteMarkovNetwork or FactorGraph."""
-        return cls(model_from_pgmpy(model))
+        """Copy a DiscreteBayesianNetwork, DiscreteMarkovNetwork or FactorGraph.
+
+        Each `NoisyOR` or `NoisyMax` in `gates` adds a variable, or defines one that has no table.
+        """
+        return cls(model_from_pgmpy(model, gates))
 
     def to_pgmpy(self) -> DiscreteBayesianNetwork | DiscreteMarkovNetwork:
         """A DiscreteBayesianNetwork, or a DiscreteMarkovNetwork if this one is undirected."""
@@ -197,7 +207,7 @@ class Network(Stored):
     @property
     def edges(self) -> list[tuple[Name, Name]]:
         """Pairs (parent, child), or pairs that share a factor if the network is undirected."""
-        scopes = [factor.scope for factor in self.model.factors.values()]
+        scopes = self.model.scopes
         if isinstance(self.model, DirectedModel):
             pairs = [(parent, scope[-1]) for scope in scopes for parent in scope[:-1]]
         else:
@@ -250,17 +260,88 @@ class Network(Stored):
         return self.model.distributions(inference.everything, values)
 
     def most_probable(
-        self, evidence: Evidence = None, do: Evidence = None, soft_evidence: SoftEvidence = None
+        self,
+        evidence: Evidence = None,
+        do: Evidence = None,
+        soft_evidence: SoftEvidence = None,
+        *,
+        variables: Name | list[Name] | None = None,
     ) -> dict[Name, Name]:
-        """The most probable joint state of all the variables."""
+        """The most probable joint state of all the variables, or of some with the rest summed."""
+        names, states, codes = self.model.variables.names, self.model.states, self._codes(variables)
         findings = self.inference.findings(evidence, do, soft_evidence)
-        codes = self.inference.most_probable(findings).ravel().tolist()
-        return {
-            name: states.names[code]
-            for name, states, code in zip(
-                self.model.variables, self.model.states, codes, strict=True
-            )
-        }
+        best = self.inference.most_probable(findings, codes).ravel().tolist() if codes else []
+        return {names[code]: states[code].names[own] for code, own in zip(codes, best, strict=True)}
+
+    def information(
+        self,
+        variable: Name,
+        evidence: Evidence = None,
+        do: Evidence = None,
+        soft_evidence: SoftEvidence = None,
+        *,
+        variables: Name | list[Name] | None = None,
+    ) -> pd.Series:
+        """How many bits observing each other variable would tell about this one; the most first.
+
+        That is their mutual information, given the evidence. `variables` are the candidates, by
+        default all that are not yet observed.
+        """
+        import pandas as pd
+
+        from pgm_suite.networks.influence import mutual_information
+
+        findings = self.inference.findings(evidence, do, soft_evidence)
+        target = self.model.variables.code(variable)
+        codes = None if variables is None else self._codes(variables)
+        bits = mutual_information(self.inference, findings, target, codes)
+        index = pd.Index(list(bits), name="variable", tupleize_cols=False)
+        return pd.Series(list(bits.values()), index, float, "bits")
+
+    def sensitivity(
+        self,
+        variable: Name,
+        state: Name,
+        evidence: Evidence = None,
+        do: Evidence = None,
+        soft_evidence: SoftEvidence = None,
+        *,
+        spread: float = 0.2,
+    ) -> pd.DataFrame:
+        """How the posterior of a state depends on each number in the tables; the strongest first.
+
+        A row is P(`variable` = `state` | `given`), with its `value` p and the posterior's
+        `derivative` by it, while the rest of its distribution keeps its proportions. `low` and
+        `high` are `spread` * min(p, 1 - p) away, and `at_low` and `at_high` are the exact
+        posteriors there. Numbers with no effect, zeros, ones and the second of two are left out.
+        """
+        import pandas as pd
+
+        from pgm_suite.networks.influence import Dependence, sensitivities
+
+        findings = self.inference.findings(evidence, do, soft_evidence)
+        _, rows = sensitivities(self.inference, findings, variable, state, spread)
+        return pd.DataFrame(rows, columns=Dependence._fields).set_index("parameter")
+
+    def draw_sensitivity(
+        self,
+        variable: Name,
+        state: Name,
+        evidence: Evidence = None,
+        do: Evidence = None,
+        soft_evidence: SoftEvidence = None,
+        *,
+        spread: float = 0.2,
+        top: int = 10,
+    ) -> Figure:
+        """A tornado, with a bar for each of the `top` rows of `sensitivity`."""
+        from pgm_suite.networks.influence import sensitivities
+        from pgm_suite.plots.sensitivity import draw_tornado
+
+        findings, top = self.inference.findings(evidence, do, soft_evidence), whole("top", top)
+        posterior, rows = sensitivities(self.inference, findings, variable, state, spread, top)
+        swings = [(row.parameter, row.low, row.high, row.at_low, row.at_high) for row in rows]
+        return draw_tornado(swings, posterior, f"Probability of {variable}={state}")
 
     def log_probability(
         self, evidence: Evidence = None, do: Evidence = None, soft_evidence: SoftEvidence = None
@@ -273,7 +354,12 @@ class Network(Stored):
         return float(self.inference.log_probability(findings)[0])
 
     def predict_proba(
-        self, frame: pd.DataFrame, variables: Name | list[Name] | None = None, do: Evidence = None
+        self,
+        frame: pd.DataFrame,
+        variables: Name | list[Name] | None = None,
+        do: Evidence = None,
+        *,
+        impossible: Literal["raise", "nan"] = "raise",
     ) -> pd.DataFrame:
         """Marginals for each row of cases, in columns (variable, state).
 
@@ -282,20 +368,25 @@ class Network(Stored):
         """
         frame = as_pandas(frame)
         model, observed = self.model, encode_cases(self.model, frame)
-        codes: Sequence[int] = self.inference.everything
-        if variables is not None:
-            codes = model.variable_codes(one_or_many(variables, model.variables))
-            if known := fully_observed(observed, codes):
-                raise nothing_to_predict(model, known[0])
+        codes = self._codes(variables)
+        if variables is not None and (known := fully_observed(observed, codes)):
+            raise nothing_to_predict(model, known[0])
         findings = self._findings(observed, len(frame), do)
-        values = self.inference.marginals(findings, codes, partial(_in_row, frame))
+        values = self.inference.marginals(findings, codes, _blame(frame, impossible))
         return self._frames.by_state(codes, values, frame.index)
 
-    def predict(self, frame: pd.DataFrame, do: Evidence = None) -> pd.DataFrame:
+    def predict(
+        self,
+        frame: pd.DataFrame,
+        do: Evidence = None,
+        *,
+        impossible: Literal["raise", "nan"] = "raise",
+    ) -> pd.DataFrame:
         """Each row of cases, completed with the most probable joint state of what it lacks."""
         frame = as_pandas(frame)
         findings = self._findings(encode_cases(self.model, frame), len(frame), do)
-        states = self.inference.most_probable(findings, partial(_in_row, frame))
+        blame = _blame(frame, impossible)
+        states = self.inference.most_probable(findings, self.inference.everything, blame)
         return self._frames.decode(states, frame.index)
 
     def score_samples(self, frame: pd.DataFrame, do: Evidence = None) -> pd.Series:
@@ -351,7 +442,7 @@ class Network(Stored):
     def markov_blanket(self, variable: Name) -> list[Name]:
         """Its parents, children and children's other parents; or its neighbours, if undirected."""
         code = self.model.variables.code(variable)
-        near = {other for factor in self._factors_of[code] for other in factor.scope} - {code}
+        near = {other for scope in self._scopes_of[code].values() for other in scope} - {code}
         return [self.model.variables.names[other] for other in sorted(near)]
 
     def blanket_conditional(self, variable: Name, evidence: Evidence) -> dict[Name, float]:
@@ -362,9 +453,18 @@ class Network(Stored):
         blanket = self.markov_blanket(variable)
         if missing := [name for name in blanket if model.variables.code(name) not in observed]:
             raise InputError(f"the Markov blanket of {variable!r} also needs states for {missing}")
+        if not self.inference.gates.keys().isdisjoint(self._scopes_of[code]):
+            near = {other: observed[other] for other in model.variable_codes(blanket)}
+            weights = self.inference.conditional(Findings(near, {}, {}), [code])
+            return model.distributions([code], weights)[model.variables.names[code]]
         logs = np.zeros(model.cardinalities[code])
         with np.errstate(divide="ignore"):
-            for factor in self._factors_of[code]:
+            for key in self._scopes_of[code]:
+                factor = (
+                    model.families[key][0]
+                    if isinstance(model, DirectedModel)
+                    else model.factors[key]
+                )
                 logs += np.log(factor.observe(observed).table)
         if logs.max() == -np.inf:
             raise model.impossible(observed)
@@ -427,16 +527,28 @@ class Network(Stored):
         return Frames(self.model)
 
     @cached_property
-    def _factors_of(self) -> list[list[Factor]]:
-        factors_of: list[list[Factor]] = [[] for _ in self.model.variables]
-        for factor in self.model.factors.values():
-            for code in factor.scope:
-                factors_of[code].append(factor)
-        return factors_of
+    def _scopes_of(self) -> list[dict[int, tuple[int, ...]]]:
+        """For each variable, the scopes of the tables that mention it, by their numbers."""
+        scopes_of: list[dict[int, tuple[int, ...]]] = [{} for _ in self.model.variables]
+        for number, scope in enumerate(self.model.scopes):
+            for code in scope:
+                scopes_of[code][number] = scope
+        return scopes_of
+
+    def _codes(self, variables: Name | list[Name] | None) -> Sequence[int]:
+        if variables is None:
+            return self.inference.everything
+        return self.model.variable_codes(one_or_many(variables, self.model.variables))
 
     def _findings(self, observed: Observed, count: int, do: Evidence) -> Findings:
         return self.inference.with_cases(self.inference.findings(None, do, None), observed, count)
 
 
-def _in_row(frame: pd.DataFrame, case: int, cause: str) -> ImpossibleEvidenceError:
-    return ImpossibleEvidenceError(f"in row {frame.index[case]}, {cause}")
+def _blame(frame: pd.DataFrame, impossible: str) -> Blame:
+    if impossible not in ("raise", "nan"):
+        raise InputError(f'impossible must be "raise" or "nan", not {impossible!r:.60}')
+    if impossible == "nan":
+        return lambda case, cause: None
+    return lambda case, cause: ImpossibleEvidenceError(
+        f'in row {frame.index[case]}, {cause}; impossible="nan" keeps the other rows'
+    )

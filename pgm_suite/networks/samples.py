@@ -36,7 +36,10 @@ def run_gibbs(
     evidence: Mapping[int, int] | None = None,
     descendants: Sequence[Factor] = (),
 ) -> Chains:
-    """Check the user's arguments, `sample`, and warn by `names` unless the chains converged."""
+    """Check the user's arguments, `sample`, and warn by `names` unless the chains converged.
+
+    Variables past the last name are left out of the result.
+    """
     from pgm_suite.graph.gibbs.sampler import sample, usual_burn_in
 
     n_samples, chains = whole("n_samples", n_samples), whole("chains", chains, most=MOST_CHAINS)
@@ -63,7 +66,7 @@ def run_gibbs(
         burn_in,
         length,
         rng,
-    )
+    ).of_first(len(names))
     if not result.converged:
         r_hat = result.r_hat
         worst = [code for code in np.argsort(-r_hat)[:_NAMES_SHOWN] if r_hat[code] > HIGHEST_R_HAT]

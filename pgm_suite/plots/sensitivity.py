@@ -1,4 +1,4 @@
-"""How a decision's worth moves with the numbers that it rests on."""
+"""How a decision's worth, or a posterior, moves with the numbers that it rests on."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,13 @@ from pgm_suite.plots.figures import COLOURS, INK, label, new_figure
 
 
 def draw_tornado(
-    swings: Sequence[tuple[str, float, float, float, float]], baseline: float
+    swings: Sequence[tuple[str, float, float, float, float]],
+    baseline: float,
+    quantity: str = "Expected utility",
 ) -> Figure:
-    """A bar for each parameter, from the top, with the expected utility at its ends.
+    """A bar for each parameter, from the top, with the quantity at its ends.
 
-    A swing is a name, a low and a high value, and the expected utility at each.
+    A swing is a name, a low and a high value, and the quantity at each.
     """
     names = [
         f"{label(textwrap.fill(name, 48))}\nfrom {_number(low)} to {_number(high)}"
@@ -50,7 +52,7 @@ def draw_tornado(
     axes.invert_yaxis()
     axes.tick_params(left=False)
     axes.spines["left"].set_visible(False)
-    axes.set_xlabel(f"Expected utility (now {_number(baseline)})")
+    axes.set_xlabel(f"{label(quantity)} (now {_number(baseline)})")
     if swings:
         figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize=9)
     return figure

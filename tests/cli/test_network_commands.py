@@ -166,3 +166,35 @@ def test_files_in_a_code_page(command, ask, folder):
 def test_small_risks_keep_their_digits(command, folder):
     (folder / "lawn.bif").write_text(BIF.replace("0.2, 0.8", "6e-10, 0.9999999994"))
     assert "6e-10" in command("net", "query", "lawn.bif", "Rain").stdout
+
+
+def test_the_most_probable_state_of_named_variables_sums_the_others_out(ask):
+    assert ask("--most-probable --soft Wet=1,1.6,1")["most_probable"]["Wet"] == "007"
+    assert ask("Wet --most-probable --soft Wet=1,1.6,1") == {
+        "most_probable": {"Wet": "NA"},
+        "log_posterior": pytest.approx(math.log(0.512 / 1.192)),
+    }
+
+
+def test_impossible_cases_can_be_left_empty(command, folder):
+    (folder / "cases.csv").write_text("Rain,Wet\nyes,007\nno,007\n")
+    query = ["net", "query", "lawn.bif", "Slip", "--cases", "cases.csv"]
+    assert "--impossible nan" in command(*query).stderr
+    query += ["--impossible", "nan"]
+    assert command(*query).stdout.splitlines()[1] == "yes,007,,"
+    assert command(*query, "--most-probable").stdout.split()[1:] == ["yes,007,", "no,007,FALSE"]
+    for options in ([], ["--most-probable"]):
+        assert set(json.loads(command(*query, "--json", *options).stdout)[0].values()) == {None}
+
+
+def test_information_and_sensitivity(command, folder):
+    net = load("lawn.bif")
+    bits = json.loads(command("net", "information", "lawn.bif", "Rain", "--json").stdout)
+    assert bits["information"] == net.information("Rain").to_dict()
+    ask = ["net", "sensitivity", "lawn.bif", "Rain", "yes", "-o", "out.csv"]
+    assert command(*ask, "-e", "Slip=TRUE", "--top", "3", "--plot", "bars.svg").returncode == 0
+    table = net.sensitivity("Rain", "yes", {"Slip": "TRUE"})[:3]
+    assert pd.read_csv("out.csv").at_high.tolist() == pytest.approx(table.at_high.tolist())
+    assert (folder / "bars.svg").stat().st_size
+    assert command(*ask, "-e", "Wet=007").returncode == 0
+    assert pd.read_csv("out.csv").empty

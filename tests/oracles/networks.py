@@ -1,6 +1,6 @@
 """Random pgmpy networks, and their answers by listing every joint state."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
@@ -127,3 +127,14 @@ def grid_network(side, table):
     states = dict.fromkeys(np.ndindex(side, side), (0, 1))
     pairs = [((i, j), near) for i, j in states for near in [(i + 1, j), (i, j + 1)]]
     return markov_network(states, [(pair, table) for pair in pairs if pair[1] in states])
+
+
+def noisy_max_columns(leak, effects):
+    """A gate's table, by listing what the leak and each parent might draw. The earliest wins."""
+    columns = []
+    for rows in product(*effects):
+        column = np.zeros(len(leak))
+        for drawn in product(range(len(leak)), repeat=len(rows) + 1):
+            column[min(drawn)] += np.prod([p[k] for p, k in zip([leak, *rows], drawn, strict=True)])
+        columns.append(column)
+    return np.array(columns).T

@@ -1,4 +1,4 @@
-"""The answers of `net query`."""
+"""The answers of `net query`, `net information` and `net sensitivity`."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -33,9 +33,11 @@ class Answer(NamedTuple):
         from pgm_suite.inputs.columns import Coded
 
         columns: dict[str, Any] = {}
-        for heading, cells in zip(self.headings, zip(*self.rows, strict=True), strict=True):
+        for place, heading in enumerate(self.headings):
+            cells = [row[place] for row in self.rows]
             name = f"{heading}_2" if str(heading) in columns else str(heading)
-            columns[name] = Coded.of(cells) if isinstance(cells[0], str) else np.array(cells)
+            is_text = cells and isinstance(cells[0], str)
+            columns[name] = Coded.of(cells) if is_text else np.array(cells)
         return columns
 
 
@@ -76,15 +78,40 @@ def joint(question: Question) -> Answer:
 
 
 def most_probable(question: Question) -> Answer:
-    net, (_, do, soft) = question.net, question.given
-    best = net.most_probable(*question.given)
-    log_p = min(0.0, net.log_probability(best, do, soft) - net.log_probability(*question.given))
-    shown = {name: best[name] for name in question.names()}
+    net, (evidence, do, soft) = question.net, question.given
+    best = net.most_probable(*question.given, variables=question.names())
+    log_p = net.log_probability(evidence | best, do, soft) - net.log_probability(*question.given)
+    log_p, what = min(0.0, log_p), "This" if question.variables else "The whole"
     return Answer(
-        {"most_probable": shown, "log_posterior": log_p},
+        {"most_probable": best, "log_posterior": log_p},
         ["variable", "state"],
-        [(str(name), str(state)) for name, state in shown.items()],
-        f"{{table}}\n\nThe whole explanation has probability {_exp(log_p)}, given the evidence.",
+        [(str(name), str(state)) for name, state in best.items()],
+        f"{{table}}\n\n{what} explanation has probability {_exp(log_p)}, given the evidence.",
+    )
+
+
+def information(question: Question, variable: str) -> Answer:
+    from pgm_suite.networks.influence import mutual_information
+
+    model, inference = question.net.model, question.net.inference
+    findings, codes = inference.findings(*question.given), model.variable_codes(question.variables)
+    bits = mutual_information(inference, findings, model.variables.code(variable), codes or None)
+    rows = [(str(name), value) for name, value in bits.items()]
+    return Answer({"information": bits}, ["variable", "bits"], rows)
+
+
+def sensitivity(question: Question, variable: str, state: str, spread: float, top: int) -> Answer:
+    from pgm_suite.networks.influence import Dependence, sensitivities
+
+    inference = question.net.inference
+    findings = inference.findings(*question.given)
+    posterior, rows = sensitivities(inference, findings, variable, state, spread, top)
+    shown = Dependence._fields.index("variable")
+    return Answer(
+        {"probability": posterior, "parameters": [row._asdict() for row in rows]},
+        list(Dependence._fields[:shown]),
+        [row[:shown] for row in rows],
+        f"{{table}}\n\nThe probability is now {posterior:.6g}.",
     )
 
 
@@ -118,11 +145,15 @@ def estimates(question: Question, count: int, seed: int | None) -> Answer:
 
 
 def for_cases(
-    question: Question, path: Path, encoding: str | None, best: bool, score: bool
+    question: Question, path: Path, encoding: str | None, best: bool, score: bool, keeps_going: bool
 ) -> tuple[dict[str, Any], "Table"]:
     """The columns that answer a file of cases, and the file's table."""
     from pgm_suite.networks.cases import fully_observed, nothing_to_predict
     from pgm_suite.networks.files.cases import read_cases
+
+    def blame(case: int, cause: str) -> Exception | None:
+        advice = "--impossible nan keeps the other rows"
+        return None if keeps_going else table.error(case, f"{cause}; {advice}")
 
     net, inference = question.net, question.net.inference
     table, columns = read_cases(path, net.model, encoding)
@@ -133,14 +164,14 @@ def for_cases(
     if question.variables and (known := fully_observed(columns, codes)):
         raise nothing_to_predict(net.model, known[0])
     if best:
-        states = inference.most_probable(findings, table.error)
+        states = inference.most_probable(findings, codes, blame)
         return state_columns(net, states, codes, prefix="predicted_"), table
     headings = [
         f"P({net.model.variables.names[code]}={state})"
         for code in codes
         for state in net.model.states[code]
     ]
-    values = inference.marginals(findings, codes, table.error)
+    values = inference.marginals(findings, codes, blame)
     return dict(zip(headings, values, strict=True)), table
 
 
@@ -151,8 +182,8 @@ def state_columns(
 
     names = net.model.variables.names
     return {
-        f"{prefix}{names[code]}": Coded(states[code], net.model.states[code].names)
-        for code in codes
+        f"{prefix}{names[code]}": Coded(row, net.model.states[code].names)
+        for code, row in zip(codes, states, strict=True)
     }
 
 

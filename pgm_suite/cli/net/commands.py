@@ -1,7 +1,7 @@
 """The `net` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -48,7 +48,11 @@ def query(
     soft: SoftOption = None,
     joint: Annotated[bool, typer.Option("--joint", help="Give one joint table.")] = False,
     most_probable: Annotated[
-        bool, typer.Option("--most-probable", help="Give the most probable explanation.")
+        bool,
+        typer.Option(
+            "--most-probable",
+            help="Give the most probable joint state; other variables are summed out.",
+        ),
     ] = False,
     log_probability: Annotated[
         bool, typer.Option("--log-probability", help="Give the log-probability of the evidence.")
@@ -66,6 +70,10 @@ def query(
     cases_encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of the cases alone, in place of --encoding.")
     ] = None,
+    impossible: Annotated[
+        Literal["raise", "nan"],
+        typer.Option(help="With nan, a row of --cases that has probability 0 gets empty answers."),
+    ] = "raise",
     plot: PlotOption = None,
     encoding: EncodingOption = None,
     as_json: JsonOption = False,
@@ -78,6 +86,8 @@ def query(
     _at_most_one(cases=cases, joint=joint, gibbs=gibbs)
     _at_most_one(cases=cases, plot=plot)
     _at_most_one(gibbs=gibbs, plot=plot)
+    if impossible == "nan" and not cases:
+        raise typer.BadParameter("--impossible is for the rows of --cases")
     if joint and not variables:
         raise typer.BadParameter("--joint needs the variables to be named")
     if log_probability and variables:
@@ -90,7 +100,12 @@ def query(
     question = Question(net, variables or [], given)
     if cases:
         columns = answers.for_cases(
-            question, cases, cases_encoding or encoding, most_probable, log_probability
+            question,
+            cases,
+            cases_encoding or encoding,
+            most_probable,
+            log_probability,
+            impossible == "nan",
         )
         _write_columns(*columns, as_json, output)
         return
@@ -106,12 +121,55 @@ def query(
     else:
         answer = answers.marginals(question)
     save_plot(lambda: net.draw(*given), plot)
-    if as_json:
-        deliver(to_json(answer.content), output)
-    elif output and format_suffix(output) in set(TABLE.suffixes) - set(TEXT.suffixes):
-        _write_columns(answer.columns(), None, False, output)
-    else:
-        deliver(answer.text(), output)
+    _write_answer(answer, as_json, output)
+
+
+@app.command()
+def information(
+    network: NetworkFile,
+    variable: Annotated[str, typer.Argument(help="What you want to know.")],
+    candidates: Annotated[
+        list[str] | None, typer.Argument(help="By default, all that are not observed.")
+    ] = None,
+    evidence: EvidenceOption = None,
+    do: DoOption = None,
+    soft: SoftOption = None,
+    encoding: EncodingOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Rank observations by how many bits each would tell about a variable."""
+    check_output(output, network, writes=JSON if as_json else TABLE)
+    net = open_network(network, "Network", encoding)
+    question = Question(net, candidates or [], _given(net, evidence, do, soft))
+    _write_answer(answers.information(question, variable), as_json, output)
+
+
+@app.command()
+def sensitivity(
+    network: NetworkFile,
+    variable: Annotated[str, typer.Argument(help="Whose posterior to follow.")],
+    state: Annotated[str, typer.Argument(help="One of its states.")],
+    evidence: EvidenceOption = None,
+    do: DoOption = None,
+    soft: SoftOption = None,
+    spread: Annotated[
+        float, typer.Option(help="A probability p moves by this share of min(p, 1 - p).")
+    ] = 0.2,
+    top: Annotated[int, typer.Option(min=1, help="How many numbers to list.")] = 10,
+    plot: PlotOption = None,
+    encoding: EncodingOption = None,
+    as_json: JsonOption = False,
+    output: OutputOption = None,
+) -> None:
+    """Rank the numbers in the tables by how far each moves a posterior."""
+    check_output(output, network, writes=JSON if as_json else TABLE)
+    check_output(plot, network, writes=PICTURE)
+    net = open_network(network, "Network", encoding)
+    given = _given(net, evidence, do, soft)
+    answer = answers.sensitivity(Question(net, [], given), variable, state, spread, top)
+    save_plot(lambda: net.draw_sensitivity(variable, state, *given, spread=spread, top=top), plot)
+    _write_answer(answer, as_json, output)
 
 
 @app.command()
@@ -150,6 +208,15 @@ def _given(
     if len(likelihoods) < len(soft or ()):
         raise typer.BadParameter("--soft names a variable twice")
     return parse(evidence or ()), parse(do or ()), likelihoods
+
+
+def _write_answer(answer: answers.Answer, as_json: bool, output: Path | None) -> None:
+    if as_json:
+        deliver(to_json(answer.content), output)
+    elif output and format_suffix(output) in set(TABLE.suffixes) - set(TEXT.suffixes):
+        _write_columns(answer.columns(), None, False, output)
+    else:
+        deliver(answer.text(), output)
 
 
 def _write_columns(columns: dict[str, Any], table: Any, as_json: bool, output: Path | None) -> None:

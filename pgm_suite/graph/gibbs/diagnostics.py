@@ -33,6 +33,10 @@ class Chains(NamedTuple):
         verdict = "converged" if self.converged else "NOT converged"
         return f"{chains} chains of {length:,} draws, {verdict}"
 
+    def of_first(self, count: int) -> "Chains":
+        """The same, without the later variables."""
+        return Chains(self.draws[..., :count], *(field[:count] for field in self[1:]))  # type: ignore[arg-type]
+
     def doubting(self, variables: list[int]) -> Self:
         """The same, with variables that one more chain found elsewhere marked as unmeasured."""
         r_hat, effective_size = self.r_hat.copy(), self.effective_size.copy()

@@ -135,16 +135,23 @@ class _Workspace(threading.local):
 
 class Compiler:
     def __init__(
-        self, cardinalities: Sequence[int], factors: Sequence[Factor], children: Sequence[int]
+        self,
+        cardinalities: Sequence[int],
+        factors: Sequence[Factor],
+        children: Sequence[int],
+        ending: Sequence[int] = (),
     ) -> None:
-        """`children` gives the variable that each factor is a distribution of, or NONE."""
+        """`children` gives the variable that each factor is a distribution of, or NONE.
+
+        `ending` is a way to end an order of elimination, which is tried before any search.
+        """
         covered = {variable for factor in factors for variable in factor.scope}
         uniform = [
             Factor((variable,), np.ones(size))
             for variable, size in enumerate(cardinalities)
             if variable not in covered
         ]
-        self._cardinalities = cardinalities
+        self._cardinalities, self._ending = cardinalities, ending
         self.n_factors = len(factors)
         self._scopes = [factor.scope for factor in factors]
         self._graph = packed.pack(
@@ -181,8 +188,15 @@ class Compiler:
         if not prune(graph, arrays, asked, space.cells, conditional):
             return None
 
-        leaves, root, nodes, terms = schedule(graph, arrays, asked, self._usual_positions)
+        usual = self._usual_positions
+        leaves, root, nodes, terms = schedule(graph, arrays, asked, usual)
         runs, searched, search_work = 1 if budget is None else -(-budget.cases // LANES), None, 0.0
+        if self._ending and terms * runs > _TERMS_WORTH_REORDERING * leaves:
+            other = usual.copy()
+            other[self._ending] = len(usual) + np.arange(len(self._ending))
+            other = other.argsort().argsort()
+            usual = other if schedule(graph, arrays, asked, other)[-1] < terms else usual
+            _, root, nodes, terms = schedule(graph, arrays, asked, usual)
         if terms * runs > _TERMS_WORTH_REORDERING * leaves:
             usual_terms = terms
             if spare is not None:
@@ -192,7 +206,7 @@ class Compiler:
             if searched is not None:
                 _, root, nodes, terms = schedule(graph, arrays, asked, searched.positions)
             if terms > usual_terms:
-                _, root, nodes, terms = schedule(graph, arrays, asked, self._usual_positions)
+                _, root, nodes, terms = schedule(graph, arrays, asked, usual)
         if budget is not None and terms * runs > budget.work:
             raise OverBudgetError(searched and searched.positions)
         if searched is not None and math.isinf(terms):
@@ -214,6 +228,30 @@ class Compiler:
             tree = tree._replace(maps=scratch("tree maps", (length,), np.int64))
             write_maps(graph, arrays, nodes, tree.maps)
         return tree
+
+    def pruned(
+        self, question: Sequence[int], likelihoods: Mapping[int, Floats]
+    ) -> tuple[list[Factor], list[Offsets]] | None:
+        """The logs of the factors that bear on a conditional question, or None if it is impossible.
+
+        Each variable's possible states come too. The factors have only those, and no axis for a
+        variable that has just one.
+        """
+        graph = self._with_likelihoods(likelihoods) if likelihoods else self._graph
+        arrays, cells = self._workspace.arrays, self._workspace.cells
+        if not prune(graph, arrays, np.asarray(question, np.int64), cells, True):
+            return None
+        counts = zip(graph.first_state.tolist(), arrays.variables["count"].tolist(), strict=False)
+        live = [arrays.live[first : first + count].copy() for first, count in counts]
+        variables, factors = graph.axes["variable"].tolist(), []
+        used = graph.factors[arrays.factors["used"][: len(graph.factors)] > 0]
+        for first, end, start in used[["first_axis", "end_axis", "table"]].tolist():
+            scope = variables[first:end]
+            shape = [self._cardinalities[variable] for variable in scope]
+            table = graph.logs[start : start + math.prod(shape)].reshape(shape)
+            table = np.squeeze(table[np.ix_(*(live[variable] for variable in scope))])
+            factors.append(Factor(tuple(v for v in scope if len(live[v]) > 1), table))
+        return factors, live
 
     @cached_property
     def _usual_positions(self) -> Offsets:

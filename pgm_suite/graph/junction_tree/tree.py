@@ -26,6 +26,7 @@ from pgm_suite.graph.junction_tree.propagation import LOG_MAX, LOG_SUM, SUM
 
 LOG_FLOOR = math.log(1e-150)
 _UNIFORMS_IN_A_JOB = 2**18
+_SMALL_JOINT = 2**12  # Listing so many joint states is quicker than any search among them.
 _NOTHING = np.empty((0, 0))
 
 
@@ -38,12 +39,19 @@ class Answers(NamedTuple):
 
 class JunctionTree:
     def __init__(
-        self, cardinalities: Sequence[int], factors: Sequence[Factor], directed: bool
+        self,
+        cardinalities: Sequence[int],
+        factors: Sequence[Factor],
+        directed: bool,
+        ending: Sequence[int] = (),
     ) -> None:
-        """If `directed`, each factor is the table of its last variable, after its parents'."""
+        """If `directed`, each factor is the table of its last variable, after its parents'.
+
+        `ending` is as for `Compiler`.
+        """
         self._cardinalities = cardinalities
         children = [factor.scope[-1] if directed else packed.NONE for factor in factors]
-        self._compiler = Compiler(cardinalities, factors, children)
+        self._compiler = Compiler(cardinalities, factors, children, ending)
         # An undirected model's messages can grow by as much as the number of joint states.
         self._log_floor = LOG_FLOOR + (0 if directed else sum(map(math.log, cardinalities)))
 
@@ -112,6 +120,46 @@ class JunctionTree:
             np.copyto(states[variable], given, where=given >= 0)
         return Answers(states, log_z)
 
+    def best_of(self, findings: Findings, variables: Sequence[int]) -> Answers:
+        """The most probable joint state of some variables, with the others summed out.
+
+        `log_z` only tells what is impossible.
+        """
+        if len(variables) == 1:
+            values, log_z = self.marginals(findings, variables)
+            return Answers(values.argmax(axis=0)[None].astype(np.int32), log_z)
+        _, firsts, kinds = np.unique(findings.cases, True, True, axis=1)
+        states, log_z = np.zeros((len(variables), len(firsts)), np.int32), np.zeros(len(firsts))
+        for kind, case in enumerate(firsts):
+            own = Findings(findings.observed_in(case), findings.intervened, findings.likelihoods)
+            if (found := self._best_in_one_case(own, variables)) is None:
+                log_z[kind] = -np.inf
+            else:
+                states[:, kind] = found
+        return Answers(states[:, kinds.ravel()], log_z[kinds.ravel()])
+
+    def derivatives(self, findings: Findings, variable: int) -> dict[int, Floats]:
+        """Of the log-probability of one possible case, by each entry of each flat table above it.
+
+        The tables are known by their children, and `variable` counts as part of the case. Only
+        the derivatives by positive entries are right, since zeros are pruned.
+        """
+        question = [*findings.question(), packed.DERIVATIVES, variable, 0]
+        tree, log_z = self._compiler.compile(question, findings.likelihoods), np.empty(1)
+        assert tree is not None
+        messages = tree.run(LOG_SUM, ONE_CASE, _NOTHING, log_z, (0, 1))
+        nodes, factors = tree.arrays.nodes[: tree.nodes], tree.graph.factors
+        flat, found = np.zeros(len(tree.graph.tables)), {}
+        ends = [*factors["table"].tolist(), len(flat)]
+        leaves = nodes[nodes["kind"] == packed.TABLE][["source", "cells", "index", "outward"]]
+        for source, cells, index, outward in leaves.tolist():
+            entries, start = tree.maps[index : index + cells], nodes["offset"][outward]
+            logs = messages[start : start + cells] - log_z[0]
+            flat[entries] = np.exp(np.where(tree.graph.tables[entries] > 0, logs, -np.inf))
+            if (child := int(factors["child"][source])) != packed.NONE:
+                found[child] = flat[ends[source] : ends[source + 1]]
+        return found
+
     def sample(self, findings: Findings, count: int, rng: np.random.Generator) -> Codes | None:
         """Exact draws, a row per variable, or None if the evidence is impossible.
 
@@ -172,6 +220,21 @@ class JunctionTree:
             values[:, again], log_z[again] = redone
         if tree.log_scale:
             log_z[start:stop] += tree.log_scale
+
+    def _best_in_one_case(self, findings: Findings, variables: Sequence[int]) -> list[int] | None:
+        shape = [self._cardinalities[variable] for variable in variables]
+        if math.prod(shape) <= _SMALL_JOINT and len(shape) <= _SMALL_JOINT.bit_length():
+            table = self.conditional(findings, variables)
+            return None if table is None else [*map(int, np.unravel_index(table.argmax(), shape))]
+
+        from pgm_suite.graph.marginal_map import marginal_map
+
+        question = findings.question() + [n for v in variables for n in (packed.MARGINAL, v, 0)]
+        if (pruned := self._compiler.pruned(question, findings.likelihoods)) is None:
+            return None
+        factors, live = pruned
+        best = marginal_map(factors, variables)
+        return None if best is None else [live[v][best.get(v, 0)] for v in variables]
 
     def _sum(self, batch: Batch, answers: Answers) -> None:
         def solve(tree: CompiledTree, span: Span, messages: Floats) -> None:

@@ -254,12 +254,8 @@ def _nudges(
 
 
 def _describe(model: DirectedModel, entry: Entry) -> str:
-    name = model.variables.names[entry.node]
-    given = ", ".join(
-        model.describe({parent: state})
-        for parent, state in zip(model.parents[entry.node], entry.cell, strict=False)
-    )
-    if model.roles[entry.node] == "utility":
-        return f"{name}({given})"
-    own = model.describe({entry.node: entry.cell[-1]})
-    return f"P({own} | {given})" if given else f"P({own})"
+    given = dict(zip(model.parents[entry.node], entry.cell, strict=False))
+    if model.roles[entry.node] != "utility":
+        return model.describe_probability(entry.node, entry.cell[-1], given)
+    row = ", ".join(model.describe({parent: state}) for parent, state in given.items())
+    return f"{model.variables.names[entry.node]}({row})"

@@ -10,10 +10,9 @@ import numpy as np
 from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import FormatError, PgmSuiteError
 from pgm_suite.files.formats import PathLike
+from pgm_suite.networks.gates import Gate
 from pgm_suite.networks.names import NodeError
-from pgm_suite.networks.structure import MOST_AXES, DirectedModel, Node, Role
-
-MOST_CELLS = 2**26
+from pgm_suite.networks.structure import MOST_AXES, MOST_CELLS, DirectedModel, Node, Role
 
 
 class Draft:
@@ -22,7 +21,7 @@ class Draft:
         self.nodes: dict[str, Node] = {}
         self.defined: set[str] = set()
         self._lines: dict[str, int] = {}
-        self._cells = 0
+        self._cells = 0.0
 
     def error(self, cause: str, line: int | None) -> FormatError:
         return FormatError(self.path, cause, line)
@@ -52,11 +51,14 @@ class Draft:
             raise self.error(f"{name!r} has {len(labels)} states and {len(words)} values", line)
         return [label or value for label, value in zip(labels, values, strict=True)]
 
-    def define(self, name: str, parents: Sequence[str], table: Floats | None, line: int) -> None:
+    def define(
+        self, name: str, parents: Sequence[str], table: Floats | Gate | None, line: int
+    ) -> None:
         """Give a declared node its parents and its table. Saying the same twice is harmless."""
         node = self.node(name, line)
-        same = node.parents == parents and np.array_equal(node.table, table)  # type: ignore[arg-type]
-        if name in self.defined and not same:
+        if name in self.defined and not (
+            node.parents == parents and np.array_equal(node.table, table)  # type: ignore[arg-type]
+        ):
             raise self.error(f"{name!r} has two different tables", line)
         self.nodes[name] = node._replace(parents=parents, table=table)
         self.defined.add(name)
@@ -70,14 +72,18 @@ class Draft:
     def reserve(self, names: Sequence[str], line: int) -> tuple[int, ...]:
         """The shape of a table that is about to be built, which a few words can make huge."""
         shape = tuple(len(self.node(name, line).states) or 1 for name in names)
-        self._cells += math.prod(shape[:MOST_AXES])
-        if self._cells > MOST_CELLS or len(shape) > MOST_AXES:
+        self.count(names[-1], math.prod(shape) if len(shape) <= MOST_AXES else math.inf, line)
+        return shape
+
+    def count(self, name: str, cells: float, line: int) -> None:
+        """Note how many numbers a node will take."""
+        self._cells += cells
+        if self._cells > MOST_CELLS:
             raise self.error(
-                f"the table of {names[-1]!r} passes the limit of {MOST_AXES - 1} parents, "
+                f"the table of {name!r} passes the limit of {MOST_AXES - 1} parents, "
                 f"or of {MOST_CELLS:,} numbers in a file",
                 line,
             )
-        return shape
 
     def numbers(self, words: Sequence[str], name: str, line: int | None) -> Floats:
         try:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from pgm_suite.errors import FormatError, ModelError
+from pgm_suite.errors import FormatError, ModelError, TooLargeError
 from pgm_suite.files.formats import PathLike
 from pgm_suite.files.text import read_text
 from pgm_suite.networks.files import bif, hugin, uai
@@ -56,6 +56,8 @@ def load_network_file(path: PathLike, encoding: str | None) -> "Network | Decisi
     from pgm_suite.networks.decision.model import DecisionNetwork
 
     try:
-        return DecisionNetwork(model, recall=recall)
-    except ModelError as error:
+        return DecisionNetwork(
+            DirectedModel(model.nodes()) if model.gates else model, recall=recall
+        )
+    except (ModelError, TooLargeError) as error:
         raise FormatError(path, str(error)) from None

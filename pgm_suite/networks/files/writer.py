@@ -18,15 +18,18 @@ _WRITERS: dict[str, Callable[[Sequence[Node]], str]] = {
     ".xdsl": xdsl_text,
     **dict.fromkeys([".net", ".hugin"], hugin_text),
 }
+_MOST_GATE_CELLS = 2**22  # With every digit, more would make a file too large to read back.
 
 
 def write_network(model: DirectedModel | UndirectedModel, path: PathLike) -> None:
     suffix = format_suffix(path)
+    if isinstance(model, DirectedModel) and suffix != ".xdsl":
+        model.require_small_gates(_MOST_GATE_CELLS)
     if suffix == ".uai":
         return _write(uai_text(model), path)
     if isinstance(model, UndirectedModel):
         raise InputError(f"{path}: a {suffix} file holds no Markov network; use .uai or .pgm")
-    _write(_WRITERS[suffix](model.nodes()), path)
+    _write(_WRITERS[suffix](model.nodes(gates=suffix == ".xdsl")), path)
 
 
 def write_diagram(nodes: Sequence[Node], recall: bool, path: PathLike) -> None:

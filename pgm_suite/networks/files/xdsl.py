@@ -6,6 +6,7 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.files.formats import PathLike
 from pgm_suite.networks.files.draft import Draft, shortened
 from pgm_suite.networks.files.xml_tree import Element
+from pgm_suite.networks.gates import Gate
 from pgm_suite.networks.structure import DirectedModel, Role
 
 _ROLES: dict[str, Role] = {
@@ -50,13 +51,13 @@ def _name(element: Element) -> str:
     return element.attributes.get("id", "")
 
 
-def _table(draft: Draft, element: Element, name: str, parents: list[str]) -> Floats | None:
+def _table(draft: Draft, element: Element, name: str, parents: list[str]) -> Floats | Gate | None:
     if element.tag == "decision":
         return None
     if element.tag == "deterministic":
         return _deterministic_table(draft, element, name, parents)
     if element.tag == "noisymax":
-        return _noisy_max_table(draft, element, name, parents)
+        return _gate(draft, element, name, parents)
     tag = {"cpt": "probabilities", "utility": "utilities", "mau": "weights"}[element.tag]
     return draft.numbers(element.words(tag), name, element.line)
 
@@ -77,13 +78,14 @@ def _deterministic_table(draft: Draft, element: Element, name: str, parents: lis
     return table
 
 
-def _noisy_max_table(draft: Draft, element: Element, name: str, parents: list[str]) -> Floats:
+def _gate(draft: Draft, element: Element, name: str, parents: list[str]) -> Gate:
     """Each parent and the leak draw a state independently, and the earliest drawn is taken.
 
     A parent's rows go from its strongest state to its weakest, which always draws the last state.
     The leak's row ends the list. These are Díez's parameters, which do not include the leak.
     """
-    *sizes, size = draft.reserve([*parents, name], element.line)
+    *sizes, size = (len(draft.node(own, element.line).states) or 1 for own in [*parents, name])
+    draft.count(name, sum(sizes) * size**2, element.line)
     strengths = draft.numbers(element.words("strengths"), name, element.line)
     rows = draft.numbers(element.words("parameters"), name, element.line)
     malformed = draft.error(f"the noisy-MAX parameters of {name!r} are invalid", element.line)
@@ -93,16 +95,14 @@ def _noisy_max_table(draft: Draft, element: Element, name: str, parents: list[st
     if not ((rows >= 0) & (rows <= 1)).all() or abs(rows.sum(axis=1) - 1).max() > 0.01:
         raise malformed
 
-    tails = np.cumsum(rows[:, ::-1], axis=1)[:, ::-1]  # The chance of each state or a later one.
-    tails /= tails[:, :1]
-    tail, start = tails[-1], 0
+    effects, start = [], 0
     for count in sizes:
         order = strengths[start : start + count]  # The parent's state that each row is for.
         if sorted(order) != list(range(count)) or rows[start + count - 1, :-1].any():
             raise malformed
-        tail = tail[..., None, :] * tails[start + np.argsort(order)]
+        effects.append(rows[start + np.argsort(order)])
         start += count
-    return np.asarray(abs(np.diff(tail, append=0)))
+    return Gate(rows[-1], effects)
 
 
 def _fold_weighted_sums(draft: Draft, sums: list[Element]) -> None:

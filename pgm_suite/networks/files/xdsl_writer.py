@@ -10,6 +10,7 @@ import numpy as np
 from pgm_suite.networks.files.draft import numeral
 from pgm_suite.networks.files.writing import Spelling, digits, grid, parents_first, spelled
 from pgm_suite.networks.files.xml_tree import add, xml_text
+from pgm_suite.networks.gates import Gate
 from pgm_suite.networks.intervals import Intervals
 from pgm_suite.networks.structure import Node
 
@@ -34,11 +35,14 @@ def xdsl_text(nodes: Sequence[Node]) -> str:
     listed = add(root, "nodes")
     for node in nodes:
         tag, table_tag = _TAGS[node.role]
-        element = add(listed, tag, id=node.name)
+        is_gate = isinstance(node.table, Gate)
+        element = add(listed, "noisymax" if is_gate else tag, id=node.name)
         _add_states(element, node)
         if node.parents:
             add(element, "parents", " ".join(node.parents))
-        if table_tag:
+        if is_gate:
+            _add_gate(element, node.table)
+        elif table_tag:
             add(element, table_tag, digits(node.table))
 
     utilities = [node.name for node in nodes if node.role == "utility"]
@@ -60,6 +64,14 @@ def xdsl_text(nodes: Sequence[Node]) -> str:
         add(element, "font", color="000000", name="Arial", size="8")
         add(element, "position", f"{x} {y} {x + 110} {y + 50}")
     return xml_text(root)
+
+
+def _add_gate(element: Any, gate: Gate) -> None:
+    """Each parent's states are listed so that one with no effect comes last."""
+    orders = [np.argsort(~rows[:, :-1].any(axis=1), kind="stable") for rows in gate.effects]
+    rows = [effects[order] for effects, order in zip(gate.effects, orders, strict=True)]
+    add(element, "strengths", " ".join(map(digits, orders)))
+    add(element, "parameters", digits(np.vstack([*rows, gate.leak])))
 
 
 def _add_states(element: Any, node: Node) -> None:
