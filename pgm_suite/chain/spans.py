@@ -22,7 +22,7 @@ _NUMBERS_PER_SPAN = 2**19  # 4 MB of messages, a core's share of the cache.
 _MOST_STEPS, _FEWEST_STEPS = 2**17, 2**8
 _FILLS_THE_LANES = 2**13  # Steps: a piece of eight margins in every lane.
 _MOST_NUMBERS_PER_SPAN = 5 * 2**19  # 20 MB, which with its margins stays in scratch memory.
-_CACHED_WEIGHTS = 2**12  # A larger table does not stay in the level-1 cache.
+_CACHED_WEIGHTS = 5000  # A larger table does not stay in the level-1 cache.
 _LONGEST_WHOLE = 4  # In spans.
 _WORKING_ARRAYS = 4  # Scores, alphas, arrivals, and posteriors or bounds.
 _FEWEST_MARGIN_STEPS, _MOST_MARGIN_STEPS, _WIDEST_MARGIN = 64, 512, 4096
@@ -57,8 +57,9 @@ def cut_batch(
         chain.contexts * bool(sweeps_kept), 2 * tables, chain.states
     )
     usual = min(max(usual, min(_FILLS_THE_LANES, most), _FEWEST_STEPS), _MOST_STEPS)
-    if count >= 2 * WIDTH:  # Better still is a whole sequence in every lane.
-        usual = max(usual, min(WIDTH * total // count * 3 // 2, most, _LONGEST_WHOLE * usual))
+    if count > WIDTH:  # Better still is a whole sequence in every lane, and a few to spare.
+        filling = min(count // 2 + WIDTH // 2, WIDTH * 3 // 2) * total // count
+        usual = max(usual, min(filling, most, _LONGEST_WHOLE * usual))
     groups = [[Span(0, total, slice(0, count), offsets)]]
     if total > usual:
         # Pieces cost a little extra, so a sequence stays whole if others can fill the threads.
@@ -93,11 +94,11 @@ def is_small(chain: Chain, evidence: Evidence) -> bool:
 
 
 def margins(chain: Chain, ring: Semiring, group: list[Span]) -> list[int]:
-    """The margins to try. The first allows for a slow chain, if that adds little to a piece."""
+    """The margins to try. The first allows for a slow chain, up to a third of a piece."""
     steps = group[0].stop - group[0].start
     if len(group) == 1 and steps < WIDTH * _FEWEST_MARGIN_STEPS:
         return []
-    enough = min(_MARGIN_STAYS * chain.stay, steps / WIDTH / 6, _MOST_MARGIN_STEPS)
+    enough = min(_MARGIN_STAYS * chain.stay, steps / WIDTH / 3, _MOST_MARGIN_STEPS)
     # One wrong guess between spans undoes them all, and maxima forget more slowly than sums.
     # But a high order's spans are too short to pay for that.
     least = int(_FEWEST_MARGIN_STEPS * (1 + math.log2(len(group)) / 8))
@@ -113,7 +114,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
     steps, is_part = stop - start, before or after
     alone = steps * _cycles_alone(chain)
     if not in_order and alone > _CYCLES_TO_LAY_OUT:
-        row, whole = 80 + chain.contexts * (chain.states + 6), math.inf
+        row, whole = 80 + chain.contexts * (chain.states + 6), math.inf  # In cycles, roughly.
         if not is_part:
             even = start + np.arange(WIDTH + 1) * steps // WIDTH
             following = np.maximum(offsets.searchsorted(even), 1)
@@ -122,12 +123,8 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
             whole = int((bounds[1:] - bounds[:-1]).max()) * row + _CYCLES_TO_LAY_OUT
         # Lanes a power of two apart would compete for the same sets of the cache.
         piece = steps // WIDTH if after else -(-steps // WIDTH) | 1
-        pieces = (
-            (piece + margin * (1 + looks_back / 2)) * row + _CYCLES_TO_JOIN
-            if margin and piece
-            else math.inf
-        )
-        if pieces < min(whole / 1.15, alone):  # Pieces may have to run again.
+        pieces = (piece + margin * (1 + looks_back / 2)) * row + _CYCLES_TO_JOIN
+        if margin and piece and pieces < min(whole / 1.15, alone):  # Pieces may have to run again.
             bounds = np.minimum(start + np.arange(WIDTH + 1) * piece, stop)
             return lanes.schedule(offsets, bounds, margin, margin * looks_back)
         if whole < alone:
