@@ -94,6 +94,10 @@ class Trellis:
             entered = message.copy()
             own_least, logs = self._sweep(plan.first, plan.last, 0.0, message, self.alphas)
             self.leaving["forward"], self.log_z = message, logs[:, 0] + logs[:, 1]
+            if self.moves:
+                bounds = self.span.offsets.clip(self.span.start, self.span.stop) - plan.origin
+                sums = np.add.reduceat(np.append(self.moves.shifts, 0.0), bounds)[:-1]
+                self.log_z += np.where(bounds[1:] > bounds[:-1], sums, 0.0)
             self.is_lost = (self.log_z.item() if len(logs) == 1 else self.log_z.sum()) == -np.inf
             if self.is_lost:
                 self.precise = False
@@ -109,10 +113,6 @@ class Trellis:
                 break
             message[...] = np.hstack([entered[:, :1], message[:, :-1]])
 
-        if self.moves:
-            bounds = self.span.offsets.clip(self.span.start, self.span.stop) - plan.origin
-            sums = np.add.reduceat(np.append(self.moves.shifts, 0.0), bounds)[:-1]
-            self.log_z += np.where(bounds[1:] > bounds[:-1], sums, 0.0)
         if self.guesses and isinstance(ring, Best):  # The walk back starts in the margin.
             self._sweep(plan.last, plan.rows, 0.0, message.copy(), self.alphas)
         if self.bounded:

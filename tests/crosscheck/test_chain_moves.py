@@ -129,6 +129,12 @@ def test_samples_have_the_exact_distribution():
         assert_allclose([seen[path] / n for path in paths], expected, atol=0.01)
 
 
+def test_an_impossible_sequence_leaves_the_totals_of_the_others_exact():
+    moves = Moves.shared(np.array([[[3.0]] * 2, [[-np.inf]] * 2]), [0, 1, 0, 0])
+    evidence = Evidence.dense(np.zeros((4, 1)), [0, 2, 4]).with_moves(moves)
+    assert Lattice.of(Chain(np.zeros((2, 1))), evidence).log_totals().tolist() == [-np.inf, 6]
+
+
 def test_an_impossible_move_is_found_and_high_orders_are_refused():
     moves = Moves.shared(np.array([[[1.0]] * 2, [[0.0]] * 2]), [0, 0, 1, 0], probabilities=True)
     evidence = Evidence.dense(np.zeros((4, 1)), [0, 4]).with_moves(moves)
