@@ -20,6 +20,10 @@ _MARGIN = 0.001  # Keeps the values just within an end of the support.
 # would otherwise send a shape so far toward its limit that no slope leads back.
 _RELUCTANCE = 0.01
 _ROUGH = 0.002  # Both in the parameters and in nats a value.
+_NEWTON_STEPS, _NUDGE = 12, 1e-6  # Ends are nearly linear in the parameters or their logarithms.
+_CLEARANCE = 1e-9  # Of the values' range: keeps a value inside an end despite rounding.
+_NEIGHBOURS = 12  # So many values on each side are all tried, as peaks a few apart compete.
+_STRIDES = np.array([1, 0.3, 0.1, 0.03, -0.03, -0.1, -0.3, -1])
 
 
 def moved(form: Form, point: Point, learned: list[str], steps: Floats) -> Point:
@@ -91,6 +95,37 @@ def fitted(
     with np.errstate(all="ignore"):
         steps = minimize(loss, simplex[0], method="Nelder-Mead", options=options).x
     return moved(form, start, learned, steps)
+
+
+def with_other_ends(
+    form: Form, point: Point, learned: list[str], end: int | None, values: Floats
+) -> list[Point]:
+    """With one end at values ever farther away on either side, or with neither moved if None."""
+    ends, count = form.support(point), len(learned)
+    if not count or (end is not None and not np.isfinite(ends[end])):
+        return []
+    if end is None:
+        steps = np.kron(np.eye(count), _STRIDES)
+        targets = np.tile(ends, (steps.shape[1], 1))
+    else:
+        values = np.unique(values[~np.isnan(values)])
+        strides = np.r_[1:_NEIGHBOURS, 2 ** np.arange(len(values).bit_length() + 1)]
+        ranks = np.searchsorted(values, ends[end]) - end + np.r_[-strides, 0, strides]
+        places = values[np.unique(ranks.clip(0, len(values) - 1))]
+        steps, targets = np.zeros((count, len(places))), np.tile(ends, (len(places), 1))
+        targets[:, end] = places + (2 * end - 1) * _CLEARANCE * np.ptp(values)
+
+    def misses(steps: Floats) -> Floats:
+        found = form.support(moved(form, point, learned, steps)).T - targets
+        return np.where(np.isfinite(found), found, 0.0)
+
+    with np.errstate(all="ignore"):
+        for _ in range(_NEWTON_STEPS):  # Each is the least change that would meet the targets.
+            missed = misses(steps)
+            slopes = [misses(steps + nudge[:, None]) - missed for nudge in _NUDGE * np.eye(count)]
+            change = np.linalg.pinv(np.stack(slopes, axis=2) / _NUDGE) @ missed[..., np.newaxis]
+            steps -= (change[..., 0] / np.maximum(np.abs(change).max(axis=1), 1)).T
+    return [moved(form, point, learned, own) for own in steps.T]
 
 
 def _few(column: Floats, most: int) -> Floats:

@@ -210,8 +210,31 @@ class ScipyEmission(Family):
     # Learning.
 
     def blocks(self, rules: Rules) -> list[Block]:
-        form, blocks = self._form, super().blocks(rules.holding(self.held, self.n_states))
-        return [replace(b, is_edge=any(form.moved_ends[b.name] & form.takes_ends)) for b in blocks]
+        blocks = super().blocks(rules.holding(self.held, self.n_states))
+        return [replace(block, is_edge=self._is_edge(block.name)) for block in blocks]
+
+    @property
+    def has_edges(self) -> bool:
+        """Whether learning moves an end of the support at which the density jumps."""
+        return any(map(self._is_edge, self._learned))
+
+    def _is_edge(self, name: str) -> bool:
+        return any(self._form.moved_ends[name] & self._form.takes_ends)
+
+    def with_end_moved(
+        self, state: int, column: int, end: int | None, values: Floats, rules: Rules
+    ) -> Iterator[Self]:
+        """With the lower (0) or upper (1) end at some of these values, or else with other
+        parameters that give the same ends.
+        """
+        free = [name for name in self._learned if name not in rules.fixed or not rules.fixed[name][state]]
+        point = {name: array[state, column] for name, array in self.parameters.items()}
+        for found in scipy_starts.with_other_ends(self._form, point, free, end, values):
+            arrays = {name: array.copy() for name, array in self.parameters.items()}
+            for name, value in found.items():
+                arrays[name][state, column] = value
+            if self._may_become(moved := self.unchecked(**arrays), slack=1.0).all():
+                yield moved
 
     def _unit(self, name: str) -> Floats:
         return scipy_starts.unit(self.parameters, name)

@@ -7,7 +7,6 @@ stay that reaches it goes on for a geometric time, so that no stay is ever cut s
 Counts of stays, `ended` and `censored`, have a row for each state and a column for each length.
 """
 
-import copy
 from abc import ABC, abstractmethod
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -83,8 +82,8 @@ class Durations(ABC):
 
     def with_values(self, **arrays: NDArray[Any]) -> Self:
         """As `replace`, but quick, for parameters that need no check."""
-        changed = copy.copy(self)
-        vars(changed).update(arrays)
+        changed = object.__new__(type(self))
+        vars(changed).update(self.__getstate__() | arrays)
         return changed
 
     def reordered(self, states: NDArray[np.intp]) -> Self:

@@ -184,7 +184,6 @@ class SemiMarkov(Transitions):
         return type(self)(self.jumps.with_smoothed_opening(moves, rules), self.durations)
 
     def blocks(self, rules: Rules) -> list[Block]:
-
         own = self.durations.blocks(self.learns_durations(rules))
         return [*self.jumps.blocks(rules), *own.values()]
 

@@ -100,6 +100,8 @@ class Table(Transitions):
     @property
     def stays(self) -> Floats:
         """Each state's chance of following itself, after a stay as long as the order."""
+        if self.order == 1:
+            return self._rows.diagonal(-1)
         chances: Floats = self.tensors[-1][(np.arange(self.n_states),) * (self.order + 1)]
         return chances
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pgm_suite.core import em
+from pgm_suite.emissions.columns import parts_of
 from pgm_suite.hmm.learning import twins
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.excerpts import WINDOW, excerpt, surprises
@@ -56,6 +57,10 @@ def best_start(initial: Parameters, corpus: Corpus, trainer: Trainer) -> tuple[R
 
     trial = _trial(starts.blank, batch, trainer)
     candidates += starts.varied(trial.at_hand, trainer.n_init - len(candidates))
+    terms = [part.terms for part, _ in parts_of(initial.emission)]
+    has_regressors = any(own and own.n_regressors for own in terms)
+    if has_regressors and batch.labels is None and trainer.n_init > 1:
+        candidates += starts.for_regressors(trial.at_hand, 3 * trainer.n_init // 2)
     if trial.steps == corpus.steps and starts.blank.transitions is initial.transitions:
         search = _Search(starts, trainer)
         best = search.contest(candidates, trial)[0]
@@ -71,7 +76,7 @@ def best_start(initial: Parameters, corpus: Corpus, trainer: Trainer) -> tuple[R
         runs = list(dict.fromkeys([_best_two(runs, trial, trainer)[0], runs[0]]))
     else:
         runs = _distinct(search.contest(candidates, trial))
-        if trial.at_hand is not batch:
+        if trial.steps < len(batch.values):
             runs += search.rare_regimes(runs[0], batch)
     runs += search.slow_regimes(runs[0], trial, batch)
     return _finished(runs, initial, corpus, trainer), trainer.n_init

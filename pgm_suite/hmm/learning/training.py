@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pgm_suite.core.ascent import Ascent
 from pgm_suite.core.ragged import Floats
-from pgm_suite.hmm.learning import stays
+from pgm_suite.hmm.learning import edges, stays
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.restarts import best_start
 from pgm_suite.hmm.learning.statistics import counted, scored, update
@@ -48,6 +48,7 @@ def train(initial: Parameters, corpus: Corpus, trainer: Trainer) -> Trained:
     else:
         run, n_starts = best_start(initial, corpus, trainer)
         run = _finished(run, trainer)
+    run = edges.placed(run, corpus, trainer)
     trained = _outcome(run, n_starts)
     if (smoothed := _smoothed(run, corpus, trainer)) is not None:
         trained = trained._replace(parameters=smoothed)
