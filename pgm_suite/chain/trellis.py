@@ -108,7 +108,7 @@ class Trellis:
                 self.bounded |= bounded or is_faint or "bound" in self.given
             slack = self.slack if self.bounded and self.guesses else 0.0
             if not self.guesses or self.join(
-                "forward", *_near(ring, entered, slack), message, may_retry
+                "forward", *_near(ring, self._bare(entered), slack), self._bare(message), may_retry
             ):
                 break
             message[...] = np.hstack([entered[:, :1], message[:, :-1]])
@@ -128,7 +128,8 @@ class Trellis:
             sweep(row - 1, row, message.copy())
             alphas = self.alphas[row, : message.size].reshape(message.shape)
             with np.errstate(invalid="ignore"):  # Lost mass is noticed elsewhere.
-                return probabilities(self.ring, times_array(self.ring, alphas, betas()).T).T
+                products = self._bare(times_array(self.ring, alphas, betas()))
+                return probabilities(self.ring, products.T).T
 
         self.walk_back(message, sweep, posterior, _TOLERANCE)
 
@@ -189,13 +190,18 @@ class Trellis:
     def _bound(self, message: Floats, keep: bool, lower: Floats) -> None:
         # Underflow only loses mass. A second sweep adds an epsilon to every entry, more than can
         # have been lost, so if both give one total, nothing that was lost mattered.
-        plan, high = self.schedule, message * (1 + _TOLERANCE)
+        plan, high = self.schedule, self._bare(message) * (1 + _TOLERANCE)
         self.alpha_bounds = self._room("chain bounds", keep, message.size)
         _, logs = self._sweep(plan.first, plan.last, _EPSILON, message, self.alpha_bounds)
         self.leaving["bound"] = message
         if self.guesses:
-            self.join("bound", 0 * high, high, message, may_retry=False)
+            self.join("bound", 0 * high, high, self._bare(message), may_retry=False)
         self.precise = bool((np.abs(logs[:, 0] - lower) < 1e-10).all())
+
+    def _bare(self, message: Floats) -> Floats:
+        """Without its padding, which differs between a span in one lane and one in many."""
+        groups = message.reshape(self.chain.groups, -1, message.shape[1])
+        return groups[:, : self.chain.states].reshape(-1, message.shape[1])
 
     def _room(self, name: str, keep: bool, size: int) -> Floats:
         return scratch(name, (self.schedule.rows + 1 if keep else 2, size))

@@ -38,8 +38,11 @@ def best_paths(chain: Chain, evidence: Evidence) -> Paths:
         def verdict(row: int) -> Floats:
             """The path's context, and its score, which a forward guess may have flattered."""
             scores = alphas[row].reshape(-1, lanes)
+            group, state = np.divmod(current, edges.width)
             with np.errstate(invalid="ignore"):  # A lane outside the data may have no path.
-                return np.array([current, scores[current, np.arange(lanes)] - scores.max(axis=0)])
+                return np.array(
+                    [group, state, scores[current, np.arange(lanes)] - scores.max(axis=0)]
+                )
 
         trellis.walk_back(current, trace, verdict, 1e-9)
         if chain.order > 1:

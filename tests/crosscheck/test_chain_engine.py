@@ -1,6 +1,7 @@
 """Every query of the chain engine against enumeration and a plain recursion."""
 
 from collections import Counter
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -349,6 +350,16 @@ def test_chains_that_forget_slowly_or_never_are_exact(monkeypatch, reach, signal
     table = random_table(rng, 9, 1)
     table[1:][(target < source - reach[0]) | (target > source + reach[1])] = -np.inf
     check_against_recursion(table, 1, [rng.normal(0, signal, (1500, 9))])
+
+
+@pytest.mark.parametrize(("states", "order"), [(5, 1), (3, 2)])
+def test_spans_in_one_lane_join_spans_in_many(short_spans, monkeypatch, states, order):
+    ways = cycle([one_lane, all_lanes])
+    monkeypatch.setattr(driver, "arrange", lambda *arguments: next(ways)(*arguments))
+    rng = np.random.default_rng(0)
+    with use_threads(1):
+        table, scores = random_table(rng, states, order), rng.normal(size=(300, states))
+        check_against_recursion(table, order, [scores])
 
 
 def assert_drawn_from(paths, probabilities):
