@@ -61,32 +61,6 @@ class Gate(NamedTuple):
         ]
         return [Factor((links[0],), self.leak), *steps]
 
-    def star(self, scope: Sequence[int], hub: int, observed: int | None) -> list[Factor]:
-        """Factors around one new variable: the child's state, and which draw first gave it.
-
-        A sampler can change that in one move, where a chain has to move all along its length.
-        The hub has only the states that agree with an `observed` child.
-        """
-        *parents, child = scope
-        size, tables = len(self.leak), [self.leak[None], *self.effects]
-        states, firsts = np.array(
-            [
-                (state, first)
-                for state in (range(size) if observed is None else [observed])
-                for first in range(len(tables) if state < size - 1 else 1)
-            ]
-        ).T
-        weights = []
-        for place, rows in enumerate(tables):
-            tails = np.pad(rows[:, ::-1].cumsum(axis=1)[:, ::-1], [(0, 0), (0, 1)])
-            weights.append(
-                np.where(firsts == place, rows[:, states], tails[:, states + (place < firsts)])
-            )
-        return [
-            Factor((child, hub), (np.arange(size)[:, None] == states) * weights[0]),
-            *(Factor((parent, hub), own) for parent, own in zip(parents, weights[1:], strict=True)),
-        ]
-
 
 def side_by_side(chains: Iterable[Sequence[Factor]]) -> list[int]:
     """An order of elimination that goes along all the chains together, one parent at a time.

@@ -13,7 +13,6 @@ from pgm_suite.graph.ancestral import draw_descendants
 from pgm_suite.graph.factor import Factor
 from pgm_suite.graph.junction_tree.findings import Findings
 from pgm_suite.graph.junction_tree.tree import Answers, JunctionTree
-from pgm_suite.graph.ordering import elimination_order
 from pgm_suite.inputs.arguments import generator, whole
 from pgm_suite.inputs.columns import MISSING
 from pgm_suite.inputs.forms import Seed
@@ -27,7 +26,6 @@ Blame: TypeAlias = Callable[[int, str], Exception | None]
 
 _BYTES_PER_DRAW = 12  # Its code, and then its name.
 _SMALL_GATES = 2**18  # Numbers in all their full tables.
-_CELLS_FOR_CHAINS = 2**10  # For each variable: well within what Gibbs draws as one block.
 
 
 class Inference:
@@ -128,13 +126,12 @@ class Inference:
                 for block in _listed(blocks, "blocks")
             ]
             factors, downstream = factors + downstream, []
-        sizes, fixed = list(self._sizes), {**findings.observed, **findings.intervened}
-        factors = self._with_stars(factors, sizes, fixed)
+        fixed, regions = self._chains_for_gibbs(findings, factors)
         factors += [Factor((code,), values) for code, values in findings.likelihoods.items()]
         with np.errstate(divide="ignore"):
             logs = [Factor(scope, np.log(table)) for scope, table in factors]
         result = run_gibbs(
-            sizes,
+            self._sizes,
             logs,
             self.model.variables.names,
             n_samples,
@@ -142,8 +139,9 @@ class Inference:
             burn_in=burn_in,
             blocks=groups,
             random_state=random_state,
-            evidence=fixed,
+            evidence={**findings.observed, **findings.intervened, **fixed},
             descendants=downstream,
+            regions=regions,
         )
         return GibbsResult(self.model, result)
 
@@ -186,38 +184,19 @@ class Inference:
             rows.update(zip(group, split(values, offsets_of(self.model.shape(group))), strict=True))
         return Answers(np.concatenate([rows[code] for code in variables]), log_z)
 
-    def _with_stars(
-        self, factors: list[Factor], sizes: list[int], fixed: dict[int, int]
-    ) -> list[Factor]:
-        """For Gibbs, with stars for chains, unless the chains can be drawn exactly, as one block.
-
-        A gate observed absent always becomes a star, whose hub has one state and so ties nothing.
-        The hubs are added to `sizes`, and the unused links to `fixed`.
-        """
-        model = self.model
-        if not (isinstance(model, DirectedModel) and model.gates):
-            return factors
-        tables = {factor.scope[-1]: [factor] for factor in factors}
-
-        def replace(code: int) -> None:
-            for (*_, link), _ in model.families[code][:-1]:
-                del tables[link]
-                fixed[link] = 0
-            tables[code] = model.gates[code].star(model.scope(code), len(sizes), fixed.get(code))
-            sizes.append(tables[code][0].table.shape[-1])
-            if sizes[-1] == 1:
-                fixed[len(sizes) - 1] = 0
-
-        gates = [code for code in model.gates if code in tables]
-        absent = {code for code in gates if fixed.get(code) == sizes[code] - 1}
-        for code in sorted(absent):
-            replace(code)
-        scopes = [factor.observe(fixed).scope for own in tables.values() for factor in own]
-        most = _CELLS_FOR_CHAINS * len(free := tables.keys() - fixed)
-        if elimination_order(sizes, scopes, [free], give_up_at=most).cells > most:
-            for code in sorted({*gates} - absent):
-                replace(code)
-        return [factor for own in tables.values() for factor in own]
+    def _chains_for_gibbs(
+        self, findings: Findings, factors: list[Factor]
+    ) -> tuple[dict[int, int], list[list[int]]]:
+        """The links that the evidence fixes, and each other gate's variables, to move together."""
+        model, fixed, regions = self.model, {}, []
+        if isinstance(model, DirectedModel):
+            for code in sorted(model.gates.keys() & {factor.scope[-1] for factor in factors}):
+                links = [factor.scope[-1] for factor in model.families[code][:-1]]
+                if findings.observed.get(code) == (absent := model.sizes[code] - 1):
+                    fixed.update(dict.fromkeys(links, absent))
+                else:
+                    regions.append([*links, *model.scope(code)])
+        return fixed, regions
 
     def _split_at_evidence(self, findings: Findings) -> tuple[list[Factor], list[Factor]]:
         """The tables that the evidence bears on, and those that can be drawn from in order."""

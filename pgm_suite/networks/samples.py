@@ -35,6 +35,7 @@ def run_gibbs(
     random_state: Seed,
     evidence: Mapping[int, int] | None = None,
     descendants: Sequence[Factor] = (),
+    regions: Sequence[Sequence[int]] = (),
 ) -> Chains:
     """Check the user's arguments, `sample`, and warn by `names` unless the chains converged.
 
@@ -66,6 +67,7 @@ def run_gibbs(
         burn_in,
         length,
         rng,
+        regions,
     ).of_first(len(names))
     if not result.converged:
         r_hat = result.r_hat

@@ -19,6 +19,7 @@ from oracles.networks import (
 from pgm_suite import Network, NoisyMax, NoisyOR, load
 from pgm_suite.errors import ImpossibleEvidenceError, PgmSuiteError, TooLargeError
 from pgm_suite.graph import marginal_map
+from pgm_suite.graph.gibbs import blocks
 from pgm_suite.graph.junction_tree import tree
 from pgm_suite.networks import inference
 
@@ -137,6 +138,31 @@ def test_hundreds_of_parents(tmp_path):
     for refused in (net.to_pgmpy, lambda: net.save(tmp_path / "wide.bif")):
         with pytest.raises(TooLargeError, match=r"'Fever' has 300 parents.* 10\^91 numbers"):
             refused()
+
+
+def test_gates_that_share_all_their_causes(monkeypatch):
+    rng = np.random.default_rng(0)
+    priors, strengths = rng.uniform(0.01, 0.05, 40), rng.uniform(0.05, 0.5, (14, 40))
+    model = causes_with(priors)
+    gates = [
+        NoisyOR(n, dict(zip(model.nodes, row, strict=True)), 0.05)
+        for n, row in enumerate(strengths)
+    ]
+    net = Network.from_pgmpy(model, gates)
+    evidence = {n: "yes" if n < 12 else "no" for n in range(14)}
+    total = 0.0  # By inclusion and exclusion over the gates that are present.
+    for absent in np.ndindex((2,) * 12):
+        rows = strengths[np.array([*absent, 1, 1], bool)]
+        each = 1 - priors + priors * (1 - rows).prod(axis=0)
+        total += (-0.95) ** len(rows) * each.prod()
+    assert net.log_probability(evidence) == pytest.approx(np.log(total))
+
+    for budget in ("_CELLS_FOR_A_PART_WITH_TIES", "_CELLS_FOR_STRONG_FACTORS", "_CELLS_FOR_TIES"):
+        monkeypatch.setattr(blocks, budget, 16)  # Enough for one gate at a time.
+    evidence = {n: evidence[n] for n in range(8, 14)}
+    estimates = net.gibbs(evidence, 6000, random_state=0)
+    for name, exact in net.marginals(evidence).items():
+        assert estimates[name] == pytest.approx(exact, abs=0.04)
 
 
 def test_a_noisy_or_of_pgmpy_becomes_a_gate():

@@ -38,8 +38,12 @@ def choose_blocks(
     log_factors: Sequence[Factor],
     variables: Collection[int],
     groups: Iterable[Scope] | None,
+    regions: Iterable[Sequence[int]] = (),
 ) -> Blocks:
-    """With `groups`, only those and the hard ties bind variables together."""
+    """With `groups`, only those and the hard ties bind variables together.
+
+    `regions` are tried first where ties need overlapping blocks.
+    """
     linking = [factor for factor in log_factors if len(factor.scope) > 1]
     ties = [factor.scope for factor in linking if factor.table.min() == -np.inf]
     tied = {variable for scope in ties for variable in scope}
@@ -67,18 +71,30 @@ def choose_blocks(
                 left += part
         if not left:
             return Blocks(orders, hold_every_tie=True)
-    orders += _overlapping_regions(left, hard, everything, cardinalities)
+    orders += _overlapping_regions(left, regions, hard, everything, cardinalities)
     return Blocks(orders, hold_every_tie=False)
 
 
 def _overlapping_regions(
-    variables: Iterable[int],
+    variables: Sequence[int],
+    regions: Iterable[Sequence[int]],
     hard: "Neighbours",
     everything: "Neighbours",
     cardinalities: Sequence[int],
 ) -> Iterator[list[int]]:
     """Cover each tie with a block, where they are too entangled to share one."""
     covered: set[Scope] = set()
+
+    def cover(order: list[int]) -> list[int]:
+        near = (scope for variable in order for scope in hard.scopes[variable])
+        covered.update(filter(set(order).issuperset, near))
+        return order
+
+    left = set(variables)
+    for given in regions:
+        region = [variable for variable in given if variable in left]
+        if region and (order := everything.order_within(region, cardinalities, _CELLS_FOR_TIES)):
+            yield cover(order)
     for tie in (scope for variable in variables for scope in hard.scopes[variable]):
         if tie in covered:
             continue
@@ -87,9 +103,7 @@ def _overlapping_regions(
             cells_each = _CELLS_FOR_A_REGION if len(region) > len(tie) else math.inf
             order = everything.order_within(region, cardinalities, cells_each)
             region = region[: max(len(tie), len(region) * 2 // 3)]
-        near = (scope for variable in order for scope in hard.scopes[variable])
-        covered.update(filter(set(order).issuperset, near))
-        yield order
+        yield cover(order)
 
 
 def _strength(factor: Factor) -> float:

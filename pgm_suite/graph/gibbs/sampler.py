@@ -41,12 +41,14 @@ def sample(
     burn_in: int,
     length: int,
     rng: np.random.Generator,
+    regions: Sequence[Sequence[int]] = (),
 ) -> Chains:
     """Run chains that each make `burn_in` sweeps, and then keep the states of `length` more.
 
     The factors hold natural logs, which may be -inf. Unless `blocks` lists the groups to draw
     together, they are chosen by how strongly factors couple them; hard ties always count.
     `descendants` are conditional tables, parents first, of variables that no factor mentions.
+    `regions` make good blocks, should the ties in them be too entangled to share one.
     """
     factors = [factor.observe(evidence) for factor in log_factors]
     copies = Copies(cardinalities, factors)
@@ -58,7 +60,7 @@ def sample(
         for block in blocks or ()
     ]
     orders, hold_every_tie = choose_blocks(
-        cardinalities, factors, free, None if blocks is None else groups
+        cardinalities, factors, free, None if blocks is None else groups, regions
     )
     sweeps, work = compile_sweep(cardinalities, factors, orders, chains)
     runs = [
