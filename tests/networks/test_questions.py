@@ -138,7 +138,7 @@ def test_impossible_rows_can_be_left_as_gaps(lawn, states):
     net, (yes, no) = Network.from_pgmpy(bayesian_network(lawn, states)), states
     cases = pd.DataFrame({"Rain": [yes, None, yes], "Wet": [no, yes, None]}, ["a", "a", "b"])
     for predict in (net.predict_proba, net.predict):
-        with pytest.raises(ImpossibleEvidenceError, match='in row a.*impossible="nan"'):
+        with pytest.raises(ImpossibleEvidenceError, match=r'in row a.*impossible="nan"'):
             predict(cases)
         found = predict(cases, impossible="nan")
         assert found.index.equals(cases.index)
