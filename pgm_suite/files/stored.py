@@ -34,7 +34,13 @@ class Stored(ABC):
 
 def load_stored(path: PathLike, expected: type[Stored] | None = None) -> Any:
     """Open a file that `save` wrote, as the class that wrote it or as `expected`."""
-    kind, content = read_archive(path)
+    return rebuilt(path, *read_archive(path), expected)
+
+
+def rebuilt(
+    path: PathLike, kind: str, content: dict[str, Any], expected: type[Stored] | None
+) -> Any:
+    """The same for an archive that has been read."""
     if expected is not None and kind != expected._kind:
         raise FormatError(path, f"it holds a model of kind {kind}, not {expected._kind}")
     model_class: Any = expected or (kind in pgm_suite.__all__ and getattr(pgm_suite, kind))

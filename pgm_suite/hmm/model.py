@@ -170,7 +170,7 @@ class PlainHMM(Stored):
         self._variables: list[Any] | None = None
         """The names of the hidden and the observed variables, if it was declared in pgmpy."""
         self.roles: dict[str, list[str]] | None = None
-        """The columns that `hmm fit` took as "by" and "time", which later commands take again."""
+        """What `hmm fit` took as "by", "time" and so on, which later commands take again."""
 
     # Making a model.
 
@@ -645,7 +645,7 @@ class PlainHMM(Stored):
         model = NamedModel.from_content(content)
         hmm._variables = content["variables"]
         if roles := content.get("roles"):
-            hmm.roles = {role: list(map(str, roles[role])) for role in ("by", "time")}
+            hmm.roles = {str(role): list(map(str, names)) for role, names in roles.items()}
         return hmm.with_fit(model, Report.from_content(content["report"], len(model.states)))
 
 

@@ -111,7 +111,9 @@ def uneven_gaps(layout: Layout) -> str | None:
     if not 0 < _EVEN * least < most:
         return None
     if times.dtype.kind == "M" and round(least) == 1:  # Markets close at weekends.
-        days = np.asarray(local_dates(times, layout).tz_localize(None), "datetime64[D]")
+        has_no_zone = isinstance(layout.times, np.ndarray)  # The commands then need no pandas.
+        local = times if has_no_zone else local_dates(times, layout).tz_localize(None)
+        days = np.asarray(local, "datetime64[D]")
         between = np.delete(np.busday_count(np.roll(days, 1), days), first_steps(layout.offsets))
         if (between == 1).all():
             return None

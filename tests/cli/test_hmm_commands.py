@@ -268,7 +268,7 @@ def test_an_output_never_replaces_the_input(hmm, command, line):
     "line",
     [
         "fit absent.txt --states 2 -o x.json",
-        "predict cat absent.fa -o x.bed",
+        "predict cat absent.fa -o x.gff",
         "filter cat absent.txt -o x.xlsx",
         "predict cat absent.txt --json -o x.csv.gz",
         "evaluate absent.data -o x.parquet",

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgm_suite.cli.hmm.trial import Trial
+from pgm_suite.cli.hmm.trial import Saved, Trial, groups_of, members_of
 from pgm_suite.core.ragged import Floats, split
 from pgm_suite.core.terminal import format_table, to_json
 from pgm_suite.errors import FormatError, InputError
@@ -18,7 +18,7 @@ from pgm_suite.files.sequences.reader import from_part
 from pgm_suite.files.tables.table import is_table
 from pgm_suite.hmm.model import PlainHMM
 from pgm_suite.inputs.columns import MISSING, Coded
-from pgm_suite.inputs.vocabulary import UNKNOWN
+from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary
 
 _MOST_CELLS_LISTED = 2000
 
@@ -26,7 +26,7 @@ _MOST_CELLS_LISTED = 2000
 def trained(file: Path, request: Request, order: int, smoothing: str | float | None) -> Trial:
     """A model counted from the first part of a .data file, with the second part to try it on."""
     is_other = request.format not in (None, "data") or is_table(file)
-    if is_other or request.names_columns or request.lines:
+    if is_other or request.names_columns or request.lines or request.step:
         raise InputError(
             "without --model, evaluate takes a .data file and no options for tables or lines"
         )
@@ -42,43 +42,59 @@ def trained(file: Path, request: Request, order: int, smoothing: str | float | N
     return Trial(hmm, from_part(paired, paired.test, Cells.SYMBOLS))
 
 
-def loaded(model: Path, file: Path, request: Request) -> Trial:
+def loaded(model: Saved, file: Path, request: Request) -> Trial:
     trial = Trial.read(model, file, request)
-    labels, states = trial.observations.labels, trial.hmm.model.states
-    if labels is not None and labels.names and max(map(states.find, labels.names)) == UNKNOWN:
-        cause = f"none of its labels is a state: {states.unknown(labels.names[0])}"
-        raise FormatError(file, f"{cause}. To learn states with those names, fit with --labels")
+    if (given := trial.known()) is None:
+        return trial
+    if isinstance(model, PlainHMM):
+        known, word, role = model.model.states, "state", "labels"
+    else:
+        given, known, word, role = trial.observations.classes, groups_of(model), "group", "classes"
+    if given.names and max(map(known.find, given.names)) == UNKNOWN:
+        cause = f"none of its {role} is a {word}: {known.unknown(given.names[0])}"
+        raise FormatError(file, f"{cause}. To learn {word}s with those names, fit with --{role}")
     return trial
 
 
 def report(
     trial: Trial, listing: bool, output: Path | None, plot: Path | None, as_json: bool
 ) -> None:
-    if trial.observations.labels is None:
-        if listing or plot:
-            raise InputError("--listing and --plot need known states: a .data file, or --labels")
-        figures, text = _likelihoods(trial)
-    else:
+    model, seen = trial.model, trial.observations
+    if seen.labels is None and (listing or (plot and seen.classes is None)):
+        raise InputError("--listing and --plot need known states: a .data file, or --labels")
+    if seen.labels is not None:
         decoded, scores = trial.best_paths()
-        truth = _in_model_codes(trial.observations.labels, trial.hmm)
-        figures, text = _errors(truth, decoded, scores)
+        truth = _in_model_codes(seen.labels, trial.hmm.model.states)
+        figures, text = _errors(truth, decoded, "steps")
+        figures["log_probability"] = total = float(scores.sum())
+        text += f"\nlog-probability of the best paths: {total:.4f}"
         if listing:
             text = "\n".join([*_tables(trial.hmm), *_sequences(trial, truth, decoded)])
-        if plot:
-            from pgm_suite.plots.figures import save_figure
-            from pgm_suite.plots.sequences import plot_confusion
+    elif seen.classes is not None and not isinstance(model, PlainHMM):
+        groups = groups_of(model)
+        decoded = Coded(np.argmax(model.predict_proba(trial.batch), axis=1), groups.names)
+        truth = _in_model_codes(seen.classes, groups)
+        figures, text = _errors(truth, decoded, "sequences")
+    else:
+        figures, text = _likelihoods(trial)
+    if plot:
+        from pgm_suite.plots.figures import save_figure
+        from pgm_suite.plots.sequences import plot_confusion
 
-            known = truth.codes != MISSING
-            save_figure(plot_confusion(truth.codes[known], decoded.codes[known], truth.names), plot)
+        known = truth.codes != MISSING
+        save_figure(plot_confusion(truth.codes[known], decoded.codes[known], truth.names), plot)
     with output_to(output) as file:
         print(to_json(figures) if as_json else text, file=file)
 
 
 def _likelihoods(trial: Trial) -> tuple[dict[str, Any], str]:
-    model = trial.hmm.model
+    model = members_of(trial.model)[0].model
     batch, _ = model.batch(trial.batch)  # A lattice would not say which steps are missing.
-    scores, lengths = model.parameters.lattice(batch).log_totals(), model.observed_lengths(batch)
-    sizes = np.diff(batch.offsets)
+    if isinstance(trial.model, PlainHMM):
+        scores = model.parameters.lattice(batch).log_totals()
+    else:
+        scores = np.asarray(trial.model.score_sequences(trial.batch))
+    sizes, lengths = np.diff(batch.offsets), model.observed_lengths(batch)
     total, steps = float(scores.sum()), int(sizes.sum())
     columns = ["sequence", "steps", "log_likelihood", "per_step"]
     figures = (each.tolist() for each in (sizes, scores, scores / np.maximum(lengths, 1)))
@@ -90,9 +106,8 @@ def _likelihoods(trial: Trial) -> tuple[dict[str, Any], str]:
     return {"steps": steps, "log_likelihood": total, "sequences": sequences}, text
 
 
-def _in_model_codes(labels: Coded, hmm: PlainHMM) -> Coded:
+def _in_model_codes(labels: Coded, states: Vocabulary) -> Coded:
     """The model's states come first among the names, so that equal codes are equal states."""
-    states = hmm.model.states
     found = [(name, states.find(name)) for name in labels.names]
     names = [name if code == UNKNOWN else states.names[code] for name, code in found]
     codes = np.where(labels.codes == MISSING, MISSING, labels.codes + len(states))
@@ -100,18 +115,13 @@ def _in_model_codes(labels: Coded, hmm: PlainHMM) -> Coded:
     return Coded(codes, names).renamed(names)
 
 
-def _errors(truth: Coded, decoded: Coded, scores: Floats) -> tuple[dict[str, Any], str]:
+def _errors(truth: Coded, decoded: Coded, unit: str) -> tuple[dict[str, Any], str]:
     known = truth.codes != MISSING
-    errors, steps = int((known & (truth.codes != decoded.codes)).sum()), int(known.sum())
-    if not steps:
+    errors, count = int((known & (truth.codes != decoded.codes)).sum()), int(known.sum())
+    if not count:
         raise InputError("the column of labels is empty")
-    total = float(scores.sum())
-    figures = {"errors": errors, "steps": steps, "error_rate": errors / steps}
-    text = (
-        f"errors: {errors} / {steps} = {errors / steps:.6f}\n"
-        f"log-probability of the best paths: {total:.4f}"
-    )
-    return figures | {"log_probability": total}, text
+    figures = {"errors": errors, unit: count, "error_rate": errors / count}
+    return figures, f"errors: {errors} / {count} = {errors / count:.6f}"
 
 
 def _tables(hmm: PlainHMM) -> Iterator[str]:

@@ -22,25 +22,49 @@ class LineMeaning(StrEnum):
 class Start(StrEnum):
     auto = "auto"
     free = "free"
+    stationary = "stationary"
+
+
+class Durations(StrEnum):
+    poisson = "poisson"
+    negative_binomial = "negative_binomial"
+    table = "table"
+
+
+Items = list[str] | None
+"""An option that lists things: with commas between them, or by being given again."""
 
 
 File = Annotated[
     Path, Argument(help="A table, a .data file, FASTA, or plain symbols or numbers; - is stdin.")
 ]
-Model = Annotated[Path, Argument(help="A model that `hmm fit` or HMM.save wrote.")]
+Model = Annotated[Path, Argument(help="A model that `hmm fit` or `save` wrote.")]
 By = Annotated[
-    str | None,
+    Items,
     Option(metavar="COLUMNS", help="The columns that tell a table's sequences apart, or 'none'."),
 ]
 Time = Annotated[
-    str | None,
+    Items,
     Option(metavar="COLUMNS", help="The columns that order the rows; 'none' keeps their order."),
 ]
 Columns = Annotated[
-    str | None, Option(metavar="A,B", help="The observed columns; A..C is a range of them.")
+    Items, Option(metavar="A,B", help="The observed columns; A..C is a range of them.")
 ]
 Labels = Annotated[
     str | None, Option(metavar="COLUMN", help="The column of known states; a cell may be empty.")
+]
+Classes = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column of each sequence's class, for a mixture.")
+]
+Step = Annotated[
+    str | None,
+    Option(
+        metavar="TICK", help="Absent ticks of this clock, such as 1 or 15min, are missing steps."
+    ),
+]
+Group = Annotated[str | None, Option(metavar="NAME", help="Use this group's HMM, of a mixture.")]
+Constants = Annotated[
+    Items, Option("--set", metavar="A=1,B=2", help="Hold the covariates at these values.")
 ]
 Format = Annotated[
     FileFormat | None, Option("--format", help="The file's format, if its name does not say.")

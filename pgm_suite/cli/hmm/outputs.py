@@ -1,5 +1,6 @@
 """Writing the results of `hmm` commands in the form that suits their input."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,31 +8,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pgm_suite.cli.hmm.trial import Saved
 from pgm_suite.core.ragged import Floats, Offsets, split
 from pgm_suite.core.terminal import to_json
 from pgm_suite.files.outputs import output_to
 from pgm_suite.files.sequences.observations import Observations
 from pgm_suite.files.tables.writer import write_table
 from pgm_suite.hmm.model import PlainHMM
+from pgm_suite.hmm.segments import stay_offsets
 from pgm_suite.inputs.columns import Coded, taken
 from pgm_suite.inputs.time_order import inverse
 
 PerStep = Mapping[str, NDArray[Any] | Coded]
 
 
-def print_summary(hmm: PlainHMM, as_json: bool) -> None:
-    print(to_json(hmm.summary().to_dict()) if as_json else hmm.summary())
+def probability_columns(names: list[Any], probabilities: Floats) -> dict[str, Floats]:
+    return {f"P({name})": row for name, row in zip(names, probabilities.T, strict=True)}
 
 
-def probability_columns(hmm: PlainHMM, probabilities: Floats) -> dict[str, Floats]:
-    return {f"P({state})": row for state, row in zip(hmm.states_, probabilities.T, strict=True)}
+def have_spaces(column: Any) -> bool:
+    """Whether a name would not come back as one word from a plain line."""
+    return isinstance(column, Coded) and any(len(str(n).split()) != 1 for n in column.names)
 
 
 def write_steps(output: Path | None, observations: Observations, results: PerStep) -> None:
     """A table's own rows with the results beside them; for other files, a row per step."""
     if observations.table is not None:
         places = inverse(observations.rows)
-        in_row_order = {name: taken(column, places) for name, column in results.items()}
+        in_row_order = {k: taken(own, places) for k, own in observations.on_rows(results).items()}
         write_table(output, in_row_order, observations.table)
         return
     observed = named_columns(list(observations.columns.values()))
@@ -47,6 +51,11 @@ def named_columns(columns: list[Any]) -> dict[str, Any]:
     return {f"observation_{number}": column for number, column in enumerate(columns, 1)}
 
 
+def headings(hmm: PlainHMM) -> list[str]:
+    """A name for each column that the model emits."""
+    return list(map(str, hmm.columns_ or named_columns(hmm.model.encoding.fields)))
+
+
 def step_columns(offsets: Offsets, names: Any = None) -> dict[str, Any]:
     """Each step's sequence and its place in that, both counted from 0."""
     lengths = np.diff(offsets)
@@ -57,33 +66,69 @@ def step_columns(offsets: Offsets, names: Any = None) -> dict[str, Any]:
     }
 
 
-def write_segments(output: Path | None, observations: Observations, states: Coded) -> None:
+def intervals(observations: Observations, states: Coded) -> dict[str, Any]:
     """Each run of one state, with BED's coordinates: from 0, and the end excluded."""
     offsets = observations.offsets
-    changes = np.flatnonzero(states.codes[1:] != states.codes[:-1]) + 1
-    bounds = np.union1d(changes, offsets)
+    bounds = stay_offsets(states.codes, offsets)
     records = (np.searchsorted(offsets, bounds[:-1], side="right") - 1).astype(np.int32)
-    segments = {
+    return {
         "sequence": Coded(records, list(observations.sequence_names)),
         "start": bounds[:-1] - offsets[records],
         "end": bounds[1:] - offsets[records],
         "state": taken(states, bounds[:-1]),
     }
-    write_table(output, segments)
+
+
+def write_bed(output: Path | None, stays: dict[str, Any]) -> None:
+    """BED has no header and no quotes, and any white space may part its fields."""
+    for key in ("sequence", "state"):
+        names = [re.sub(r"\s", "_", str(name)) or "." for name in stays[key].names]
+        stays = stays | {key: Coded(stays[key].codes, names)}
+    with output_to(output) as file:
+        file.writelines(map("{}\t{}\t{}\t{}\n".format, *(own.tolist() for own in stays.values())))
+
+
+def write_rows(output: Path | None, columns: dict[str, Any], as_json: bool) -> None:
+    """A table, or a list with an object for each row."""
+    if not as_json:
+        write_table(output, columns)
+        return
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    with output_to(output) as file:
+        print(to_json([dict(zip(columns, row, strict=True)) for row in rows]), file=file)
+
+
+def write_json_steps(
+    output: Path | None, model: Saved, seen: Observations, per_step: PerStep, **each: Any
+) -> None:
+    write_json(output, model, seen.row_offsets, seen.sequence_names, seen.on_rows(per_step), **each)
 
 
 def write_json(
-    output: Path | None, hmm: PlainHMM, offsets: Offsets, names: Any, per_step: PerStep, **each: Any
+    output: Path | None, model: Saved, offsets: Offsets, names: Any, per_step: PerStep, **each: Any
 ) -> None:
     """An object per sequence: its part of every `per_step` result and its item of `each`."""
     fields = {key: split(values.tolist(), offsets) for key, values in per_step.items()}
     fields = {"name": list(names), **each, **fields}
     sequences = [dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True)]
+    head = {"states": model.states_} if isinstance(model, PlainHMM) else {"groups": model.classes_}
     with output_to(output) as file:
-        print(to_json({"states": hmm.states_, "sequences": sequences}), file=file)
+        print(to_json({**head, "sequences": sequences}), file=file)
 
 
-def plot_series(path: Path, columns: PerStep, states: Coded, times: Any = None) -> None:
+def timeline(offsets: Offsets, seen: Observations | None) -> Any:
+    from pgm_suite.plots.sequences import Timeline
+
+    if seen is None:
+        return Timeline(offsets)
+    return Timeline(offsets, seen.times, seen.clock or "", seen.names)
+
+
+def plot_series(path: Path, seen: Observations, states: Coded) -> None:
+    plot_columns(path, seen.columns, states, timeline(seen.offsets, seen))
+
+
+def plot_columns(path: Path, columns: PerStep, states: Coded, line: Any) -> None:
     """The numeric columns, shaded by state."""
     from pgm_suite.plots.figures import save_figure
     from pgm_suite.plots.sequences import plot_states
@@ -91,4 +136,4 @@ def plot_series(path: Path, columns: PerStep, states: Coded, times: Any = None) 
     numeric = {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
     values = np.column_stack(list(numeric.values())) if numeric else None
     names = [name if not name.isdecimal() else "" for name in numeric]
-    save_figure(plot_states(values, states.codes, states.names, times=times, columns=names), path)
+    save_figure(plot_states(values, states.codes, states.names, times=line, columns=names), path)

@@ -1,34 +1,97 @@
-"""Reading a file as a given model needs it."""
+"""Opening a model, and reading a file as that model needs it."""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pgm_suite.chain.queries import Lattice
+from pgm_suite.cli.hmm.wording import naming_options
 from pgm_suite.core.ragged import Floats
-from pgm_suite.errors import FormatError
+from pgm_suite.errors import FormatError, InputError
+from pgm_suite.files.archive import read_archive
 from pgm_suite.files.sequences.observations import Cells, Observations, Request
 from pgm_suite.files.sequences.reader import read_sequences
-from pgm_suite.files.stored import load_stored
+from pgm_suite.files.stored import rebuilt
 from pgm_suite.hmm.model import PlainHMM
 from pgm_suite.inputs.batches import Flat
 from pgm_suite.inputs.columns import Coded
 from pgm_suite.inputs.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pgm_suite.hmm.mixture.model import PlainHMMMixture
+
+Saved: TypeAlias = "PlainHMM | PlainHMMMixture"
+
+
+def open_model(path: Path, group: str | None = None) -> Saved:
+    """An HMM or a mixture; with `group`, that member of a mixture."""
+    kind, content = read_archive(path)
+    if kind != "HMMMixture":
+        if group is not None:
+            raise InputError(f"--group picks a member of a mixture, and {path} holds none")
+        hmm: PlainHMM = rebuilt(path, kind, content, PlainHMM)
+        return hmm
+    from pgm_suite.hmm.mixture.model import PlainHMMMixture
+
+    mixture: PlainHMMMixture = rebuilt(path, kind, content, PlainHMMMixture)
+    return mixture if group is None else mixture.members_[groups_of(mixture).code(group)]
+
+
+def one_hmm(model: Saved) -> PlainHMM:
+    if isinstance(model, PlainHMM):
+        return model
+    raise InputError(
+        "each group of a mixture has states of its own; pick one, as in "
+        f"--group {model.classes_[0]}"
+    )
+
+
+def groups_of(mixture: PlainHMMMixture) -> Vocabulary:
+    return Vocabulary(mixture.classes_.tolist(), "group")
+
+
+def members_of(model: Saved) -> list[PlainHMM]:
+    return [model] if isinstance(model, PlainHMM) else model.members_
+
+
+def covariates_of(members: list[PlainHMM]) -> list[Any]:
+    return list(dict.fromkeys(name for own in members for name in own.model.covariates))
+
+
+def require_times(path: Path, seen: Observations) -> None:
+    if seen.times is None:
+        cause = "continuous time needs a table with one column of times; name it with --time"
+        raise FormatError(path, cause)
 
 
 @dataclass
 class Trial:
     """A model, and a file's observations with its columns in the model's order."""
 
-    hmm: PlainHMM
+    model: Saved
     observations: Observations
 
     @classmethod
-    def read(cls, model: Path, path: Path, request: Request) -> "Trial":
-        hmm = load_stored(model, PlainHMM)
-        observations = read_sequences(path, _suited(request, hmm))
+    def read(cls, model: Saved, path: Path, request: Request) -> Trial:
+        members = members_of(model)
+        hmm, is_continuous = members[0], any(own.rates_ is not None for own in members)
+        if is_continuous and not request.time:  # Another column could have another unit.
+            request = replace(request, time=(hmm.roles or {}).get("time", ()))
+        request = replace(
+            _with_columns(request, hmm),
+            covariates=[*map(str, covariates_of(members)), *request.covariates],
+            usual_roles=request.usual_roles or hmm.roles,
+            known_states=hmm.states_ if isinstance(model, PlainHMM) else model.classes_.tolist(),
+        )
+        with naming_options():
+            observations = read_sequences(path, request)
+        if is_continuous:
+            require_times(path, observations)
         found, wanted = len(observations.columns), len(hmm.model.encoding.fields)
-        if found != wanted:
+        if found != wanted and not request.is_plan:
             advice = "; choose them with --columns" if observations.table else ""
             if observations.table and wanted == 1:
                 advice += ", or add --lines sequences if each row is a sequence"
@@ -36,11 +99,28 @@ class Trial:
                 path,
                 f"the model takes {wanted} value{'s' * (wanted > 1)} a step, not {found}{advice}",
             )
-        return cls(hmm, observations)
+        return cls(model, observations)
 
     @property
+    def hmm(self) -> PlainHMM:
+        return one_hmm(self.model)
+
+    def known(self) -> Any:
+        """The model's `y`: each step's state or, for a mixture, each sequence's class; or None."""
+        labels, classes = self.observations.labels, self.observations.classes
+        if isinstance(self.model, PlainHMM):
+            if classes is not None:
+                raise InputError("--classes is for a mixture; an HMM's known states are --labels")
+            return labels
+        if labels is not None:
+            raise InputError("a mixture takes no labels of steps; for its groups, use --classes")
+        return None if classes is None else classes.tolist()
+
+    @cached_property
     def batch(self) -> Flat:
-        return self.observations.batch(self.hmm.model.encoding.names)
+        members, seen = members_of(self.model), self.observations
+        names = members[0].model.encoding.names if seen.columns else None
+        return seen.batch(names, covariates_of(members))
 
     @cached_property
     def lattice(self) -> Lattice:
@@ -52,7 +132,7 @@ class Trial:
         return Coded(paths.states, self.hmm.states_), paths.scores
 
 
-def _suited(request: Request, hmm: PlainHMM) -> Request:
+def _with_columns(request: Request, hmm: PlainHMM) -> Request:
     """Ask for the model's columns by name or, if the user names others, in their order."""
     fields = hmm.model.encoding.fields
     kinds = [_cells_for(field.symbols) for field in fields]
@@ -64,12 +144,10 @@ def _suited(request: Request, hmm: PlainHMM) -> Request:
         request,
         columns=names,
         usual_columns=own,
-        usual_roles=hmm.roles,
         width=len(fields),
         cells=kinds[0] if len(set(kinds)) == 1 else Cells.AS_FOUND,
         cells_by_place=kinds,
         known_symbols=fields[0].symbols or (),
-        known_states=hmm.states_,
     )
 
 

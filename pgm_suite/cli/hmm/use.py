@@ -1,4 +1,4 @@
-"""`hmm predict`, `filter`, `sample` and `show`: the commands that use a saved model."""
+"""`hmm predict`, `segments`, `filter`, `check` and `show`: what a saved model says of a file."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from pgm_suite.cli.hmm import outputs
-from pgm_suite.cli.hmm.trial import Trial
-from pgm_suite.core.memory import require_memory
-from pgm_suite.core.ragged import offsets_of, split
-from pgm_suite.files.sequences.observations import Request
+from pgm_suite.cli.hmm.trial import Saved, Trial, one_hmm
+from pgm_suite.core.terminal import to_json
+from pgm_suite.errors import InputError
 from pgm_suite.files.sequences.plain import write_plain
-from pgm_suite.files.stored import load_stored
 from pgm_suite.files.tables.table import is_table
 from pgm_suite.files.tables.writer import write_table
 from pgm_suite.hmm.model import PlainHMM
@@ -19,102 +17,122 @@ from pgm_suite.inputs.columns import Coded
 
 
 def predict(
-    model: Path,
-    file: Path,
-    request: Request,
-    with_probabilities: bool,
-    output: Path | None,
-    plot: Path | None,
-    as_json: bool,
+    trial: Trial, with_probabilities: bool, output: Path | None, plot: Path | None, as_json: bool
 ) -> None:
-    trial = Trial.read(model, file, request)
+    if not (isinstance(trial.model, PlainHMM) or plot):
+        _classify(trial, with_probabilities, output, as_json)
+        return
     hmm, seen = trial.hmm, trial.observations
     states, scores = trial.best_paths()
     beliefs = trial.lattice.smoothed() if with_probabilities else None
     if plot:
-        outputs.plot_series(plot, seen.columns, states, seen.times)
+        outputs.plot_series(plot, seen, states)
 
     if as_json:
         results: dict[str, Any] = {"path": states}
         results |= {} if beliefs is None else {"probabilities": beliefs}
-        names = seen.sequence_names
-        outputs.write_json(output, hmm, seen.offsets, names, results, log_probability=scores)
+        outputs.write_json_steps(output, hmm, seen, results, log_probability=scores)
     elif beliefs is not None:
-        columns = outputs.probability_columns(hmm, beliefs)
+        columns = outputs.probability_columns(hmm.states_, beliefs)
         outputs.write_steps(output, seen, {"state": states, **columns})
     elif seen.format == "fasta":
-        outputs.write_segments(output, seen, states)
-    elif seen.format in ("table", "wide") or is_table(output or "") or _have_spaces(states):
+        write_table(output, outputs.intervals(seen, states))
+    elif seen.format in ("table", "wide") or is_table(output or "") or outputs.have_spaces(states):
         outputs.write_steps(output, seen, {"state": states})
     else:
         lines = np.arange(len(states.codes) + 1) if seen.step_per_line else seen.offsets
         write_plain(output, states, lines)
 
 
-def filter_states(
-    model: Path, file: Path, request: Request, output: Path | None, plot: Path | None, as_json: bool
+def segments(
+    trial: Trial, as_bed: bool, output: Path | None, plot: Path | None, as_json: bool
 ) -> None:
-    trial = Trial.read(model, file, request)
-    hmm, seen, beliefs = trial.hmm, trial.observations, trial.lattice.filtered()
+    seen, states = trial.observations, trial.best_paths()[0]
+    if plot:
+        outputs.plot_series(plot, seen, states)
+    stays = outputs.intervals(seen, states)
+    if as_bed:
+        outputs.write_bed(output, stays)
+        return
+    # As in HMM.segments, `end` is then the last step, since the next one may have no time.
+    stays["length"] = stays["end"] - stays["start"]
+    stays["end"] -= 1
+    if seen.clock is not None:
+        firsts = seen.offsets[stays["sequence"].codes]
+        stays |= {key: seen.time_labels(firsts + stays[key]) for key in ("start", "end")}
+    outputs.write_rows(output, stays, as_json)
+
+
+def filter_states(trial: Trial, output: Path | None, plot: Path | None, as_json: bool) -> None:
+    model, seen = trial.model, trial.observations
+    if isinstance(model, PlainHMM):
+        word, names, beliefs = "state", model.states_, trial.lattice.filtered()
+    else:
+        word, names, beliefs = (
+            "group",
+            model.classes_.tolist(),
+            np.asarray(model.filter(trial.batch)),
+        )
     if plot:
         from pgm_suite.plots.figures import save_figure
         from pgm_suite.plots.sequences import plot_posteriors
 
-        save_figure(plot_posteriors(beliefs, hmm.states_, times=seen.times), plot)
+        line = outputs.timeline(seen.offsets, seen)
+        save_figure(plot_posteriors(beliefs, names, times=line), plot)
     if as_json:
-        results = {"probabilities": beliefs}
-        outputs.write_json(output, hmm, seen.offsets, seen.sequence_names, results)
+        outputs.write_json_steps(output, model, seen, {"probabilities": beliefs})
     else:
-        likeliest = Coded(beliefs.argmax(axis=1).astype(np.int32), hmm.states_)
-        columns = outputs.probability_columns(hmm, beliefs)
-        outputs.write_steps(output, seen, {"state": likeliest, **columns})
+        likeliest = Coded(beliefs.argmax(axis=1).astype(np.int32), names)
+        columns = outputs.probability_columns(names, beliefs)
+        outputs.write_steps(output, seen, {word: likeliest, **columns})
 
 
-def sample(
-    model: Path,
-    length: int,
-    count: int,
-    with_states: bool,
-    seed: int | None,
-    output: Path | None,
-    plot: Path | None,
-    as_json: bool,
+def check(
+    trial: Trial, output: Path | None, plot: Path | None, densities: Path | None, as_json: bool
 ) -> None:
-    hmm = load_stored(model, PlainHMM)
-    require_memory(64 * count, f"{count:,} sequences")
-    # A generator of our own, because the model's seed would give the same sample every time.
-    values, codes = hmm.draw([length] * count, np.random.default_rng(seed))
-    states, offsets = Coded(codes, hmm.states_), offsets_of([length] * count)
-    drawn: list[Any] = []
-    for field, own in zip(hmm.model.encoding.fields, values.reshape(len(codes), -1).T, strict=True):
-        names = field.symbols and field.symbols.names
-        drawn.append(Coded(own.astype(np.int32), names) if names else field.decode(own))
-    columns = dict(zip(map(str, hmm.columns_ or outputs.named_columns(drawn)), drawn, strict=True))
-    fits_on_lines = len(drawn) == 1 and not hmm.columns_ and not _have_spaces(drawn[0])
-    if plot:
-        outputs.plot_series(plot, columns, states)
+    hmm, seen = trial.hmm, trial.observations
+    fields = zip(outputs.headings(hmm), hmm.model.encoding.fields, strict=True)
+    numeric = [name for name, field in fields if field.symbols is None]
+    if (plot or densities) and not numeric:
+        raise InputError("--plot and --densities need numbers, and this model emits symbols")
+    results: dict[str, Any] = {"log_likelihood": hmm.score_steps(trial.batch)}
+    if numeric:
+        residuals = np.reshape(hmm.residuals(trial.batch), (-1, len(numeric)))
+        names = [f"residual({name})" for name in numeric] if len(seen.columns) > 1 else ["residual"]
+        results |= zip(names, residuals.T, strict=True)
+    if plot or densities:
+        from pgm_suite.plots.checks import plot_residuals
+        from pgm_suite.plots.figures import save_figure
 
+        if plot:
+            line = outputs.timeline(seen.offsets, seen)
+            save_figure(plot_residuals(residuals, numeric, line), plot)
+        if densities:
+            save_figure(hmm.plot_densities(trial.batch), densities)
     if as_json:
-        parts = zip(*(split(column.tolist(), offsets) for column in drawn), strict=True)
-        observed = [dict(zip(columns, part, strict=True)) for part in parts]
-        outputs.write_json(output, hmm, offsets, range(count), {"path": states}, columns=observed)
-    elif with_states or is_table(output or "") or not fits_on_lines:
-        places = {k: v for k, v in outputs.step_columns(offsets).items() if k not in columns}
-        hidden = {"state_2" if "state" in columns else "state": states} if with_states else {}
-        write_table(output, {**places, **columns, **hidden})
+        outputs.write_json_steps(output, hmm, seen, results)
     else:
-        write_plain(output, drawn[0], offsets)
+        outputs.write_steps(output, seen, results)
 
 
-def show(model: Path, plot: Path | None, as_json: bool) -> None:
-    hmm = load_stored(model, PlainHMM)
+def show(model: Saved, plot: Path | None, as_json: bool) -> None:
     if plot:
         from pgm_suite.plots.figures import save_figure
 
-        save_figure(hmm.plot_transitions(), plot)
-    outputs.print_summary(hmm, as_json)
+        save_figure(one_hmm(model).plot_transitions(), plot)
+    print(to_json(model.summary().to_dict()) if as_json else model.summary())
 
 
-def _have_spaces(column: Any) -> bool:
-    """Whether a name would not come back as one word from a plain line."""
-    return isinstance(column, Coded) and any(len(str(n).split()) != 1 for n in column.names)
+def _classify(trial: Trial, with_probabilities: bool, output: Path | None, as_json: bool) -> None:
+    """A row for each sequence, with its likeliest group."""
+    assert not isinstance(trial.model, PlainHMM)
+    groups, shares = (
+        trial.model.classes_.tolist(),
+        np.asarray(trial.model.predict_proba(trial.batch)),
+    )
+    columns: dict[str, Any] = {
+        "sequence": Coded.of(trial.observations.sequence_names),
+        "group": Coded(shares.argmax(axis=1).astype(np.int32), groups),
+    }
+    columns |= outputs.probability_columns(groups, shares) if with_probabilities else {}
+    outputs.write_rows(output, columns, as_json)

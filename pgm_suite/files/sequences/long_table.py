@@ -1,6 +1,6 @@
 """A table with a row per step, in any order, as sequences."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,23 +10,25 @@ from pgm_suite.core.parallel import map_ordered
 from pgm_suite.core.ragged import Floats, offsets_of
 from pgm_suite.errors import FormatError, InputError
 from pgm_suite.files.sequences import roles
+from pgm_suite.files.sequences.gaps import filled
 from pgm_suite.files.sequences.observations import NO_COLUMN, Cells, Observations, Request
 from pgm_suite.files.tables.table import Table
-from pgm_suite.inputs.columns import Coded, taken
+from pgm_suite.inputs.columns import MISSING, Coded, taken
 from pgm_suite.inputs.time_order import Order, joint_key, repeated_time, rises, time_order
-
-# What R, pandas, Excel, databases and Weka write for a gap. "none" is too likely a state.
-_NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
 
 
 def from_long_table(table: Table, request: Request) -> Observations:
     asked = {role: _asked(table, request, role) for role in ("by", "time")}
     by, clocks = roles.named(table, asked["by"]), roles.named(table, asked["time"])
-    labels = None if request.labels is None else table.find(request.labels)
-    chosen = roles.listed(table, request.columns) or list(map(table.find, request.usual_columns))
+    labels, classes = (name and table.find(name) for name in (request.labels, request.classes))
+    covariates = list(map(table.find, request.covariates))
+    usual = [name for name in request.usual_columns if not request.is_plan or table.match(name)]
+    chosen = roles.listed(table, request.columns) or list(map(table.find, usual))
     if len(set(chosen)) < len(chosen):
         raise InputError(f"--columns has {max(chosen, key=chosen.count)!r} twice")
-    in_use = {*by, *clocks, labels, *chosen}
+    if chosen and not (chosen := [name for name in chosen if name not in covariates]):
+        raise InputError(f"{covariates[0]!r} is a covariate, so name another column to observe")
+    in_use = {*by, *clocks, labels, classes, *covariates, *chosen}
     spare = [name for name in dict.fromkeys(table.names) if name not in in_use]
     if not asked["by"]:
         roles.refuse_ignored_ids(table, spare)
@@ -41,9 +43,10 @@ def from_long_table(table: Table, request: Request) -> Observations:
     times = joint_key(list(map(table.times, clocks))) if clocks else None
     if times is not None and not rises(ids.codes, times, grouped):
         rows = _in_time_order(table, clocks, times, ids)
-    chosen = chosen or roles.observed_columns(
-        table, spare, request, bool(asked["by"]), grouped, offsets
-    )
+    if request.is_plan:
+        chosen = []
+    elif not chosen:
+        chosen = roles.observed_columns(table, spare, request, bool(asked["by"]), grouped, offsets)
     _refuse_skipped_steps(table, chosen)
 
     def error(step: int, cause: str, column: str | None) -> FormatError:
@@ -55,8 +58,8 @@ def from_long_table(table: Table, request: Request) -> Observations:
     columns = map_ordered(
         lambda name: taken(_values(table, name, cells_of.get(name, request.cells)), rows), chosen
     )
-    states = None if labels is None else _labels(table, labels, request.known_states)
-    return Observations(
+    states = roles.labels_in(table, labels, request.known_states) if labels else None
+    observations = Observations(
         "table",
         dict(zip(chosen, columns, strict=True)),
         offsets,
@@ -66,8 +69,14 @@ def from_long_table(table: Table, request: Request) -> Observations:
         times=taken(times, rows) if len(clocks) == 1 else None,
         table=table,
         rows=rows,
-        roles=asked,
+        roles=asked | {k: [name] for k, name in [("labels", labels), ("classes", classes)] if name},
+        clock=clocks[0] if len(clocks) == 1 else None,
+        covariates={name: taken(_values(table, name, Cells.AS_FOUND), rows) for name in covariates},
+        classes=_classes(table, classes, ids, request) if classes else None,
     )
+    usual_step = (request.usual_roles or {}).get("step", ()) if observations.clock else ()
+    step = request.step if request.step is not None else next(iter(usual_step), NO_COLUMN)
+    return observations if step == NO_COLUMN else filled(observations, step)
 
 
 def _asked(table: Table, request: Request, role: str) -> list[str]:
@@ -84,9 +93,17 @@ def _values(table: Table, name: str, cells: Cells) -> Floats | Coded:
     return cells.symbols(table.symbols(name))
 
 
-def _labels(table: Table, name: str, states: Collection[Any]) -> Coded:
-    labels, gaps = table.symbols(name), _NO_LABEL.difference(states)
-    return labels.renamed([None if label in gaps else label for label in labels.names])
+def _classes(table: Table, name: str, ids: Coded, request: Request) -> Coded:
+    """Each sequence's class, which any of its rows may give."""
+    cells = roles.labels_in(table, name, request.known_states)
+    given = np.flatnonzero(cells.codes != MISSING)
+    sequences, firsts = np.unique(ids.codes[given], return_index=True)
+    codes = np.full(len(ids.names), MISSING, np.int32)
+    codes[sequences] = cells.codes[given[firsts]]
+    if len(changes := given[cells.codes[given] != codes[ids.codes[given]]]):
+        cause = "the class changes within a sequence; tell sequences apart with --by, or, for the "
+        raise table.error(int(changes[0]), f"{cause}state of each step, use --labels", name)
+    return Coded(codes, cells.names)
 
 
 def _in_time_order(table: Table, clocks: list[str], times: NDArray[Any], ids: Coded) -> Order:

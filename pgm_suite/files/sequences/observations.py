@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.ragged import Floats, Offsets
+from pgm_suite.core.ragged import Floats, Offsets, offsets_of
 from pgm_suite.errors import FormatError, PgmSuiteError
 from pgm_suite.files.tables.table import Table
 from pgm_suite.inputs.arrow import ArrowColumn
 from pgm_suite.inputs.batches import Flat
-from pgm_suite.inputs.columns import Coded
+from pgm_suite.inputs.columns import Coded, taken
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.numerals import NO_NUMBER, holds_numbers
 from pgm_suite.inputs.time_order import Order
@@ -58,6 +59,12 @@ class Request:
     labels: str | None = None
     lines: str | None = None
     encoding: str | None = None
+    step: str | None = None
+    """The tick of a regular clock, whose absent rows become missing steps."""
+    classes: str | None = None
+    covariates: Sequence[str] = ()
+    is_plan: bool = False
+    """Whether the steps are yet to be drawn or forecast, so that nothing is observed."""
     for_training: bool = False
     cells: Cells = Cells.AS_FOUND
     cells_of: Mapping[str, Cells] = field(default_factory=dict)
@@ -67,13 +74,18 @@ class Request:
     """How many columns the model takes."""
     usual_columns: Sequence[str] = ()
     usual_roles: Mapping[str, Sequence[str]] | None = None
-    """These stand in for `by` and `time` where a table has those columns."""
+    """These stand in for `by`, `time` and `step` where a table has those columns."""
     known_symbols: Container[Any] = ()
     known_states: Collection[Any] = ()
 
     @property
     def names_columns(self) -> bool:
-        return bool(self.by or self.time or self.labels or self.columns)
+        return bool(self.headings or self.columns)
+
+    @property
+    def headings(self) -> list[str]:
+        """The columns that have some role other than to be observed."""
+        return [*self.by, *self.time, *self.covariates, *filter(None, [self.labels, self.classes])]
 
 
 @dataclass
@@ -95,21 +107,54 @@ class Observations:
     rows: Order = None
     step_per_line: bool = False
     roles: dict[str, list[str]] | None = None
-    """The "by" and "time" that were asked of a table."""
+    """The "by" and "time" that were asked of a table, and any "step", "labels" or "classes"."""
+    clock: str | None = None
+    """The column of `times`."""
+    covariates: dict[str, Floats | Coded] = field(default_factory=dict)
+    classes: Coded | None = None
+    """One for each sequence."""
+    has_row: NDArray[np.bool_] | None = None
+    """If steps were added to fill a clock, the others, which alone `rows` counts."""
 
     @property
     def sequence_names(self) -> Sequence[Any]:
         """The file's own names, or else numbers from 0."""
         return range(len(self.offsets) - 1) if self.names is None else self.names
 
-    def batch(self, names: Sequence[Any] | None = None) -> Flat:
-        """As a model takes it, under the model's `names` for the columns. Errors give the line."""
+    @property
+    def row_offsets(self) -> Offsets:
+        """The sequences' bounds among the steps that the file has."""
+        return self.offsets if self.has_row is None else offsets_of(self.has_row)[self.offsets]
+
+    def on_rows(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        """Results for every step, cut to the steps that the file has."""
+        kept = None if self.has_row is None else np.flatnonzero(self.has_row)
+        return {name: taken(column, kept) for name, column in results.items()}
+
+    def time_labels(self, steps: NDArray[np.intp]) -> Coded:
+        """The times of some steps, as the file writes them if it has a row for every step."""
+        assert self.table is not None
+        assert self.clock is not None
+        assert self.times is not None
+        if self.has_row is None:
+            rows = steps if self.rows is None else self.rows[steps]
+            return self.table.symbols(self.clock).take(rows)
+        times = self.times[steps]
+        is_date = times.dtype.kind == "M"
+        texts = np.datetime_as_string(times, "auto") if is_date else times.astype(str)
+        return Coded.of(text.removesuffix(".0") for text in texts.tolist())
+
+    def batch(self, names: Sequence[Any] | None = None, covariates: Sequence[Any] = ()) -> Flat:
+        """As a model takes it, under the model's names for the columns. Errors give the line."""
         headings = dict(zip(names or self.columns, self.columns, strict=True))
+        if self.table is not None:
+            headings |= {name: self.table.find(str(name)) for name in covariates}
 
         def source(step: int, cause: str, column: Any, _: type[PgmSuiteError]) -> PgmSuiteError:
             return self.error(step, cause, headings.get(column))
 
-        steps: Any = {name: self.columns[heading] for name, heading in headings.items()}
+        columns = self.columns | self.covariates
+        steps: Any = {name: columns[heading] for name, heading in headings.items()}
         if len(steps) == 1 and self.table is None:  # Its one column has no name.
             (steps,) = steps.values()
-        return Flat(steps, Layout(self.offsets, "joined", source=source))
+        return Flat(steps, Layout(self.offsets, "joined", times=self.times, source=source))

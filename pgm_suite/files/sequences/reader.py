@@ -25,13 +25,13 @@ def read_sequences(path: PathLike, request: Request) -> Observations:
     is_wide = request.lines == "sequences"
     rows: RowMeaning = "sequences" if is_wide else "steps"
     from_table = from_wide_table if is_wide else from_long_table
-    headings = [*request.by, *request.time, *filter(None, [request.labels])]
-    headings += request.columns or request.usual_columns
-    seems_a_table = is_table(path) or request.names_columns or Path(path).is_dir()
+    headings = [*request.headings, *(request.columns or request.usual_columns)]
+    needs_columns = request.names_columns or request.step is not None or request.is_plan
+    seems_a_table = is_table(path) or needs_columns or Path(path).is_dir()
     if request.format == "table" or (request.format is None and seems_a_table):
         table = read_table(path, headings, encoding=request.encoding, rows=rows)
         return from_table(table, request)
-    if request.names_columns:
+    if needs_columns:
         raise InputError(f"--format {request.format} has no columns to name; only tables do")
 
     text = read_text(path, encoding=request.encoding)

@@ -1,8 +1,9 @@
 """What a table's columns are for, where the command does not say: ids, times or observations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ NAME_OF_ID = r"(?i:(.*[ _.])?id|sequence)|.*[a-z]I[dD]"
 _NAME_OF_TIME = (
     r"(?i)t|time( ?[(\[].*|_m?s)?|timestamp|epoch|date|datetime|year|month|week|day|step|index"
 )
+# What R, pandas, Excel, databases and Weka write for a gap. "none" is too likely a state.
+_NO_LABEL = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"}
 _SHORTEST_BLOCK = 5
 _FEWEST_WIDE_STEPS = 10  # Fewer numbered columns are more often raters or channels.
 
@@ -62,6 +65,12 @@ def sequence_ids(table: Table, by: Sequence[str], in_order: bool = False) -> Cod
     return Coded(codes.astype(np.int32), ["/".join(map(str, part)) for part in parts])
 
 
+def labels_in(table: Table, name: str, known: Collection[Any]) -> Coded:
+    """A column of states or classes, in which NA and the like are gaps unless they are `known`."""
+    labels, gaps = table.symbols(name), _NO_LABEL.difference(known)
+    return labels.renamed([None if label in gaps else label for label in labels.names])
+
+
 def refuse_ignored_ids(table: Table, spare: list[str]) -> None:
     """A forgotten --by would run the sequences together."""
     for name in spare:
@@ -84,6 +93,7 @@ def find_clock(table: Table, spare: list[str], ids: Codes, grouped: Order) -> st
     """Dates are times. Numbers are if their name says so and they already run one way."""
     dated = [name for name in spare if holds_dates(table.column(name))]
     numeric = [n for n in spare if re.fullmatch(_NAME_OF_TIME, n) and table.holds_numbers(n)]
+    numeric = [name for name in numeric if not _holds_step_lengths(table, name, ids, grouped)]
     if len(dated) == 1 and _passes_midnight(table, dated[0], ids, grouped):
         raise FormatError(
             table.path,
@@ -210,6 +220,13 @@ def _among_dates(
         f"or a date and a time of day with --time {names[0]},{names[1]}; tell sequences apart "
         f"with --by; or keep the file's order with --time {NO_COLUMN}",
     )
+
+
+def _holds_step_lengths(table: Table, name: str, ids: Codes, grouped: Order) -> bool:
+    """In an animal's track, "step" is how far it moved: fractions that go up and down."""
+    if name.lower() != "step" or not ((values := table.numbers(name)) % 1 > 0).any():
+        return False
+    return runs_back(ids, values, grouped) and runs_back(ids, -values, grouped)
 
 
 def _passes_midnight(table: Table, name: str, ids: Codes, grouped: Order) -> bool:

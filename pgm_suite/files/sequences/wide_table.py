@@ -8,7 +8,14 @@ import pyarrow as pa
 from pgm_suite.core.ragged import offsets_of
 from pgm_suite.errors import FormatError, InputError, StepError
 from pgm_suite.files.sequences.observations import Observations, Request
-from pgm_suite.files.sequences.roles import NAME_OF_ID, is_filler, listed, named, sequence_ids
+from pgm_suite.files.sequences.roles import (
+    NAME_OF_ID,
+    is_filler,
+    labels_in,
+    listed,
+    named,
+    sequence_ids,
+)
 from pgm_suite.files.tables.table import Table
 from pgm_suite.inputs.arrow import to_flags
 from pgm_suite.inputs.numerals import parse_numbers
@@ -21,8 +28,10 @@ def from_wide_table(table: Table, request: Request) -> Observations:
         raise InputError(
             "with --lines sequences the columns are steps, so --time and --labels name none"
         )
-    by = named(table, request.by)
-    steps = listed(table, request.columns) or _step_columns(table, by)
+    if request.covariates or request.step:
+        raise InputError("covariates and --step need a row for each step, not --lines sequences")
+    by, classes = named(table, request.by), named(table, [*filter(None, [request.classes])])
+    steps = listed(table, request.columns) or _step_columns(table, [*by, *classes])
     ids = sequence_ids(table, by) if by else None
     if ids and (rows := repeated_time(ids.codes, ids.codes, time_order(ids.codes))):
         raise table.error(rows[1], f"the id is also that of row {rows[0] + 1}", by[0])
@@ -58,12 +67,16 @@ def from_wide_table(table: Table, request: Request) -> Observations:
         return error_at(int(places[step]), cause)
 
     names = None if ids is None else ids.tolist()
-    return Observations("wide", {"1": values}, offsets_of(lengths), error, names)
+    observations = Observations("wide", {"1": values}, offsets_of(lengths), error, names)
+    if classes:
+        observations.classes = labels_in(table, classes[0], request.known_states)
+        observations.roles = {"by": [], "time": [], "classes": classes}
+    return observations
 
 
-def _step_columns(table: Table, by: list[str]) -> list[str]:
-    """Every column but the ids. One at either end that is unlike the rest may be something else."""
-    names = [name for name in table.names if name not in by and name not in table.row_labels]
+def _step_columns(table: Table, in_use: list[str]) -> list[str]:
+    """Every spare column. One at either end that is unlike the rest may be something else."""
+    names = [name for name in table.names if name not in (*in_use, *table.row_labels)]
     if not names:
         raise FormatError(table.path, "it has no column left to observe; name one with --columns")
     for name in [names[0], names[-1]] if len(names) > 2 else []:

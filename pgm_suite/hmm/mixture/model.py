@@ -25,7 +25,7 @@ from pgm_suite.hmm.mixture.results import MixtureSummary, estimates
 from pgm_suite.hmm.model import PlainHMM
 from pgm_suite.inputs.arguments import generator, whole
 from pgm_suite.inputs.cells import to_codes
-from pgm_suite.inputs.forms import Data, Lengths, Name, Scores, Seed
+from pgm_suite.inputs.forms import Data, Lengths, Name, Probabilities, Scores, Seed
 from pgm_suite.inputs.labels import accuracy, by_sequence, true_labels
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
@@ -121,6 +121,11 @@ class PlainHMMMixture(Stored):
         import pandas as pd
 
         return pd.DataFrame(shares, layout.ids, self.classes_)
+
+    def filter(self, X: Data, *, lengths: Lengths = None) -> Probabilities:
+        """A row for each step: the probability of each of `classes_`, given the steps so far."""
+        data, layout = self._grouped(X, lengths)
+        return layout.rows(self._model.mixture.running_shares(data), self._model.groups)
 
     def score(self, X: Data, y: Classes | None = None, *, lengths: Lengths = None) -> float:
         """The total log-likelihood or, with `y`, the share of its classes that `predict` gets."""

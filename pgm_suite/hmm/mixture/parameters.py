@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from pgm_suite.chain.queries import Impossible
 from pgm_suite.core.estimation import Rules, logarithm, normalised
-from pgm_suite.core.ragged import Codes, Floats, offsets_of
+from pgm_suite.core.ragged import Codes, Floats, offsets_of, split
 from pgm_suite.core.unknowns import Block, ratio
 from pgm_suite.errors import ImpossibleSequenceError
+from pgm_suite.hmm.checking import step_scores
 from pgm_suite.hmm.learning.statistics import expected, free_parameters, update
 from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 
@@ -82,6 +83,15 @@ class Mixture:
         if totals.min(initial=0.0) == -np.inf:
             raise self._impossible(data, int(totals.argmin()))
         return joint - totals[:, np.newaxis], totals
+
+    def running_shares(self, data: Grouped) -> Floats:
+        """P(group | the steps so far), (steps, groups)."""
+        self.log_shares(data)  # Refuses a sequence that no group can explain.
+        scores = np.column_stack(list(map(step_scores, self.members, data.batches)))
+        for own in split(scores, data.batches[0].offsets):
+            own.cumsum(axis=0, out=own)
+        scores += logarithm(self.weights)
+        return np.asarray(np.exp(scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)))
 
     def expected(self, data: Grouped) -> GroupStatistics:
         """Each member's statistics, with each sequence counted by the chance that it is its own."""
