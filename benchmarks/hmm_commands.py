@@ -1,4 +1,4 @@
-"""Each `hmm` command as a whole process, on a small and a large file, against hmmlearn scripts."""
+"""Each `hmm` command as a whole process, on a small and a large file, against peers' scripts."""
 
 import pickle
 import statistics
@@ -13,10 +13,11 @@ from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 
 from benchmarks.timing import Row, run_process
 from pgm_suite import HMM, load
-from pgm_suite.emissions import Gaussian
+from pgm_suite.emissions import Gaussian, Regression
 from pgm_suite.files.sequences.paired import format_paired
 
 PEER = [sys.executable, Path(__file__).resolve().with_name("hmm_commands_peer.py")]
+STATSMODELS = [sys.executable, PEER[1].with_name("hmm_commands_statsmodels.py")]
 OURS = [sys.executable, "-m", "pgm_suite", "hmm"]
 STEPS_PER_SEQUENCE = 100
 SMALL = 400
@@ -153,6 +154,34 @@ def compare(case, command, workload, steps):
     return Row(job, workload, "hmmlearn", peer_time, our_time, None, peer_memory, our_memory, note)
 
 
+# For each model: our options, its name in the statsmodels script, and the steps.
+SWITCHING = {
+    "covariate on transitions": ("--transition-on x", "covariate", 10_000),
+    "Hamilton's AR(2)": ("--lags 2 --centered --shared lags", "hamilton", 10_000),
+    "regression, with standard errors": ("--regressors x --estimates", "regression", 10_000),
+}
+
+
+def compare_switching(workload):
+    """Two regimes with one variance. We try ten starts, and statsmodels its default one."""
+    options, name, steps = SWITCHING[workload]
+    frame = pd.DataFrame({"x": np.random.default_rng(0).normal(size=steps)})
+    slopes = [1, -1] if name == "regression" else [0, 0]
+    emission = Regression([0, 3], [1, 1], slopes=slopes, regressors=["x"])
+    odds = {"intercept": [[0, -3], [-2, 0]], "x": [[0, name == "covariate"], [0, 0]]}
+    truth = HMM.from_params("stationary", None, emission, coefficients=odds)
+    frame["y"] = truth.sample(steps, covariates=frame, random_state=0).observations
+    frame.to_csv("in.csv", index=False)
+    line = f"fit in.csv --columns y --states 2 --start stationary --shared variance {options}"
+    runs = [run_process([*OURS, *line.split(), "-o", "ours.pgm"]) for _ in range(2)]
+    our_time, our_memory = runs[-1]  # The first may compile.
+    peer_time, peer_memory = run_process([*STATSMODELS, name, "in.csv", "theirs.txt"])
+    assert abs(load("ours.pgm").score(frame) - float(Path("theirs.txt").read_text())) < 0.05
+    job, workload = "hmm fit (command)", f"{workload}, {steps:,} steps"
+    figures = peer_time, our_time, None, peer_memory, our_memory
+    return Row(job, workload, "statsmodels", *figures, "10 starts against 1")
+
+
 def measure(only=""):
     """The small file comes first, and its median leaves out a run that compiles."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -161,6 +190,7 @@ def measure(only=""):
             if only in f"{command} {workload}":
                 yield compare(case, command, workload, SMALL)
                 yield compare(case, command, workload, large)
+        yield from (compare_switching(name) for name in SWITCHING if only in f"switching {name}")
 
 
 if __name__ == "__main__":
