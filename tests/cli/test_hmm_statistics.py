@@ -163,6 +163,18 @@ def test_samples_follow_their_covariates(hmm):
     assert not drawn["state"][100:].any()
 
 
+def test_truth_values_are_covariates_of_0_and_1(hmm):
+    words = hmm("filter heated x.csv --json", x_csv="y,heat\n0,false\n2.5,TRUE\n")
+    assert words == hmm("filter heated x.csv --json", x_csv="y,heat\n0,0\n2.5,1\n")
+    assert hmm("forecast heated x.csv --set heat=True") == hmm("forecast heated x.csv --set heat=1")
+
+
+def test_classes_of_rows_are_never_steps(hmm):
+    read = "x.csv --lines sequences"
+    hmm(f"fit {read} --classes c --states 1 -o m", x_csv="s1,s2,c\nx,x,A\ny,y,B\nx,x,\n")
+    assert hmm(f"predict m {read}") == "sequence,group\n0,A\n1,B\n2,A\n"
+
+
 def test_a_mixture_classifies_filters_and_samples(hmm):
     text = "id,x,kind\np,h,\np,h,heads\nq,h,fair\nq,t,fair\nr,h,fair\n"
     read = "x.csv --by id --columns x"
@@ -250,6 +262,7 @@ def test_known_fits(hmm, real_data, line, figure):
         ("sample heated --covariates x.csv", "heat\n1\nNA", "x.csv, line 3"),
         ("evaluate x.csv --model plain --classes c", "y,c\n0,a", "--classes is for a mixture"),
         ("fit x.csv --states 1 --classes c", "y,c\n0.5,a\n1,b", "line 3: in column 'c', row 2"),
+        ("fit x.csv --observed", "y\n0.5\n1", "one column, of the states"),
         ("fit x.csv --states 1,2", "y\n0.5\n1", "a range is written A..B"),
         ("fit x.csv --states 1 --max-duration 2", "y\n0.5\n1", "as in --durations poisson"),
         ("fit x.csv --states 2 --rates 0:1", "t,y\n1,0.5", "add --continuous"),

@@ -14,7 +14,7 @@ from pgm_suite.core.memory import require_memory
 from pgm_suite.core.ragged import offsets_of, split
 from pgm_suite.errors import FormatError, InputError
 from pgm_suite.files.sequences.gaps import filled
-from pgm_suite.files.sequences.observations import Observations, Request
+from pgm_suite.files.sequences.observations import TRUTH_VALUES, Observations, Request
 from pgm_suite.files.sequences.plain import write_plain
 from pgm_suite.files.tables.table import is_table
 from pgm_suite.files.tables.writer import write_table
@@ -60,7 +60,7 @@ def _constants(model: Saved, texts: dict[str, str], option: str) -> dict[Any, An
     values: dict[Any, Any] = {name: given[key] for key, name in wanted.items()}
     for name, text in values.items():
         with suppress(ValueError):
-            values[name] = float(text)
+            values[name] = float(TRUTH_VALUES.get(text.lower(), text))
     return values or None
 
 

@@ -162,7 +162,8 @@ def _fitted(members: list[PlainHMM], groups: int | None, seen: Observations, X: 
 def _structure(seen: Observations, X: Flat, count: Any, extras: Extras) -> dict[str, Any]:
     """The settings that stand for --rates and --observed."""
     first, *others = seen.columns.values()
-    if extras.is_observed and others:
+    has_fractions = isinstance(first, np.ndarray) and (first % 1 > 0).any()
+    if extras.is_observed and (others or has_fractions):
         raise InputError("--observed takes one column, of the states; name it with --columns")
     states = learn_names([state for move in extras.moves for state in move], "state")
     if extras.is_observed or seen.labels is not None:
@@ -170,6 +171,8 @@ def _structure(seen: Observations, X: Flat, count: Any, extras: Extras) -> dict[
         states = Vocabulary([*shown, *(s for s in states if shown.find(s) == UNKNOWN)], "state")
     elif isinstance(count, int) and all(isinstance(s, int) and 0 <= s < count for s in states):
         states = Vocabulary(range(count), "state")
+    if count not in (None, len(states)):
+        raise InputError(f"--states differs from the {len(states)} that are named: leave it out")
     init: dict[str, Any] = {}
     settings = {"states": states.names, "init": init}
     if extras.moves:

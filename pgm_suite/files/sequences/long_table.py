@@ -11,7 +11,13 @@ from pgm_suite.core.ragged import Floats, offsets_of
 from pgm_suite.errors import FormatError, InputError
 from pgm_suite.files.sequences import roles
 from pgm_suite.files.sequences.gaps import filled
-from pgm_suite.files.sequences.observations import NO_COLUMN, Cells, Observations, Request
+from pgm_suite.files.sequences.observations import (
+    NO_COLUMN,
+    TRUTH_VALUES,
+    Cells,
+    Observations,
+    Request,
+)
 from pgm_suite.files.tables.table import Table
 from pgm_suite.inputs.columns import MISSING, Coded, taken
 from pgm_suite.inputs.time_order import Order, joint_key, repeated_time, rises, time_order
@@ -71,7 +77,7 @@ def from_long_table(table: Table, request: Request) -> Observations:
         rows=rows,
         roles=asked | {k: [name] for k, name in [("labels", labels), ("classes", classes)] if name},
         clock=clocks[0] if len(clocks) == 1 else None,
-        covariates={name: taken(_values(table, name, Cells.AS_FOUND), rows) for name in covariates},
+        covariates={name: taken(_covariate(table, name), rows) for name in covariates},
         classes=_classes(table, classes, ids, request) if classes else None,
     )
     usual_step = (request.usual_roles or {}).get("step", ()) if observations.clock else ()
@@ -91,6 +97,15 @@ def _values(table: Table, name: str, cells: Cells) -> Floats | Coded:
     if cells.are_numbers(table.column(name), name in table.categoricals):
         return table.numbers(name)
     return cells.symbols(table.symbols(name))
+
+
+def _covariate(table: Table, name: str) -> Floats | Coded:
+    column = _values(table, name, Cells.AS_FOUND)
+    if isinstance(column, Coded):
+        numbers = [TRUTH_VALUES.get(str(level).lower()) for level in column.names]
+        if None not in numbers:
+            return np.array([*numbers, np.nan]).take(column.codes)
+    return column
 
 
 def _classes(table: Table, name: str, ids: Coded, request: Request) -> Coded:

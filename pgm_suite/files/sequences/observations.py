@@ -20,6 +20,8 @@ from pgm_suite.inputs.numerals import NO_NUMBER, holds_numbers
 from pgm_suite.inputs.time_order import Order
 
 NO_COLUMN = "none"
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+"""As covariates, so that a model takes the same column from CSV, Parquet and pandas."""
 
 
 class Cells(StrEnum):
@@ -140,9 +142,10 @@ class Observations:
             rows = steps if self.rows is None else self.rows[steps]
             return self.table.symbols(self.clock).take(rows)
         times = self.times[steps]
-        is_date = times.dtype.kind == "M"
-        texts = np.datetime_as_string(times, "auto") if is_date else times.astype(str)
-        return Coded.of(text.removesuffix(".0") for text in texts.tolist())
+        if times.dtype.kind == "M":  # Without the digits that are 0 in all of them.
+            rounded = (times.astype(f"datetime64[{unit}]") for unit in "Ds")
+            times = next((own for own in rounded if (own == times).all()), times)
+        return Coded.of(text.removesuffix(".0") for text in times.astype(str).tolist())
 
     def batch(self, names: Sequence[Any] | None = None, covariates: Sequence[Any] = ()) -> Flat:
         """As a model takes it, under the model's names for the columns. Errors give the line."""

@@ -31,7 +31,8 @@ def from_wide_table(table: Table, request: Request) -> Observations:
     if request.covariates or request.step:
         raise InputError("covariates and --step need a row for each step, not --lines sequences")
     by, classes = named(table, request.by), named(table, [*filter(None, [request.classes])])
-    steps = listed(table, request.columns) or _step_columns(table, [*by, *classes])
+    usual = [table.match(name) for name in (request.usual_roles or {}).get("classes", ())]
+    steps = listed(table, request.columns) or _step_columns(table, [*by, *classes, *usual])
     ids = sequence_ids(table, by) if by else None
     if ids and (rows := repeated_time(ids.codes, ids.codes, time_order(ids.codes))):
         raise table.error(rows[1], f"the id is also that of row {rows[0] + 1}", by[0])
@@ -74,7 +75,7 @@ def from_wide_table(table: Table, request: Request) -> Observations:
     return observations
 
 
-def _step_columns(table: Table, in_use: list[str]) -> list[str]:
+def _step_columns(table: Table, in_use: list[str | None]) -> list[str]:
     """Every spare column. One at either end that is unlike the rest may be something else."""
     names = [name for name in table.names if name not in (*in_use, *table.row_labels)]
     if not names:
