@@ -178,7 +178,7 @@ class Inference:
     def _marginals_gate_by_gate(self, findings: Findings, variables: Sequence[int]) -> Answers:
         """Gates with the same causes entangle them only when they are asked about together."""
         plain = [code for code in variables if code not in self.gates]
-        rows = {}
+        rows: dict[int, Floats] = {}
         for group in [plain, *([code] for code in variables if code in self.gates)]:
             values, log_z = self.tree.marginals(findings, group)
             rows.update(zip(group, split(values, offsets_of(self.model.shape(group))), strict=True))
