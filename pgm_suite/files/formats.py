@@ -13,6 +13,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 TAB_SUFFIXES = (".tsv", ".tab")
 FASTA_SUFFIXES = (".fa", ".fasta", ".fna", ".faa", ".fas", ".ffn")
 NETWORK_SUFFIXES = (".bif", ".xmlbif", ".bifxml", ".xml", ".xdsl", ".net", ".hugin", ".uai")
+RECORD_SUFFIXES = (".json", ".jsonl", ".ndjson", ".json1")  # Early doccano wrote the last.
 
 
 class Output(NamedTuple):

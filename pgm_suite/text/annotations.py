@@ -40,7 +40,7 @@ def as_annotated(X: Any, y: Any = None) -> list[Annotated] | None:
 
 def is_pair(item: Any) -> bool:
     is_two = isinstance(item, tuple | list) and len(item) == 2
-    return is_two and isinstance(item[0], str) and isinstance(item[1], Mapping | list)
+    return is_two and isinstance(item[0], str) and isinstance(item[1], Mapping | list | tuple)
 
 
 def checked_spans(text: str, spans: Iterable[Any]) -> list[Span]:

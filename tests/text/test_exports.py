@@ -1,4 +1,5 @@
 import json
+import zipfile
 
 import pytest
 
@@ -142,3 +143,33 @@ def test_a_bad_file_is_named(tmp_path, content, message):
     (tmp_path / "export").write_text(content)
     with pytest.raises(FormatError, match=message):
         read_spans(tmp_path / "export")
+
+
+def test_records_of_one_text_are_merged(read):
+    def asked(*spans, **more):
+        return {"text": TEXT, "_input_hash": -5, "spans": spans, "answer": "accept"} | more
+
+    (person, place), whole = OBJECTS, [(TEXT, {"entities": SPANS})]
+    wrong = {"start": 3, "end": 12, "label": "ORG"}
+    assert read(asked(person, wrong), asked(place), asked(wrong, answer="reject")) == whole
+    questions = [asked(span, _is_binary=True) for span in OBJECTS]
+    assert read(*questions)[0][1]["entities"] == [SPANS[0], (2, 8, None), SPANS[1]]
+    assert len(read(asked(person), asked(place, _input_hash=6))) == 2
+    answers = [
+        {"text": TEXT, "id": 3, "annotation_id": number, "label": regions}
+        for number, regions in enumerate([REGIONS, REGIONS[:1]], 1)
+    ]
+    assert read(*answers) == [(TEXT, {"entities": SPANS[:1]})]
+
+
+def test_doccanos_zip_has_a_file_for_each_user(tmp_path):
+    path = tmp_path / "export.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for user, spans in {"admin": SPANS[:1], "bo": SPANS[1:], "cy": []}.items():
+            archive.writestr(f"{user}.jsonl", json.dumps({"id": 1, "text": TEXT, "label": spans}))
+        archive.writestr("unknown.jsonl", "")
+        archive.writestr("__MACOSX/._bo.jsonl", b"\0\5")
+    assert read_spans(path) == [(TEXT, {"entities": SPANS})]
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(FormatError, match="cannot be read as a zip"):
+        read_spans(path)

@@ -41,7 +41,7 @@ from pgm_suite.files.outputs import check_output, output_to
 
 app = new_app("Train and run sequence taggers.")
 
-_ANNOTATED = "CoNLL or CoNLL-U, or a .json or .jsonl export of doccano, Label Studio or Prodigy."
+_ANNOTATED = "CoNLL or CoNLL-U, or a .json, .jsonl or .zip from doccano, Label Studio or Prodigy."
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pgm_suite.errors import InputError
-from pgm_suite.files.formats import JSON, JSON_LINES, Output, format_suffix
+from pgm_suite.files.formats import JSON, JSON_LINES, RECORD_SUFFIXES, Output, format_suffix
 
 if TYPE_CHECKING:
     from pgm_suite.tagger.model import PlainTagger
@@ -59,8 +59,8 @@ SpansOption = Annotated[
 
 
 def holds_records(path: Path) -> bool:
-    """Whether a file is JSON, by its name. Early versions of doccano wrote ".json1"."""
-    return format_suffix(path) in (".json", ".jsonl", ".ndjson", ".json1")
+    """Whether a file is JSON, or a zip of that, by its name."""
+    return format_suffix(path) in (*RECORD_SUFFIXES, ".zip")
 
 
 def holds_texts(path: Path, text: bool, tool: str | None, *columns: Any) -> bool:

@@ -1,14 +1,17 @@
 """Reading the texts and spans that annotation tools export."""
 
+import io
 import json
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
 from pgm_suite.errors import FormatError, InputError
-from pgm_suite.files.formats import PathLike
+from pgm_suite.files.formats import RECORD_SUFFIXES, PathLike, format_suffix
 from pgm_suite.files.text import stream_text
 from pgm_suite.text.annotations import Span, checked_spans
 from pgm_suite.text.exports.offsets import UNITS, in_characters, misfits
@@ -35,14 +38,15 @@ class Record(NamedTuple):
 def read_spans(
     path: PathLike, *, offsets: str = "auto", encoding: str | None = None
 ) -> list[tuple[str, dict[str, list[tuple[int, int, str | None]]]]]:
-    """Read a JSON or JSON lines export of doccano, Label Studio or Prodigy.
+    """Read a JSON or JSON lines export of doccano, Label Studio or Prodigy, or a zip of them.
 
     The result is spaCy's (text, {"entities": [(start, end, label), ...]}) pairs, which `Tagger`
     trains on. Their offsets index the text as Python does. `offsets` is what the file's own count:
     "characters", "utf-16" or "graphemes". By default it is whichever fits the words.
 
     Records that were skipped, rejected or never annotated are left out. Of a Label Studio task's
-    annotations, the ground truth or else the last is read.
+    annotations, the ground truth or else the last is read. The records that Prodigy or doccano's
+    users have of one text are merged, and where their spans conflict the later one counts.
     """
     if offsets not in ("auto", *UNITS):
         raise InputError(f"offsets must be auto, {', '.join(UNITS)}; not {offsets!r}")
@@ -55,19 +59,56 @@ def read_spans(
                 totals.update(_misfits(marked, readings))
     if not found:
         raise FormatError(path, "none of its records is annotated and accepted")
-    pairs = []
-    for record, marked, readings in found:
+    tasks: dict[object, Marked] = {}
+    for number, (record, marked, readings) in enumerate(found):
         unit = min(readings, key=lambda unit: (totals[unit], unit != marked.usual_unit))
         with record.named_in_errors():
-            spans = checked_spans(marked.text, readings[unit])
-            spans = spans if marked.is_complete else _with_unknown_rest(marked.text, spans)
-        pairs.append((marked.text, {"entities": [(*span,) for span in spans]}))
-    return pairs
+            marked = marked._replace(spans=checked_spans(marked.text, readings[unit]))
+        key = (
+            (str(marked.task), marked.text) if marked.task is not None or _is_zip(path) else number
+        )
+        tasks[key] = _merged(tasks[key], marked) if key in tasks else marked
+    return [
+        (marked.text, {"entities": [(*span,) for span in _with_unknown_rest(marked)]})
+        for marked in tasks.values()
+    ]
 
 
 def stream_records(path: PathLike, encoding: str | None) -> Iterator[Record]:
     """The items of a JSON list, or the lines of a JSON lines file of any size."""
-    blocks = stream_text(path, encoding=encoding)
+    is_zip = _is_zip(path)
+    records = (
+        _zipped(path, encoding) if is_zip else _records(stream_text(path, encoding=encoding), path)
+    )
+    if (first := next(records, None)) is None:
+        raise FormatError(path, "it holds no JSON records" if is_zip else "it is empty", 1)
+    return chain([first], records)
+
+
+def _is_zip(path: PathLike) -> bool:
+    return format_suffix(path) == ".zip"
+
+
+def _zipped(path: PathLike, encoding: str | None) -> Iterator[Record]:
+    """doccano's download has a file for each user, and each may list every text."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                if format_suffix(name) in RECORD_SUFFIXES and not name.startswith("__MACOSX"):
+                    with io.TextIOWrapper(archive.open(name), encoding or "utf-8-sig") as lines:
+                        yield from _records(lines, f"{path}/{name}")
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        UnicodeError,
+        LookupError,
+    ) as error:
+        raise FormatError(path, f"it cannot be read as a zip of JSON files ({error})") from None
+
+
+def _records(blocks: Iterable[str], path: PathLike) -> Iterator[Record]:
     lines = enumerate(chain.from_iterable(b.removesuffix("\n").split("\n") for b in blocks), 1)
     number = 0
     for at, line in lines:
@@ -80,8 +121,6 @@ def stream_records(path: PathLike, encoding: str | None) -> Iterator[Record]:
                 yield Record(item, path, number, None)
         else:
             yield Record(_parsed(line, path, at), path, number := number + 1, at)
-    if not number:
-        raise FormatError(path, "it is empty", 1)
 
 
 def _parsed(text: str, path: PathLike, line: int) -> Any:
@@ -124,7 +163,22 @@ def _bare(quote: str) -> str:
     return "".join(quote.replace("\\n", "").split())
 
 
-def _with_unknown_rest(text: str, spans: list[Span]) -> list[Span]:
+def _merged(earlier: Marked, later: Marked) -> Marked:
+    if later.is_revision:
+        return later
+    kept = [
+        span
+        for span in earlier.spans
+        if not any(span.start < end and start < span.end for start, end, _ in later.spans)
+    ]
+    is_complete = earlier.is_complete or later.is_complete
+    return later._replace(spans=sorted(kept + later.spans), is_complete=is_complete)
+
+
+def _with_unknown_rest(marked: Marked) -> list[Span]:
+    text, spans = marked.text, marked.spans
+    if marked.is_complete:
+        return spans
     edges = [0, *(at for span in spans for at in span[:2]), len(text)]
     gaps = [Span(a, b, None) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
     return sorted([*spans, *gaps])

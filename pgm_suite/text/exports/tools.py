@@ -24,6 +24,10 @@ class Marked(NamedTuple):
     usual_unit: str
     is_complete: bool = True
     """Whether what no span covers is known to be outside spans."""
+    task: object = None
+    """Records with the same task and text are answers to one question, or passes over one text."""
+    is_revision: bool = False
+    """Whether it replaces the task's earlier records, and does not add to them."""
 
 
 def marked_text(record: Any) -> Marked | None:
@@ -39,12 +43,14 @@ def marked_text(record: Any) -> Marked | None:
     if "spans" in record or record.get("answer") == "accept":  # Prodigy.
         marked = _marked(text_of(record), record.get("spans") or [])
         # A yes or no is about one span only.
-        return marked._replace(is_complete=not (record.get("_is_binary") and marked.spans))
+        is_complete = not (record.get("_is_binary") and marked.spans)
+        return marked._replace(is_complete=is_complete, task=record.get("_input_hash"))
     lists = [value for value in record.values() if isinstance(value, list)]
     regions = [item for items in lists for item in items if _is_region(item)]
     given = [record[key] for key in _SPAN_KEYS if key in record]
     if regions or (record.get("annotation_id") and not any(given)):  # Label Studio's JSON-MIN.
-        return _label_studio_regions(record, regions)
+        marked = _label_studio_regions(record, regions)
+        return marked._replace(task=record.get("id"), is_revision=True)
     text = text_of(record)
     if not given:
         return None
