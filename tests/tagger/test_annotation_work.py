@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from oracles.tagging import invented_corpus
-from pgm_suite import Tagger, load
+from pgm_suite import Tagger, load, read_conll
 from pgm_suite.errors import ImpossibleSequenceError, InputError, NotFittedError
 from pgm_suite.text.evaluation import evaluate
 
@@ -92,6 +92,13 @@ def test_training_goes_on_with_new_words_and_tags(tagger, tmp_path):
     further.save(tmp_path / "further")
     for same in (Tagger(init=tmp_path / "model"), clone(further)):
         assert same.fit(*DOSES).decode(TEST[0]) == load(tmp_path / "further").decode(TEST[0])
+
+
+def test_a_few_sentences_do_not_undo_what_many_taught(real_data):
+    corpus = read_conll(real_data / "tagging" / "wikigold.conll.txt")
+    first, test = Tagger().fit(corpus[:1000]), corpus[1300:]
+    later = [Tagger(init=first).fit(corpus[at : at + 20]) for at in range(1000, 1300, 50)]
+    assert np.mean([each.score(test) for each in later]) > first.score(test) - 0.02
 
 
 def test_further_training_keeps_the_scheme_and_takes_spans():
@@ -180,5 +187,6 @@ def test_a_notebook_shows_text_as_text():
     assert "".join(pieces).startswith("<i> <u>&amp; <em> $x$")
     assert explanation.entities == tagger.entities(" ".join(words))
     assert len(tagger.explain("")) == 0
+    assert repr(tagger.explain(["\x1b[2J\n"])).splitlines()[1].startswith(r"\x1b[2J\n ")
     with pytest.raises(InputError, match="cannot explain"):
         Tagger("hmm").fit(*TRAIN).explain("it")

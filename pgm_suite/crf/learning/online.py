@@ -41,6 +41,9 @@ _SPARSE_STEP, _SPARSE_COOLING = 0.5, 1.0
 _INERTIA = 200.0
 """AdaGrad's sums are not saved. When training goes on, a weight's square stands in, times this and
 the ratio of old attributes to those now in use: a few sentences must not undo what many taught."""
+_COMMON_INERTIA, _FEW_USES = 30.0, 4
+"""A common attribute had large sums however small its weights, and moving it changes every text. So
+each use beyond a few adds this, times the square of how far that ratio is above 1."""
 _MUCH_SHARED = 0.25  # As between the states of one type of span, and no others.
 _ROWS_AT_ONCE = 4096
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
@@ -210,13 +213,15 @@ class _Learner:
         )
         return starts, kept[: starts[-1]], tokens
 
+    def _all_attributes(self) -> SparseRows:
+        slot_counts = np.array([self.task.design.slots.shape[1]])
+        whole = _Batch(self.bounds[:1], self.bounds[[0, -1]], slot_counts)
+        return SparseRows(*self._attributes(whole, 0.0, 0)[:2])
+
     def _likely_pairs(self, start: Start | None) -> SparseRows:
         """For each attribute, the states that it was seen with or had, and those much like them."""
         task, count = self.task, len(self.task.ending)
-        whole = _Batch(
-            self.bounds[:1], self.bounds[[0, -1]], np.array([task.design.slots.shape[1]])
-        )
-        design = Design(SparseRows(*self._attributes(whole, 0.0, 0)[:2]))
+        design = Design(self._all_attributes())
         are_alike = task.sharing > _MUCH_SHARED
         of_choices = np.where(self.choices.all(axis=1), -1, self.choices.argmax(axis=1))
         labels = np.append(np.arange(count), of_choices[::-1]).astype(np.int32)[task.states]
@@ -229,10 +234,11 @@ class _Learner:
         return seen_pairs(design, labels, task.attribute_count, count, also, are_alike)
 
     def _go_on_from(self, start: Start, table: Floats, squares: Floats) -> None:
-        weights, states, design = start.weights, start.states, self.task.design
-        in_use = np.zeros(self.task.attribute_count + 1, bool)  # The last is for -1.
-        in_use[design.own] = in_use[design.items] = in_use[-1] = True
-        inertia = _INERTIA * len(start.attributes) / in_use.sum()
+        weights, states = start.weights, start.states
+        uses = np.bincount(self._all_attributes().items, minlength=len(self.squares))
+        ratio = len(start.attributes) / max(int(np.count_nonzero(uses)), 1)
+        inertia, repeats = _INERTIA * ratio, np.maximum(uses[start.attributes] - _FEW_USES, 0)
+        self.squares[start.attributes] += _COMMON_INERTIA * max(ratio - 1, 0) ** 2 * repeats
         for attributes, rows in _earlier_rows(start):
             self.weights.put(attributes, states, rows)
             self.squares[attributes] += inertia * np.square(rows).sum(axis=1)
