@@ -44,7 +44,7 @@ class PlainCRF(Stored):
     tokens, a DataFrame or an array with a row for each. A token is a dict of features (text is a
     category, and a number is a value), a list of strings or a vector. `Sequences` makes a batch
     from a long table. `y` holds a label for each token, in the same shape, or None where it is not
-    known. A dict's value may be a vector of any scale, such as a word's embedding.
+    known. A dict's value may be a vector too. Vectors need no scaling or centring.
 
     >>> X = [[{"word": "Ada", "title": True}, {"word": "left"}], [{"word": "rain"}]]
     >>> crf = CRF().fit(X, [["PER", "O"], ["O"]])

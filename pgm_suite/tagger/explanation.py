@@ -91,7 +91,12 @@ class Explanation(Sequence[Reason]):
             strongest = sorted(features, key=lambda each: -abs(each[1]))[:_FEATURES_SHOWN]
             listed = "; ".join(f"{weight:+.2f} {name}" for name, weight in strongest)
             rows.append([word, str(tag), f"{probability:.3f}", str(rival), listed])
-        return rows
+        return [list(map(_visible, row)) for row in rows]
+
+
+def _visible(text: str) -> str:
+    """With escapes for what would command a terminal, break a row or reverse it."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def explanation(trained: Trained, given: Any) -> Explanation:

@@ -67,7 +67,7 @@ def as_span(given: Any) -> Span:
     is_label = label is None or (isinstance(label, str | int) and str(label).strip())
     if not (is_label and all(isinstance(at, Real) and at % 1 == 0 for at in (start, end))):
         raise InputError(f"a span must be (start, end, label), not {given!r:.80}")
-    return Span(int(start), int(end), None if label is None else composed(str(label)))
+    return Span(int(start), int(end), None if label is None else composed(str(label).strip()))
 
 
 def _first(items: Any) -> Any:

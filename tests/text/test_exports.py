@@ -30,7 +30,7 @@ def read(request, tmp_path):
     [
         {"id": 1, "text": TEXT, "label": SPANS, "Comments": []},
         {"id": 1, "data": TEXT, "label": SPANS[::-1] + SPANS},
-        {"text": TEXT, "labels": [[0, 3.0, "PER"], [7, 12, "LOC"]]},
+        {"text": TEXT, "labels": [[0, 3.0, " PER "], [7, 12, "LOC"]]},
         {"text": TEXT, "entities": OFFSETS, "relations": []},
         {"text": TEXT, "label": SPANS, "annotator": "bo", "answer": "Oslo", "data": {"page": 2}},
         {"text": TEXT, "entities": SPANS, "cats": ["travel"]},
