@@ -80,14 +80,14 @@ def _encode(
 
 
 def encode_column(
-    column: Column, states: States, layout: Layout, unseen: int | None = None
+    column: Column, states: States, layout: Layout, heading: Any = None, unseen: int | None = None
 ) -> Codes:
     """As `to_codes`, which would look up each of a million measurements on its own."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf" and states.intervals:
         codes = states.intervals.locate(column)
         if codes.max(initial=0) < len(states):
             return codes
-    return to_codes(column, states, layout, unseen=unseen)
+    return to_codes(column, states, layout, heading, unseen=unseen)
 
 
 def _as_table(sequence: Any, spare: list[Any]) -> Any:

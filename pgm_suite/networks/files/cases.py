@@ -36,7 +36,7 @@ def read_cases(path: PathLike, names: Names, encoding: str | None) -> tuple[Tabl
                 column = column.renamed([None if s == _GAP_IN_R else s for s in column.names])
             is_raw = states.intervals and not any(name in states for name in column.names)
             if is_raw and table.holds_numbers(heading):
-                columns[code] = encode_column(table.numbers(heading), states, layout)
+                columns[code] = encode_column(table.numbers(heading), states, layout, heading)
             else:
                 columns[code] = to_codes(column, states, layout, heading)
     if not columns:

@@ -190,7 +190,7 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
             zip(map(as_column, given), model.states, strict=False)
         ):
             unseen = None if states.intervals else MISSING  # Text among measurements is a mistake.
-            observed[code] = encode_column(column, states, layout, unseen)
+            observed[code] = encode_column(column, states, layout, unseen=unseen)
         findings = inference.with_cases(
             inference.findings(None, None, None), observed, layout.steps
         )
