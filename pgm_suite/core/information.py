@@ -97,7 +97,7 @@ def errors(
     free = np.flatnonzero(~is_held)
     slopes = differences(shown, origin, _STEP)
     variance, is_known = _variances(information[np.ix_(free, free)], gradient[free], slopes[free])
-    is_boundary = ~slopes[free].any(axis=0)
+    is_boundary = np.asarray(~slopes[free].any(axis=0))
     is_boundary[has_coordinate] |= is_held
     error = np.where(is_known & ~is_boundary, np.sqrt(variance), np.nan)
     estimate = by_entry([block.shown(block.values) for block in blocks])

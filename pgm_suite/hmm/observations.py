@@ -110,7 +110,7 @@ class Encoding:
         headings = names or self.names
         is_numeric = isinstance(steps, np.ndarray) and steps.dtype.kind in "iuf" and names is None
         if is_numeric and self._only_domain in ("numbers", "counts"):
-            values = for_kernels(steps, np.float64).reshape(-1, width)
+            values = for_kernels(np.asarray(steps), np.float64).reshape(-1, width)
             check_numbers(values, self._only_domain == "counts", layout, headings)
             return values
         values = np.empty((layout.steps, width))

@@ -7,7 +7,7 @@ not, each run of the table takes just the best path among its contexts.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -235,7 +235,7 @@ def _beats(margin: float, ours: int, theirs: int, history: History, in_tail: int
 
 
 @inlined
-def _better(paths: Paths, a: int, b: int, first_link: int, history: History, in_tail: int) -> int:
+def _better(paths: Paths, a: Any, b: Any, first_link: int, history: History, in_tail: int) -> int:
     if a < 0 or b < 0:
         return b if a < 0 else a
     margin = paths.scores[a] - paths.scores[b]

@@ -1,7 +1,7 @@
 """The `net` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -71,8 +71,11 @@ def query(
         str | None, typer.Option(metavar="NAME", help="Of the cases alone, in place of --encoding.")
     ] = None,
     impossible: Annotated[
-        Literal["raise", "nan"],
-        typer.Option(help="With nan, a row of --cases that has probability 0 gets empty answers."),
+        str,
+        typer.Option(
+            metavar="raise|nan",
+            help="With nan, a row of --cases that has probability 0 gets empty answers.",
+        ),
     ] = "raise",
     plot: PlotOption = None,
     encoding: EncodingOption = None,
@@ -86,6 +89,8 @@ def query(
     _at_most_one(cases=cases, joint=joint, gibbs=gibbs)
     _at_most_one(cases=cases, plot=plot)
     _at_most_one(gibbs=gibbs, plot=plot)
+    if impossible not in ("raise", "nan"):
+        raise typer.BadParameter(f"--impossible must be raise or nan, not {impossible!r}")
     if impossible == "nan" and not cases:
         raise typer.BadParameter("--impossible is for the rows of --cases")
     if joint and not variables:

@@ -72,10 +72,12 @@ class Utilities:
     def average(self, weights: Floats, utility: Floats, axis: int | tuple[int, ...]) -> Floats:
         """The worth of a gamble along these axes. Its weights sum to 1, or to 0 if impossible."""
         if self.is_linear and not self.has_forbidden:
-            return np.add.reduce(weights * utility, axis, keepdims=True)
+            mean: Floats = np.add.reduce(weights * utility, axis, keepdims=True)
+            return mean
         is_possible, tolerance = weights > 0, self.risk_tolerance
         if self.is_linear:
-            return np.sum(weights * np.where(is_possible, utility, 0), axis, keepdims=True)
+            mean = np.sum(weights * np.where(is_possible, utility, 0), axis, keepdims=True)
+            return mean
         worst = np.where(is_possible, utility, math.inf).min(axis, keepdims=True)
         with np.errstate(all="ignore"):
             exponents = np.where(is_possible, (worst - utility) / tolerance, 0)
@@ -83,7 +85,7 @@ class Utilities:
             shortfall = np.sum(weights * np.expm1(exponents), axis, keepdims=True)
             whole = np.sum(weights * np.exp(exponents), axis, keepdims=True)
             worth = worst - tolerance * np.where(whole > 0.5, np.log1p(shortfall), np.log(whole))
-        return np.where(np.isfinite(worst), worth, np.minimum(worst, 0))
+        return np.asarray(np.where(np.isfinite(worst), worth, np.minimum(worst, 0)))
 
 
 def by_band(parts: Floats) -> Floats:

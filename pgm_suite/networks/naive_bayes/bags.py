@@ -13,7 +13,7 @@ from scipy import sparse
 from pgm_suite.core.ragged import offsets_of
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import flatten_as_given
-from pgm_suite.inputs.columns import Coded, as_column, as_list, is_arrow, is_pandas
+from pgm_suite.inputs.columns import Coded, as_column, as_list, is_pandas
 from pgm_suite.inputs.frames import as_arrow
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import to_columns
@@ -70,7 +70,8 @@ def as_bags(X: Any, trained_on: Form | None = None) -> Bags:
         raise InputError(f"expected a list of documents, not {X!r:.40}")
 
     index = getattr(X, "index", None) if is_pandas(X) else None
-    documents = X.to_pylist() if is_arrow(X) else X.tolist() if hasattr(X, "tolist") else list(X)
+    X = X.to_pylist() if hasattr(X, "to_pylist") and index is None else X
+    documents = X.tolist() if hasattr(X, "tolist") else list(X)
     if trained_on == "table" or (trained_on == "frame" and _are_rows(documents)):
         return as_bags(_checked(documents))
     if trained_on == "words" and index is None and documents and all(map(_is_word, documents)):
