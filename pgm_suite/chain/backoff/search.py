@@ -235,7 +235,7 @@ def _beats(margin: float, ours: int, theirs: int, history: History, in_tail: int
 
 
 @inlined
-def _better(paths: Paths, a: Any, b: Any, first_link: int, history: History, in_tail: int) -> int:
+def _better(paths: Paths, a: Any, b: Any, first_link: int, history: History, in_tail: int) -> Any:
     if a < 0 or b < 0:
         return b if a < 0 else a
     margin = paths.scores[a] - paths.scores[b]

@@ -71,13 +71,11 @@ class Utilities:
 
     def average(self, weights: Floats, utility: Floats, axis: int | tuple[int, ...]) -> Floats:
         """The worth of a gamble along these axes. Its weights sum to 1, or to 0 if impossible."""
-        if self.is_linear and not self.has_forbidden:
-            mean: Floats = np.add.reduce(weights * utility, axis, keepdims=True)
+        if self.is_linear:
+            possible = np.where(weights > 0, utility, 0) if self.has_forbidden else utility
+            mean: Floats = np.add.reduce(weights * possible, axis, keepdims=True)
             return mean
         is_possible, tolerance = weights > 0, self.risk_tolerance
-        if self.is_linear:
-            mean = np.sum(weights * np.where(is_possible, utility, 0), axis, keepdims=True)
-            return mean
         worst = np.where(is_possible, utility, math.inf).min(axis, keepdims=True)
         with np.errstate(all="ignore"):
             exponents = np.where(is_possible, (worst - utility) / tolerance, 0)
