@@ -188,6 +188,8 @@ def test_the_origin_and_units_of_vectors_do_not_matter(form, c1, tmp_path):
         if form == "matrix":
             as_table = crf.predict_proba(pd.DataFrame(X_new[0]))
             np.testing.assert_allclose(as_table, answers[-1][:6], atol=1e-5)
+            frames = [pd.DataFrame(each).assign(site="a") for each in X]
+            assert CRF().fit(frames, y).score(frames, y) > 0.95
     np.testing.assert_allclose(*answers, atol=0.01)
 
 

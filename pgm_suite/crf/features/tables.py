@@ -32,7 +32,13 @@ def encode_table(table: dict[Any, Column], known: Attributes) -> Design:
         numbered = [f"[{name}]" for name in columns]
         names = numbered if set(numbered) == set(wanted) else _by_position(len(columns), known)
         columns = dict(zip(names, columns.values(), strict=True))
-    return Design(_side_by_side([_column(name, columns[name], known) for name in wanted]))
+    # In training the numbers are a block, to be centred and scaled as a matrix is.
+    dense = [name for name in wanted if known.growing and _is_numeric(name, columns[name], known)]
+    rest = [_column(name, columns[name], known) for name in wanted if name not in dense]
+    if not dense:
+        return Design(_side_by_side(rest))
+    design = _dense(np.column_stack([np.asarray(columns[name]) for name in dense]), dense, known)
+    return design._replace(rows=_side_by_side(rest)) if rest else design
 
 
 def encode_matrix(matrix: NDArray[Any], known: Attributes) -> Design:
@@ -41,10 +47,18 @@ def encode_matrix(matrix: NDArray[Any], known: Attributes) -> Design:
     if known.growing:
         known.columns = names
     if matrix.dtype.kind in "fiub" and _are_numbers(names, known):
-        starts = np.zeros(len(matrix) + 1, np.int64)
-        block = block_of("", names, np.arange(len(matrix)), matrix, known)
-        return Design(SparseRows(starts, np.empty(0, np.int32)), [block])
+        return _dense(matrix, names, known)
     return encode_table(dict(zip(names, matrix.T, strict=True)), known)
+
+
+def _dense(matrix: NDArray[Any], names: list[str], known: Attributes) -> Design:
+    block = block_of("", names, np.arange(len(matrix)), matrix, known)
+    return Design(SparseRows(np.zeros(len(matrix) + 1, np.int64), np.empty(0, np.int32)), [block])
+
+
+def _is_numeric(name: str, column: Column, known: Attributes) -> bool:
+    is_flat = isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "fiub"
+    return is_flat and _are_numbers([name], known)
 
 
 def _by_position(width: int, known: Attributes) -> list[str]:
@@ -62,8 +76,7 @@ def _are_numbers(names: list[str], known: Attributes) -> bool:
 
 def _column(name: str, column: Column, known: Attributes) -> SparseRows:
     """One column, as the dicts {name: value} would be. It has an item for each row."""
-    is_numeric = isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "fiub"
-    if is_numeric and _are_numbers([name], known):
+    if _is_numeric(name, column, known):
         starts, items = np.arange(len(column) + 1), known.number([name]).repeat(len(column))
         return SparseRows(starts, items, checked(np.array(column, float), starts, repeat(name)))
     if not isinstance(column, Coded):

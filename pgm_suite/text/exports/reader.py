@@ -53,10 +53,10 @@ def read_spans(
     found, totals = [], Counter[str]()
     for record in stream_records(path, encoding):
         with record.named_in_errors():
-            if marked := marked_text(record.content):
-                readings = _readings(marked, UNITS if offsets == "auto" else (offsets,))
-                found.append((record, marked, readings))
-                totals.update(_misfits(marked, readings))
+            if given := marked_text(record.content):
+                readings = _readings(given, UNITS if offsets == "auto" else (offsets,))
+                found.append((record, given, readings))
+                totals.update(_misfits(given, readings))
     if not found:
         raise FormatError(path, "none of its records is annotated and accepted")
     tasks: dict[object, Marked] = {}
