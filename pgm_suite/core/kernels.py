@@ -2,24 +2,31 @@
 
 Kernels release the GIL, divide as NumPy does and never use fast-math, which assumes that there
 are no infinities. They cannot allocate: the caller passes every array. That removes Numba's
-reference counting from inner loops and shortens compilation.
+reference counting from inner loops and shortens compilation. Nor can they hold closures.
 
 Indices are not checked, unless NUMBA_BOUNDSCHECK=1 is set. That also checks those of `simd`.
 """
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 from numba.extending import overload
 
+from pgm_suite.core.garbage import without_collections
+from pgm_suite.core.kernel_compiler import HelperCompiler, KernelCompiler
 from pgm_suite.errors import PgmSuiteError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": KernelCompiler,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -38,22 +45,10 @@ def _cached(function: Callable[..., Any]) -> Any:
         compiled = numba.njit(**_OPTIONS)(function)
         del compiled._cache  # Raises if the cache is no longer kept under that name.
         compiled._cache = DiskCache(function)
-        compiled.compile = _without_collections()(compiled.compile)
+        compiled.compile = without_collections()(compiled.compile)
     except (ImportError, AttributeError, TypeError):  # This Numba has other internals.
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     return compiled
-
-
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """The compiler makes so many objects that Python would keep searching all memory for cycles."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _refuse_to_interpret(*arguments: Any, **named: Any) -> NoReturn:
@@ -71,4 +66,5 @@ def compile_calls(function: Callable[..., Any], body_for: Callable[..., Any]) ->
 
     A jitted function would be compiled again for each literal number passed to it.
     """
-    overload(function, strict=False, jit_options={**_OPTIONS, "forceinline": True})(body_for)
+    options = {**_OPTIONS, "forceinline": True, "pipeline_class": HelperCompiler}
+    overload(function, strict=False, jit_options=options)(body_for)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from importlib import import_module
 
+from pgm_suite.core.garbage import without_collections
+
 
 def lazy_names(
     package: str, modules: Mapping[str, str]
@@ -16,6 +18,7 @@ def lazy_names(
     def find(name: str) -> object:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(homes[name], package), name)
+        with without_collections():
+            return getattr(import_module(homes[name], package), name)
 
     return list(homes), find

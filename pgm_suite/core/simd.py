@@ -19,7 +19,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from pgm_suite.core.kernels import inlined
 
@@ -56,8 +57,13 @@ class _Array(NamedTuple):
     """An array, as an instruction sees it while its code is emitted."""
 
     context: Any
+    builder: Any
     kind: Any
-    fields: Any
+    value: Any
+
+    def field(self, name: str) -> Any:
+        # `make_array` would copy the whole structure to the stack, for LLVM to undo.
+        return self.context.data_model_manager[self.kind].get(self.builder, self.value, name)
 
 
 def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -68,23 +74,28 @@ def _instruction(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], A
     """
 
     def define(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            kinds, values = signature.args[0], cgutils.unpack_tuple(builder, packed[0])
+        # As an `intrinsic`, it would reload Numba's registries at each use.
+        class Template(AbstractTemplate):  # type: ignore[misc]
+            key = emit
+
+            def generic(self, kinds: Any, named: Any) -> Any:
+                kinds = tuple(map(types.unliteral, kinds))
+                return None if named else result(*kinds)(*kinds)
+
+        @lower_builtin(emit, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kinds = signature.args
             if isinstance(kinds[0], types.Array):
-                for number, kind in enumerate(kinds):
-                    if isinstance(kind, types.Array):
-                        fields = context.make_array(kind)(context, builder, values[number])
-                        values[number] = _Array(context, kind, fields)
+                values = [
+                    _Array(context, builder, kind, one) if isinstance(kind, types.Array) else one
+                    for kind, one in zip(kinds, values, strict=True)
+                ]
             elif signature.return_type not in (types.int64, types.boolean):
                 values = _converted(context, builder, kinds, values, signature.return_type)
             return emit(builder, *values) or context.get_dummy_value()
 
-        def typed(typing_context: Any, *kinds: Any) -> Any:
-            kinds = tuple(map(types.unliteral, kinds))
-            return result(*kinds)(types.StarArgTuple.from_types(kinds)), generate
-
-        typed.__name__, typed.__doc__ = emit.__name__, emit.__doc__
-        return intrinsic(typed)
+        infer_global(emit, types.Function(Template))
+        return emit
 
     return define
 
@@ -300,7 +311,7 @@ def store_columns(
     If bit c is set, column c goes to array[index[c] + row, at:], as far as there is room. It
     expects the rows to be written from the last to the first, and starts loading the next ones.
     """
-    count, stride = columns.type.count, builder.extract_value(array.fields.shape, 1)
+    count, stride = columns.type.count, builder.extract_value(array.field("shape"), 1)
     height, room = matrix.type.count // count, builder.sub(stride, at)
     transposed, like = _transposed(builder, matrix, height), ir.VectorType(_DOUBLE, height)
     mask, ahead = _mask(builder, room, like), builder.sub(_INT64(-16), builder.add(stride, stride))
@@ -496,7 +507,7 @@ def _address(builder: Any, array: _Array, at: Any, like: Any, count: Any = None)
     """Where to read or write a value of type `like`, or only its first `count` lanes."""
     if array.context.enable_boundscheck:
         _check_access(builder, array, at, like, count)
-    return builder.bitcast(builder.gep(array.fields.data, [at]), like.as_pointer())
+    return builder.bitcast(builder.gep(array.field("data"), [at]), like.as_pointer())
 
 
 def _check_access(builder: Any, array: _Array, at: Any, like: Any, count: Any) -> None:
@@ -509,7 +520,7 @@ def _check_access(builder: Any, array: _Array, at: Any, like: Any, count: Any) -
     first = builder.sext(at, _INT64)
     outside = builder.or_(
         builder.icmp_signed("<", first, _INT64(0)),
-        builder.icmp_signed(">", first, builder.sub(array.fields.nitems, reach)),
+        builder.icmp_signed(">", first, builder.sub(array.field("nitems"), reach)),
     )
     touches_any = builder.icmp_signed(">", reach, _INT64(0))
     with cgutils.if_unlikely(builder, builder.and_(touches_any, outside)):
@@ -518,7 +529,7 @@ def _check_access(builder: Any, array: _Array, at: Any, like: Any, count: Any) -
 
 
 def _prefetch(builder: Any, array: _Array, at: Any) -> None:
-    address = builder.bitcast(builder.gep(array.fields.data, [at]), cgutils.voidptr_t)
+    address = builder.bitcast(builder.gep(array.field("data"), [at]), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
     builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from pgm_suite.core import kernel_cache, kernels
+from pgm_suite.core import garbage, kernel_cache, kernel_compiler, kernels
 
 KERNELS = """
 from pgm_suite.core.kernels import kernel
@@ -76,7 +76,7 @@ def test_kernels_are_cached_until_any_module_of_the_package_changes(python, tmp_
     package = tmp_path / "copied"
     for folder in ("core", "chain", "graph/gibbs"):
         (package / folder).mkdir(parents=True)
-    for module in (kernels, kernel_cache):
+    for module in (kernels, kernel_cache, kernel_compiler, garbage):
         source = Path(module.__file__)
         text = source.read_text("utf-8").replace("pgm_suite.core", "copied.core")
         (package / "core" / source.name).write_text(text, "utf-8")
