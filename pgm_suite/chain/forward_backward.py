@@ -18,6 +18,7 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import InputError
 
 Collect: TypeAlias = Callable[[int, int, Floats], Any]
+_FEW_NUMBERS = 10_000
 
 
 class Marginals(NamedTuple):
@@ -51,12 +52,12 @@ def filtered(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Ma
             bound -= out
             trellis.precise &= bool(bound.max(initial=0) < 1e-11)
 
-    return _per_step(chain, evidence, onto, compute, Query(keeps_bound=True))
+    return _per_step(chain, evidence, onto, compute, keeps_bound=True)
 
 
 def smoothed(chain: Chain, evidence: Evidence, onto: Floats | None = None) -> Marginals:
     """P(state at t | the whole sequence), or its product with `onto` (K, columns)."""
-    return _per_step(chain, evidence, onto, Trellis.backward, Query(looks_back=True))
+    return _per_step(chain, evidence, onto, Trellis.backward, looks_back=True)
 
 
 def expected_counts(
@@ -133,11 +134,14 @@ def _per_step(
     evidence: Evidence,
     onto: Floats | None,
     compute: Callable[[Trellis, Floats], None],
-    query: Query,
+    *,
+    looks_back: bool = False,
+    keeps_bound: bool = False,
 ) -> Marginals:
     columns = chain.states if onto is None else onto.shape[1]
-    what = f"{columns:,} probabilities at each of {evidence.steps:,} steps"
-    require_memory(evidence.steps * columns * 8, what)
+    if evidence.steps * columns > _FEW_NUMBERS:  # Wording the message would slow a small call.
+        what = f"{columns:,} probabilities at each of {evidence.steps:,} steps"
+        require_memory(evidence.steps * columns * 8, what)
     result = np.empty((evidence.steps, columns))
 
     def read(trellis: Trellis) -> None:
@@ -147,4 +151,5 @@ def _per_step(
         if onto is not None and trellis.precise:
             project(posterior, np.require(onto, np.float64, ["C", "W"]), out)
 
-    return Marginals(result, answer(chain, evidence, query._replace(read=read))[0])
+    query = Query(read, looks_back=looks_back, keeps_bound=keeps_bound)
+    return Marginals(result, answer(chain, evidence, query)[0])

@@ -64,7 +64,7 @@ class Lattice:
     def best(self) -> Paths:
         """The label of each step on its sequence's best path, and each path's score."""
         parts = self.each_part(self.find_best)
-        states, scores = map(_joined, zip(*parts, strict=True))
+        states, scores = parts[0] if len(parts) == 1 else map(_joined, zip(*parts, strict=True))
         return Paths(self.labels_of(states, self.offsets), scores)
 
     def best_labels(self) -> Codes:

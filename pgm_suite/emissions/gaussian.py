@@ -83,7 +83,7 @@ class Gaussian(Emission):
             return np.diagonal(self.covariances, axis1=1, axis2=2)
         return self.covariances.reshape(self.n_states, -1) * np.ones(self.n_columns)
 
-    @property
+    @cached_property
     def _is_matrix(self) -> bool:
         return self.covariances.ndim == 3
 

@@ -125,7 +125,8 @@ class Parameters:
             if labels is not None:
                 out += self._pins.take(labels[start:stop], axis=0)
 
-        in_lanes = (values, emission.fill_lanes) if labels is None and emission.fill_lanes else None
+        fill_lanes = emission.fill_lanes if labels is None else None
+        in_lanes = (values, fill_lanes) if fill_lanes else None
         return Evidence.computed(fill, batch.offsets, len(values), in_lanes)
 
     @cached_property

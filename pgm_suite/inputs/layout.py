@@ -65,7 +65,7 @@ class Layout:
 
     @property
     def steps(self) -> int:
-        return int(self.offsets[-1])
+        return self.offsets.item(-1)
 
     @property
     def lengths(self) -> Offsets:
@@ -75,11 +75,13 @@ class Layout:
     def is_long_table(self) -> bool:
         return self.ids is not None or self.times is not None
 
-    @cached_property
+    @property
     def row_index(self) -> Any:
         """One pandas index for all the rows, or None."""
-        if self.shape != "nested" or self.index is None:
-            return self.index
+        return self.index if self.shape != "nested" or self.index is None else self._joined_index
+
+    @cached_property
+    def _joined_index(self) -> Any:
         return self.index[0].append(self.index[1:])
 
     @property

@@ -42,7 +42,7 @@ def encode_steps(names: Names, X: Any, lengths: Any) -> tuple[Observed, Layout]:
 
 def step_columns(X: Any, lengths: Any, spare: list[Any]) -> tuple[list[Any], list[Column], Layout]:
     """The headings and columns of sequences. A frame with no columns gets the `spare` ones."""
-    is_list = isinstance(X, list | tuple)
+    is_list = isinstance(X, (list, tuple))
     X = [_as_table(part, spare) for part in X] if is_list else _as_table(X, spare)
     steps, layout = flatten(X, lengths)
     headings, columns = to_columns(steps, layout)
@@ -92,6 +92,8 @@ def encode_column(
 
 def _as_table(sequence: Any, spare: list[Any]) -> Any:
     """A named Series as a frame, and a frame with no columns as one of gaps."""
+    if isinstance(sequence, dict):
+        return sequence
     if is_foreign(sequence) and not hasattr(sequence, "collect_schema") and sequence.name:
         return sequence.to_frame()
     if not is_pandas(sequence):

@@ -18,8 +18,8 @@ class Frames:
     def by_state(self, variables: Sequence[int], rows: Any, index: Any) -> pd.DataFrame:
         """From a row for each state of each variable, to columns (variable, state)."""
         is_all = isinstance(variables, range)
-        columns = self._every_state.view() if is_all else self.state_index(variables)
-        return pd.DataFrame(rows.T, index, columns, copy=False)
+        columns = _twin(self._every_state) if is_all else self.state_index(variables)
+        return _frame(rows, index, columns)
 
     def decode(self, states: Codes, index: Any = None) -> pd.DataFrame:
         """From a row of codes for each variable, to a column of names. Text is categorical."""
@@ -28,8 +28,7 @@ class Frames:
             frame = self.decode(states[:, possible], possible).reindex(range(states.shape[1]))
             return frame.set_axis(index)
         if self._are_numbered:  # One block of numbers is far quicker to make a frame of.
-            numbers = states.astype(np.int64).T
-            return pd.DataFrame(numbers, index, self._every_variable.view(), copy=False)
+            return _frame(states.astype(np.int64), index, self._every_variable.view())
         columns = {
             code: names.decode(row)
             if kind is None
@@ -75,3 +74,19 @@ class Frames:
             pd.CategoricalDtype(states.names) if set(map(type, states)) == {str} else None
             for states in self._names.states
         ]
+
+
+def _frame(by_column: Any, index: Any, columns: pd.Index) -> pd.DataFrame:
+    if index is None:  # The same as pandas' default, in a quarter of the time.
+        index = pd.RangeIndex.from_range(range(by_column.shape[1]))
+    return pd.DataFrame(by_column.T, index, columns, copy=False)
+
+
+def _twin(index: pd.MultiIndex) -> pd.MultiIndex:
+    """An index that can be renamed on its own. `view` would rebuild it, in a third of a small call.
+
+    Its levels and codes are frozen, so only its plain lists and dicts need copying.
+    """
+    twin = object.__new__(pd.MultiIndex)
+    twin.__dict__ = {k: v.copy() if type(v) in (list, dict) else v for k, v in vars(index).items()}
+    return twin

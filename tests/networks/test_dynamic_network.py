@@ -192,3 +192,17 @@ def test_there_must_be_something_to_predict(network):
 def test_huge_requests_are_refused_at_once(network, call):
     with pytest.raises(TooLargeError):
         call(network)
+
+
+@pytest.mark.parametrize("rename", ["names", "set_names"])
+def test_renaming_a_results_columns_changes_no_other_result(network, rename):
+    earlier, frame = network.predict_proba(SEEN), network.predict_proba(SEEN)
+    assert frame.columns.levels[0].name == "variable"  # Which pandas now remembers.
+    if rename == "names":
+        frame.columns.names = ["a", "state"]
+    else:
+        frame.columns.set_names("a", level=0, inplace=True)
+    assert frame.columns.levels[0].name == "a"
+    for other in (earlier, network.predict_proba(SEEN)):
+        assert other.columns.names == ["variable", "state"]
+        assert other.columns.levels[0].name == "variable"

@@ -74,10 +74,10 @@ class JointChain:
         self, columns: Mapping[int, Codes], offsets: Offsets, maximised: Collection[int] = ()
     ) -> Evidence:
         """Codes are -1 at gaps, where a sensor is summed out unless it is `maximised`."""
-        steps, firsts, parts = int(offsets[-1]), first_steps(offsets), []
+        steps, parts = offsets.item(-1), []
+        firsts = 0 if len(offsets) == 2 and steps else first_steps(offsets)  # 0 indexes faster.
         for table, strides in self._readers(tuple(columns), frozenset(maximised)):
-            index = np.empty(steps, np.int32)
-            index.fill(sum(strides.values()))  # A gap is -1, and has the first row.
+            index = sum(strides.values()) or np.zeros(steps, np.int32)  # A gap, -1, has row 0.
             for variable, stride in strides.items():
                 index += columns[variable] if stride == 1 else columns[variable] * stride
             index[firsts] += len(table.scores) // 2

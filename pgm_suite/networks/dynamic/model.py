@@ -218,9 +218,9 @@ class DynamicNetwork(Stored):
     def _unknowns(self, variables: Variables, observed: Observed) -> Readout:
         """What to report on. Of variables that are named, some must be left to predict."""
         if variables is None:
-            read = set(self._joint.sensors).intersection(observed)
-            others = tuple(code for code in self._everything if code not in read)
-            return self._readout(others or self._everything)
+            sensors = self._joint.sensors
+            others = [v for v in self._everything if v not in observed or v not in sensors]
+            return self._readout(tuple(others) or self._everything)
         codes = self._codes(variables)
         if len(fully_observed(observed, codes)) == len(codes):
             raise nothing_to_predict(self._names, codes[0])

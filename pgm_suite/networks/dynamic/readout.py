@@ -46,14 +46,14 @@ class Readout:
 
     def best(self, path: Codes, observed: Observed, offsets: Offsets) -> pd.DataFrame:
         """What was observed, and elsewhere the likeliest state along a path of joint states."""
-        firsts = first_steps(offsets)
-        states = np.empty((len(self.variables), len(path)), np.int32)
-        for number, (variable, tables) in enumerate(self._likeliest.items()):
-            row = tables[1].take(path, out=states[number], mode="clip")
+        at_first, later = self._likeliest
+        states = later.take(path, axis=1)
+        for number, variable in enumerate(self.variables):
             if variable not in self._joint.digits:  # Only a sensor has a table for the first step.
-                row[firsts] = tables[0].take(path[firsts])
+                firsts = first_steps(offsets)
+                states[number, firsts] = at_first[number].take(path[firsts])
             if variable in observed:
-                np.copyto(row, observed[variable], where=observed[variable] >= 0)
+                np.copyto(states[number], observed[variable], where=observed[variable] >= 0)
         return self.frames.decode(states)
 
     def forecast(self, last: Floats, lengths: Offsets, steps: int, index: Any) -> pd.DataFrame:
@@ -77,10 +77,12 @@ class Readout:
         return self._joint.readout(self.variables)
 
     @cached_property
-    def _likeliest(self) -> dict[int, Codes]:
+    def _likeliest(self) -> list[Codes]:
         """Each variable's likeliest state in each joint state, at a first step and a later one."""
-        tables = np.stack([self._first, self._later])
-        return {v: tables[..., own].argmax(2).astype(np.int32) for v, own in self._blocks.items()}
+        return [
+            np.array([table[:, own].argmax(axis=1) for own in self._blocks.values()], np.int32)
+            for table in (self._first, self._later)
+        ]
 
     @cached_property
     def _projection(self) -> tuple[Floats | None, Offsets]:
