@@ -22,7 +22,6 @@ from pgm_suite.files.stored import Stored
 from pgm_suite.hmm import checking, settings, storage
 from pgm_suite.hmm.coefficients import coefficients_of, matrices_at, rates_at
 from pgm_suite.hmm.estimates import coefficient_table, estimates
-from pgm_suite.hmm.learning import fitting
 from pgm_suite.hmm.learning.report import Report
 from pgm_suite.hmm.learning.selection import criteria
 from pgm_suite.hmm.learning.statistics import free_parameters
@@ -186,6 +185,8 @@ class PlainHMM(Stored):
 
         With several numbers of states, the best by BIC is kept, or the best on `held_out`.
         """
+        from pgm_suite.hmm.learning import fitting  # Commands that only ask need not wait for it.
+
         self.with_fit(*fitting.fit(self, X, y, lengths, held_out))
         if self.report.was_cut_short:
             message = f"the fit has not converged: it {self.report.ending}; raise max_iter"
