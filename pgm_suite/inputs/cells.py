@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.parallel import map_ordered, spans
+from pgm_suite.core.parallel import spans
 from pgm_suite.core.ragged import Codes, Floats, for_kernels
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.columns import MISSING, Coded, Column, as_list
@@ -17,7 +17,7 @@ from pgm_suite.inputs.vocabulary import UNKNOWN, Vocabulary, composed, is_missin
 
 LARGEST_NUMBER = 1e100
 LARGEST_COUNT = 2.0**53
-_CHECKED_AT_ONCE = 2**17
+_FEW_NUMBERS, _CHECKED_AT_ONCE = 2**14, 2**16
 _REFUSED = -2
 _BYTES = bytes(range(256))
 _UNSIGNED = {True: np.dtype(np.uint64), False: np.dtype(np.uint64).newbyteorder()}
@@ -188,9 +188,9 @@ def _compact(column: Column) -> list[Any] | Coded:
 
 def _largest_size(values: Floats) -> float:
     """The largest absolute value that is not NaN, or 0."""
-    if len(values) > _CHECKED_AT_ONCE:
+    if len(values) > _FEW_NUMBERS:  # No copy, and a block's second pass finds it in the cache.
         blocks = [values[start:stop] for start, stop in spans(len(values), _CHECKED_AT_ONCE)]
-        return max(map_ordered(_largest_size, blocks))
+        return max(0.0, *(max(np.fmax.reduce(block), -np.fmin.reduce(block)) for block in blocks))
     sizes = np.abs(values)
     largest: float = _largest(sizes) if len(sizes) else 0.0
     return float(np.fmax.reduce(sizes, initial=0.0)) if math.isnan(largest) else largest

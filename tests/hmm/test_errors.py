@@ -186,3 +186,12 @@ def test_any_nest_of_values_gives_a_result_or_one_of_our_errors():
 
     check()
     assert min(*map(scored.count, (SYMBOLS, NUMBERS, PAIRS)), len(fitted)) >= 20
+
+
+@pytest.mark.parametrize("wrong", [np.inf, -np.inf, 1e200, -1e200])
+def test_a_huge_number_is_found_after_many_gaps(wrong):
+    hmm = HMM.from_params([0.5, 0.5], np.full((2, 2), 0.5), Gaussian([[0.0], [1]], [[1.0], [1]]))
+    X = np.full((150_000, 1), np.nan)
+    X[-2] = wrong
+    with pytest.raises(InputError, match=r"is infinite|past the limit"):
+        hmm.score(X)
