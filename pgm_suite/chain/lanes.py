@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pgm_suite.core import simd
-from pgm_suite.core.kernels import kernel
+from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats, Offsets
 from pgm_suite.core.simd import Lanes
@@ -23,6 +23,7 @@ LANES, LONE = (0,) * WIDTH, (0,)
 OPENS, ENDS, OWNED = range(3)
 AT_ZERO = np.zeros(1, np.int64)
 _COLUMNS_AT_ONCE = (0,) * 4
+SPARE_VECTORS = len(_COLUMNS_AT_ONCE) - 1
 _LONGEST_REMEMBERED = 512
 
 
@@ -140,21 +141,29 @@ def _interleave_numbers(by_step: NDArray[Any], starts: Offsets, out: NDArray[Any
 
 @kernel
 def _interleave_rows(by_step: Floats, width: int, starts: Codes, out: Floats) -> None:
-    """Both arrays are flat, with `width` numbers for each step."""
-    rows, last, block = (
-        len(out) // (width * WIDTH),
-        len(by_step) // width - 1,
-        len(_COLUMNS_AT_ONCE),
-    )
-    for row in range(rows):
-        # A block of columns may run on into later rows, so the ends go number by number.
-        if starts[0] + row >= 0 and starts[-1] + row + block <= last and row + block <= rows:
-            for at in range(row * width, (row + 1) * width, block):
-                numbers = simd.load_columns(by_step, starts, 0, width, at, _COLUMNS_AT_ONCE, LANES)
-                simd.store(out, at * WIDTH, numbers)
-            continue
-        for lane in range(WIDTH):
-            first = min(max(starts[lane] + row, 0), last) * width
-            for column in range(width):
-                number = simd.element(by_step, first + column)
-                simd.store(out, (row * width + column) * WIDTH + lane, number)
+    for row in range(len(out) // (width * WIDTH)):
+        interleave_row(by_step, width, starts, row, out, row * width)
+
+
+@inlined
+def interleave_row(
+    by_step: Floats, width: int, starts: Codes, row: int, out: Floats, place: int
+) -> None:
+    """Write the `width` numbers of each lane's step, as vectors, from that place in `out` on.
+
+    Both arrays are flat. This is quicker if `out` has room for `SPARE_VECTORS` more.
+    """
+    first, last = row * width, len(by_step) - width
+    reach = simd.element(starts, WIDTH - 1) * width + first + SPARE_VECTORS
+    has_room = (place + width + SPARE_VECTORS) * WIDTH <= len(out)
+    if simd.element(starts, 0) + row >= 0 and reach <= last and has_room:
+        for at in range(0, width, len(_COLUMNS_AT_ONCE)):
+            block = simd.load_columns(
+                by_step, starts, 0, width, first + at, _COLUMNS_AT_ONCE, LANES
+            )
+            simd.store(out, (place + at) * WIDTH, block)
+        return
+    for lane in range(WIDTH):
+        own = min(max(simd.element(starts, lane) * width + first, 0), last)
+        for at in range(width):
+            simd.store(out, (place + at) * WIDTH + lane, simd.element(by_step, own + at))

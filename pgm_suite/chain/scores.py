@@ -33,9 +33,9 @@ _NO_INDEX = np.empty(0, np.int32)
 SLACK = 4 * WIDTH  # Scores are read in whole blocks, which run past the last step's.
 _MANY = LANES * 2
 
-InLanes: TypeAlias = tuple[Floats, Callable[[Floats, Floats], object]]
-"""Observations (steps, columns), and what scores them from (rows, columns, lanes) into
-(rows, K, lanes). That is quicker, as a vector then holds many steps, however few the states."""
+InLanes: TypeAlias = tuple[Floats, Callable[[Floats, Codes, Floats], object]]
+"""Observations (steps, columns), and what scores them into (rows, K, lanes), given each lane's
+first step. That is quicker, as a vector then holds many steps, however few the states."""
 
 
 def context_count(states: int, order: int) -> int:
@@ -273,7 +273,7 @@ class Evidence:
             tiles = values[: size + states * WIDTH].reshape(-1, states, WIDTH)
             if self._in_lanes:
                 columns, fill = self._in_lanes
-                fill(schedule.interleaved(columns[start:stop], "chain columns"), tiles)
+                fill(columns[start:stop], schedule.starts.astype(np.int32), tiles)
             else:
                 schedule.interleaved(self._by_step(states, start, stop), tiles)
         return in_ring(ring, lanes, states, logs[:size], values)

@@ -81,8 +81,8 @@ class Emission(ABC):
         """Write log P(observation | state) into C-contiguous `out` (steps, states)."""
 
     @property
-    def fill_lanes(self) -> Callable[[Floats, Floats], None] | None:
-        """The same, if it can be had, from (rows, columns, lanes) into (rows, states, lanes)."""
+    def fill_lanes(self) -> Callable[[Floats, Codes, Floats], None] | None:
+        """The same, if it can be had, into (rows, states, lanes), given each lane's first step."""
         return None
 
     @abstractmethod

@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pgm_suite.chain.lanes import SPARE_VECTORS
 from pgm_suite.core import estimation, tables
 from pgm_suite.core.estimation import NO_WEIGHT, Rules
+from pgm_suite.core.memory import scratch
 from pgm_suite.core.ragged import Codes, Floats
 from pgm_suite.core.unknowns import Block
 from pgm_suite.emissions import covariances as shapes
@@ -125,12 +127,15 @@ class Gaussian(Emission):
         whitened_scores(values, centres, slopes, peaks, self._gaps_in(values), residuals, out)
 
     @property
-    def fill_lanes(self) -> Callable[[Floats, Floats], None] | None:
+    def fill_lanes(self) -> Callable[[Floats, Codes, Floats], None] | None:
         return None if self._is_matrix or self.n_states == 1 else self._fill_lanes
 
-    def _fill_lanes(self, values: Floats, out: Floats) -> None:
-        lanes, (slopes, column_peaks, _) = (0,) * out.shape[2], self._terms
-        kernels.quadratic_scores_in_lanes(lanes, values, self._centres, slopes, column_peaks, out)
+    def _fill_lanes(self, values: Floats, starts: Codes, out: Floats) -> None:
+        slopes, column_peaks, _ = self._terms
+        work = scratch("Gaussian row", ((self.n_columns + SPARE_VECTORS) * len(starts),))
+        kernels.quadratic_scores_in_lanes(
+            values.ravel(), starts, self._centres, slopes, column_peaks, work, out
+        )
 
     def statistics(self, values: Values, weights: Floats) -> Floats:
         """Moments about the present means, which loses no digits to a large offset.

@@ -6,6 +6,7 @@ Parameters come from `by_state`, with the state as their last axis. Sums are lai
 import math
 from typing import Any
 
+from pgm_suite.chain import lanes as engine
 from pgm_suite.core import simd
 from pgm_suite.core.kernels import inlined, kernel
 from pgm_suite.core.memory import aligned_empty
@@ -89,24 +90,28 @@ def complete_quadratic_scores(
 
 @kernel
 def quadratic_scores_in_lanes(
-    lanes: simd.Lanes,
     values: Floats,
+    starts: Codes,
     centres: Floats,
     curvatures: Floats,
     constants: Floats,
+    work: Floats,
     out: Floats,
 ) -> None:
-    """As `quadratic_scores`, from values (rows, columns, lanes) into out (rows, states, lanes)."""
-    (rows, n_states, width), (n_columns, stride) = out.shape, centres.shape
+    """As `quadratic_scores`, from flat values into out (rows, states, lanes).
+
+    Each row passes through `work`, which spares a transposed copy of all the values.
+    """
+    (rows, n_states, _), (n_columns, stride) = out.shape, centres.shape
+    lanes, width = engine.LANES, engine.WIDTH
     for row in range(rows):
+        engine.interleave_row(values, n_columns, starts, row, work, 0)
         for first in range(0, n_states, len(_PAIR)):
             state = min(first, n_states - len(_PAIR))  # The last pair may overlap.
             scores = simd.fill(0.0, _PAIR, lanes)
             for column in range(n_columns):
                 at = column * stride + state
-                x = simd.repeated(
-                    simd.load(values, (row * n_columns + column) * width, lanes), _PAIR
-                )
+                x = simd.repeated(simd.load(work, column * width, lanes), _PAIR)
                 gap = x - simd.load_spread(centres, at, _PAIR, lanes)
                 slope = gap * simd.load_spread(curvatures, at, _PAIR, lanes)
                 term = simd.fma(gap, slope, simd.load_spread(constants, at, _PAIR, lanes))

@@ -10,6 +10,7 @@ from scipy import special, stats
 
 from oracles.hmms import random_matrices, random_rows
 from pgm_suite import HMM
+from pgm_suite.chain.lanes import WIDTH
 from pgm_suite.emissions import Gaussian, GaussianMixture, Multinomial, Poisson
 
 pytestmark = pytest.mark.filterwarnings("ignore::pgm_suite.errors.ConvergenceWarning")
@@ -93,8 +94,11 @@ def test_densities_and_one_update(kind, states):
 def test_gaussians_score_the_lanes_as_they_score_steps(states, columns):
     rng = np.random.default_rng(states)
     emission = Gaussian(rng.normal(size=(states, columns)), rng.uniform(1, 2, (states, columns)))
-    values = np.where(rng.random((48, columns)) < 0.2, np.nan, rng.normal(size=(48, columns)))
-    by_step, by_lane = np.empty((48, states)), np.empty((6, states, 8))
+    shape = 6 * WIDTH, columns
+    values = np.where(rng.random(shape) < 0.2, np.nan, rng.normal(size=shape))
+    by_step, by_lane = np.empty((len(values), states)), np.empty((12, states, WIDTH))
+    starts = np.arange(WIDTH, dtype=np.int32) * 6 - 2  # The outer lanes run past the data.
     emission.fill(values, by_step)
-    emission.fill_lanes(np.ascontiguousarray(values.reshape(6, 8, columns).mT), by_lane)
-    np.testing.assert_allclose(by_lane.mT.reshape(48, states), by_step, rtol=1e-13)
+    emission.fill_lanes(values, starts, by_lane)
+    expected = by_step.take(starts + np.arange(12)[:, np.newaxis], axis=0, mode="clip")
+    np.testing.assert_allclose(by_lane.mT, expected, rtol=1e-13)
