@@ -69,6 +69,9 @@ def cut_batch(
         cuts = offsets.searchsorted([total * part // parts for part in range(1, parts)]).tolist()
         if count >= WIDTH * len(cuts):  # Equally long sequences then leave no lane idle.
             cuts = [min((cut + WIDTH // 2) // WIDTH * WIDTH, count) for cut in cuts]
+        # Where they are few and costly, those left over from the last full lanes run in pieces.
+        if count < 8 * WIDTH and total * _cycles_in_lanes(chain) > count * 4 * _CYCLES_TO_JOIN:
+            cuts.append(count // WIDTH * WIDTH)
         groups = []
         for first, last in pairwise(
             sorted({0, count, *cuts, *long_ones, *(n + 1 for n in long_ones)})
@@ -114,7 +117,7 @@ def arrange(chain: Chain, span: Span, margin: int, looks_back: bool, in_order: b
     steps, is_part = stop - start, before or after
     alone = steps * _cycles_alone(chain)
     if not in_order and alone > _CYCLES_TO_LAY_OUT:
-        row, whole = 80 + chain.contexts * (chain.states + 6), math.inf  # In cycles, roughly.
+        row, whole = _cycles_in_lanes(chain), math.inf
         if not is_part:
             even = start + np.arange(WIDTH + 1) * steps // WIDTH
             following = np.maximum(offsets.searchsorted(even), 1)
@@ -139,6 +142,11 @@ def _cycles_alone(chain: Chain) -> int:
     """Roughly what a step takes in one lane."""
     vectors = chain.contexts * -(-chain.states // 16)
     return int(40 + vectors * (2 if chain.edge_count < _CACHED_WEIGHTS else 6))
+
+
+def _cycles_in_lanes(chain: Chain) -> int:
+    """Roughly what a row of steps takes."""
+    return int(80 + chain.contexts * (chain.states + 6))
 
 
 def _parts(sequence: Span, usual: int) -> list[Span]:
