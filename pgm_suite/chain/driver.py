@@ -52,7 +52,7 @@ class _Outcome(NamedTuple):
 
 
 class _NeedsBoundError(Exception):
-    """Something may have underflowed in one span, so all of them must carry the upper bound."""
+    """Something may have underflowed in some spans, so the others must carry the bound too."""
 
 
 def answer(chain: Chain, evidence: Evidence, query: Query) -> tuple[Floats, Sums]:
@@ -115,23 +115,29 @@ class _Attempt(NamedTuple):
 
     def _at_once(self, group: list[Span], margin: int, bounded: bool, slack: float) -> _Outcome:
         outcomes, borders = [_Outcome(np.empty(0), False, None)] * len(group), {}
+        carry_bound: set[bool] = set()
 
         def run(number: int) -> Sums:
             span, keep = group[number], self.query.read is not None
             trellis = self._forward(span, self._arrange(span, margin), keep, {}, bounded, slack)
-            if len(group) > 1 and trellis.bounded and not bounded:
-                raise _NeedsBoundError
+            if not trellis.is_lost:
+                carry_bound.add(trellis.bounded)
             sums, borders[number] = self._read(trellis), trellis.borders
             outcomes[number] = _Outcome(trellis.log_z, trellis.precise, None)
             return sums
 
+        if len(group) == 1:  # It has no neighbour to agree with.
+            sums = run(0)
+            return outcomes[0]._replace(sums=sums)
         sums, in_turn = _summed(run, range(len(group))), [borders[n] for n in range(len(group))]
-        for walk in set(in_turn[0]).intersection(*in_turn) if len(group) > 1 else ():
+        if len(carry_bound) > 1:
+            raise _NeedsBoundError
+        for walk in set(in_turn[0]).intersection(*in_turn):
             ends = [own[walk] for own in in_turn][:: -1 if walk == "backward" else 1]
-            if not Border(*map(np.hstack, zip(*ends, strict=True))).holds().all():
-                raise WrongGuessError
+            if not Border(*np.concatenate(ends, axis=2)).holds().all():
+                raise WrongGuessError(any(carry_bound))
         log_z, precise, _ = zip(*outcomes, strict=True)
-        return _Outcome(np.sum(log_z, axis=0), all(precise), sums)
+        return _Outcome(np.add.reduce(log_z), all(precise), sums)
 
     def _in_turn(self, group: list[Span]) -> _Outcome:
         """Forward through the spans, and then back if the query needs what came later."""

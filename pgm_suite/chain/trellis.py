@@ -65,7 +65,8 @@ class Trellis:
         self.chain, self.ring, self.span, self.schedule = chain, ring, span, schedule
         self.slack = slack
         self.leaving: dict[str, Any] = {}
-        self.borders: dict[str, Border] = {}
+        self.borders: dict[str, Floats] = {}
+        """For each walk, the three parts of the span's own `Border`."""
         self.edges = chain.edges(ring, schedule.lanes)
         self.scores = evidence.scores(ring, chain.states, schedule)
         self.starts = schedule.starts
@@ -172,9 +173,12 @@ class Trellis:
         If only a few were wrong, the walk may retry, with each piece setting out from where its
         neighbour ended. Otherwise this raises.
         """
+        right = Border(low, high, leaving).holds()
+        self.borders[walk] = np.array([low[:, :1], high[:, :1], leaving[:, -1:]])
+        if right.all():
+            return True
         opens = self.schedule.marks[self.schedule.first, OPENS] >> np.arange(1, low.shape[1]) & 1
-        right = Border(low, high, leaving).holds() | opens[:: -1 if walk == "backward" else 1]
-        self.borders[walk] = Border(low[:, :1].copy(), high[:, :1].copy(), leaving[:, -1:].copy())
+        right = right | opens[:: -1 if walk == "backward" else 1]
         if right.all():
             return True
         if may_retry and right.mean() > 1 / 2:

@@ -352,6 +352,20 @@ def test_chains_that_forget_slowly_or_never_are_exact(monkeypatch, reach, signal
     check_against_recursion(table, 1, [rng.normal(0, signal, (1500, 9))])
 
 
+@pytest.mark.parametrize(
+    ("faint", "attempts"), [(slice(0), 1), (slice(750, 760), 2), (slice(None), 1)]
+)
+def test_spans_run_again_only_if_they_differ_in_needing_the_bound(monkeypatch, faint, attempts):
+    monkeypatch.setattr(spans, "_MOST_STEPS", 700)
+    rng, run, calls = np.random.default_rng(0), driver._Attempt._at_once, []
+    monkeypatch.setattr(driver._Attempt, "_at_once", lambda *a: calls.append(a) or run(*a))
+    table, scores = np.zeros((4, 3)), rng.normal(size=(2800, 3))
+    table[1, 2], scores[faint, 2] = -np.inf, -600
+    sums.log_likelihood(Chain(table), batch([scores]))
+    assert len(calls) == attempts
+    check_against_recursion(table, 1, [scores])
+
+
 @pytest.mark.parametrize(("states", "order"), [(5, 1), (3, 2)])
 def test_spans_in_one_lane_join_spans_in_many(short_spans, monkeypatch, states, order):
     ways = cycle([one_lane, all_lanes])
