@@ -7,6 +7,7 @@ states of its own step, so it stays out of the joint state, which is all the oth
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,8 @@ class JointChain:
         steps, parts = offsets.item(-1), []
         firsts = 0 if len(offsets) == 2 and steps else first_steps(offsets)  # 0 indexes faster.
         for table, strides in self._readers(tuple(columns), frozenset(maximised)):
-            index = sum(strides.values()) or np.zeros(steps, np.int32)  # A gap, -1, has row 0.
+            # A gap is -1, and has the first row. Adding a column turns the number into an array.
+            index: Any = sum(strides.values()) or np.zeros(steps, np.int32)
             for variable, stride in strides.items():
                 index += columns[variable] if stride == 1 else columns[variable] * stride
             index[firsts] += len(table.scores) // 2
