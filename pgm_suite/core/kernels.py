@@ -15,18 +15,18 @@ import numba
 from numba.extending import overload
 
 from pgm_suite.core.garbage import without_collections
-from pgm_suite.core.kernel_compiler import HelperCompiler, KernelCompiler
 from pgm_suite.errors import PgmSuiteError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {
-    "nogil": True,
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-    "pipeline_class": KernelCompiler,
-}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_HELPER_OPTIONS = {**_OPTIONS, "forceinline": True}
+
+# No probe could vouch for a changed compiler, so a later Numba uses its own, which is only slower.
+if numba.version_info.short <= (0, 68):
+    from pgm_suite.core.kernel_compiler import HelperCompiler, KernelCompiler
+
+    _OPTIONS["pipeline_class"], _HELPER_OPTIONS["pipeline_class"] = KernelCompiler, HelperCompiler
 
 
 def kernel(function: Function) -> Function:
@@ -66,5 +66,4 @@ def compile_calls(function: Callable[..., Any], body_for: Callable[..., Any]) ->
 
     A jitted function would be compiled again for each literal number passed to it.
     """
-    options = {**_OPTIONS, "forceinline": True, "pipeline_class": HelperCompiler}
-    overload(function, strict=False, jit_options=options)(body_for)
+    overload(function, strict=False, jit_options=_HELPER_OPTIONS)(body_for)

@@ -129,6 +129,17 @@ print(double(21), len(double.stats.cache_hits))
     assert list(tmp_path.rglob("*.nbi"))  # The index that only Numba's cache has.
 
 
+def test_a_later_numba_runs_the_engine_with_its_own_compiler(python, tmp_path):
+    (tmp_path / "main.py").write_text("""
+import sys, numba
+numba.version_info = numba.version_info._replace(short=(1, 0))
+from pgm_suite.hmm.model import PlainHMM
+hmm = PlainHMM.from_params([1, 0], [[0, 1], [1, 0]], [[1], [1]])
+print(hmm.predict([0, 0, 0]), "pgm_suite.core.kernel_compiler" in sys.modules)
+""")
+    assert python(tmp_path / "main.py", NUMBA_CACHE_DIR=str(tmp_path)) == "[0, 1, 0] False"
+
+
 def test_disabling_the_compiler_gives_one_clear_message(python, tmp_path):
     (tmp_path / "main.py").write_text("""
 from pgm_suite import HMM
