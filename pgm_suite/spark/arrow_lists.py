@@ -41,7 +41,7 @@ def matrix_rows(matrices: pa.Array) -> pa.Array:
     require_memory(16 * int(heights @ widths.astype(float)), "a batch of matrices, made dense")
     bounds = offsets_of(heights * widths)
     cells = np.zeros(bounds[-1])
-    values = _split(fields["values"], np.float64)
+    values = _split(fields["values"], np.float64, np.nan)
     pointers, indices = _split(fields["colPtrs"], np.int32), _split(fields["rowIndices"], np.int32)
     for at, own in enumerate(split(cells, bounds)):
         matrix = own.reshape(heights[at], widths[at])
@@ -58,5 +58,6 @@ def matrix_rows(matrices: pa.Array) -> pa.Array:
     return only(lists(rows, offsets_of(heights)), list_lengths(fields["values"]) >= 0)
 
 
-def _split(array: pa.Array, dtype: DTypeLike) -> list[NDArray[Any]]:
-    return split(to_numpy([array.flatten()], dtype), offsets_of(np.maximum(list_lengths(array), 0)))
+def _split(array: pa.Array, dtype: DTypeLike, missing: float = 0) -> list[NDArray[Any]]:
+    offsets = offsets_of(np.maximum(list_lengths(array), 0))
+    return split(to_numpy([array.flatten()], dtype, missing), offsets)

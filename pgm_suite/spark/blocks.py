@@ -1,6 +1,7 @@
 """Training data as executors cache it, and the figures about all of it that a fit starts from."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,9 +12,11 @@ from pgm_suite.core.ragged import Floats, Offsets, offsets_of, up_to_last
 from pgm_suite.errors import InputError
 from pgm_suite.inputs.batches import Flat
 from pgm_suite.inputs.cells import check_numbers
-from pgm_suite.inputs.columns import Coded, taken
+from pgm_suite.inputs.columns import Coded, Column, taken
 from pgm_suite.inputs.forms import Name
+from pgm_suite.inputs.layout import Layout
 from pgm_suite.spark import sequences
+from pgm_suite.spark.assembly import Assembly
 from pgm_suite.spark.sequences import ArrowSequences, Reader
 
 
@@ -27,6 +30,8 @@ class Block:
     labels: Coded | None
     name: str
     """Of the features' column."""
+    others: dict[str, Coded | Floats]
+    """The columns that run beside the features."""
 
     @classmethod
     def of(
@@ -41,16 +46,21 @@ class Block:
             values = _narrowed_column(sequences.coded(values, layout))
         known = None if labels is None else features.aligned(labels)
         known = _narrowed_column(known) if known and known.names else None
-        return cls(values, features.lengths[features.lengths > 0], known, features.name)
+        others = {name: _compact(own, layout) for name, own in features.beside().items()}
+        return cls(values, features.lengths[features.lengths > 0], known, features.name, others)
 
-    def without_padding(self) -> Self:
+    @property
+    def columns(self) -> dict[Any, Coded | Floats]:
+        """The features' own by their positions, and then the others."""
+        own = [self.values] if isinstance(self.values, Coded) else self.values.T
+        return dict(enumerate(own)) | self.others
+
+    def without_padding(self, unemitted: Collection[Name] = ()) -> Self:
         """Without the steps that end a row and have no value or label, as a local fit is."""
-        values = self.values
-        used = (
-            values.codes >= 0
-            if isinstance(values, Coded)
-            else np.asarray(~np.isnan(values).all(axis=1))
-        )
+        values, used = self.values, np.zeros(len(self.values), bool)
+        for name, column in self.columns.items():
+            if name not in unemitted and not used.all():
+                used |= column.codes >= 0 if isinstance(column, Coded) else ~np.isnan(column)
         if self.labels is not None:
             used |= self.labels.codes >= 0
         if used.all():
@@ -58,9 +68,10 @@ class Block:
         kept, offsets = up_to_last(used, offsets_of(self.lengths))
         steps, lengths = np.flatnonzero(kept), np.diff(offsets)
         labels = self.labels and self.labels.take(steps)
-        return type(self)(taken(values, steps), lengths[lengths > 0], labels, self.name)
+        others = {name: taken(column, steps) for name, column in self.others.items()}
+        return type(self)(taken(values, steps), lengths[lengths > 0], labels, self.name, others)
 
-    def flat(self, width: int, scales: Floats | None = None) -> Flat:
+    def flat(self, assembly: Assembly, width: int, scales: Floats | None = None) -> Flat:
         """The steps for a model that reads `width` values a step, in units of `scales`."""
         offsets = offsets_of(self.lengths)
 
@@ -71,9 +82,28 @@ class Block:
 
         layout = sequences.layout_of_rows(offsets, describe)
         if isinstance(self.values, Coded):
-            return Flat(self.values, layout)
+            return assembly.flat(self.values, self.others, layout)
         numbers = sequences.read_numbers(self.values, layout, width)
-        return Flat(numbers if scales is None else numbers / scales, layout)
+        return assembly.flat(numbers if scales is None else numbers / scales, self.others, layout)
+
+
+def block_of(
+    read: Reader,
+    names: list[str],
+    label_name: str | None,
+    unemitted: Collection[Name] | None,
+    arrays: list[Any],
+) -> Block:
+    """From the Arrow arrays of `names`, then of any labels. Padding stays if `unemitted` is None."""
+    labels = None if label_name is None else ArrowSequences(arrays[-1], label_name)
+    block = Block.of(read, ArrowSequences.of(arrays[: len(names)], names), labels)
+    return block if unemitted is None else block.without_padding(unemitted)
+
+
+def _compact(column: Column, layout: Layout) -> Coded | Floats:
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        return column
+    return _narrowed_column(sequences.coded(column, layout))
 
 
 def _narrowed_column(column: Coded) -> Coded:
@@ -127,9 +157,12 @@ class Census:
     """What all the blocks hold. Those of several blocks add up."""
 
     steps: int
-    symbols: frozenset[Name]
     labels: Counter[Name]
     moments: Moments
+    symbols: dict[Any, frozenset[Name]]
+    """Of each column that holds symbols or categories, keyed as in `Block.columns`."""
+    extremes: dict[Any, Floats]
+    """The least and the greatest of each column that holds numbers."""
 
     @classmethod
     def of(cls, block: Block) -> Self:
@@ -137,10 +170,14 @@ class Census:
         if block.labels is not None:
             counts = np.bincount(block.labels.codes + 1)[1:].tolist()
             labels.update(dict(zip(block.labels.names, counts, strict=True)))
-        values = block.values
-        if isinstance(values, Coded):
-            return cls(len(values), frozenset(values.names), labels, Moments.of(np.empty((0, 0))))
-        return cls(len(values), frozenset(), labels, Moments.of(values))
+        symbols, extremes = {}, {}
+        for name, column in block.columns.items():
+            if isinstance(column, Coded):
+                symbols[name] = frozenset(column.names)
+            else:
+                extremes[name] = _extremes(column)
+        numbers = np.empty((0, 0)) if isinstance(block.values, Coded) else block.values
+        return cls(len(block.values), labels, Moments.of(numbers), symbols, extremes)
 
     @property
     def has_gaps(self) -> bool:
@@ -148,9 +185,18 @@ class Census:
         return bool((self.moments.counts < self.steps).any())
 
     def __add__(self, other: Self) -> Self:
+        extremes = self.extremes | {
+            name: _extremes(np.append(ends, self.extremes.get(name, [])))
+            for name, ends in other.extremes.items()
+        }
         return type(self)(
             self.steps + other.steps,
-            self.symbols | other.symbols,
             self.labels + other.labels,
             self.moments + other.moments,
+            {name: own | other.symbols[name] for name, own in self.symbols.items()},
+            extremes,
         )
+
+
+def _extremes(numbers: Floats) -> Floats:
+    return np.array([end.reduce(numbers, initial=np.nan) for end in (np.fmin, np.fmax)])

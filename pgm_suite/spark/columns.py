@@ -1,6 +1,6 @@
 """Checking a frame's columns on the driver, before any job starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from pyspark.errors import AnalysisException
 from pyspark.ml.functions import vector_to_array
@@ -8,12 +8,16 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import (
     ArrayType,
+    BooleanType,
     DataType,
+    DateType,
     IntegerType,
     IntegralType,
     LongType,
     NumericType,
     StringType,
+    TimestampNTZType,
+    TimestampType,
 )
 
 from pgm_suite.errors import InputError, ModelError
@@ -68,7 +72,7 @@ def labels(frame: DataFrame, name: str) -> Column:
     return sequences(frame, name, _is_name, "strings or integers, or a vector", [VECTOR])
 
 
-def symbols(frame: DataFrame, name: str, known: Sequence[Name] = ()) -> Column:
+def symbols(frame: DataFrame, name: str, known: Collection[Name] = ()) -> Column:
     """A column of symbols. It is refused if none could match the known ones."""
     wanted = f"strings or integers, a vector or a matrix ({FOR_MEASUREMENTS})"
     column = sequences(frame, name, _is_name, wanted)
@@ -76,7 +80,7 @@ def symbols(frame: DataFrame, name: str, known: Sequence[Name] = ()) -> Column:
     if known and are_words and not is_text(frame, name):
         raise InputError(
             f"column {name!r} is {type_of(frame, name).simpleString()}, and the model's symbols "
-            f"are such as {known[0]!r}"
+            f"are such as {next(iter(known))!r}"
         )
     return column
 
@@ -90,6 +94,37 @@ def numbers(frame: DataFrame, name: str) -> Column:
     if step.simpleString() == VECTOR:
         return F.transform(column, _as_array)
     return column.cast("array<array<double>>" if isinstance(step, ArrayType) else "array<double>")
+
+
+def cells(frame: DataFrame, name: str, are_symbols: bool = False) -> Column:
+    """A column with one value a step: text and symbols as they are, and others as doubles."""
+    if are_symbols or is_text(frame, name):
+        return sequences(frame, name, _is_name, "strings or integers", also=[])
+    wanted = "strings, numbers or booleans, or a vector"
+    column = sequences(frame, name, _is_number, wanted, [VECTOR])
+    return column.cast("array<double>")
+
+
+def times(frame: DataFrame, name: str) -> Column:
+    """As doubles, with dates in microseconds. Those with no zone are in UTC, as locally."""
+    if not has_dates(frame, name):
+        wanted = "numbers, dates or timestamps, or a vector"
+        return sequences(frame, name, _is_number, wanted, [VECTOR]).cast("array<double>")
+    column = frame[name]
+    if not isinstance(step_type(frame, name), TimestampType):
+        text = column.cast("array<timestamp_ntz>").cast("array<string>")
+        column = F.transform(text, lambda time: F.concat(time, F.lit("Z")).cast("timestamp"))
+    return F.transform(column, lambda time: F.unix_micros(time).cast("double"))
+
+
+def has_dates(frame: DataFrame, name: str) -> bool:
+    return isinstance(step_type(frame, name), DateType | TimestampType | TimestampNTZType)
+
+
+def has_single_values(frame: DataFrame, name: str) -> bool:
+    """Whether its type allows only one value at each step."""
+    is_vector = type_of(frame, name).simpleString() == VECTOR
+    return is_vector or isinstance(step_type(frame, name), StringType | NumericType)
 
 
 def is_measurement(step: DataType) -> bool:
@@ -110,6 +145,10 @@ def prediction_type(names: Vocabulary, in_training: DataType | None) -> DataType
     raise ModelError(
         f"on Spark, labels must be all strings or all 64-bit integers, not {names.names!r:.100}"
     )
+
+
+def _is_number(step: DataType) -> bool:
+    return isinstance(step, NumericType | BooleanType)
 
 
 def _is_name(step: DataType) -> bool:

@@ -9,8 +9,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from pgm_suite.errors import InputError
+from pgm_suite.inputs.vocabulary import composed
 from pgm_suite.spark import columns
 from pgm_suite.spark.params import Settable, choice, column, getter, sets_params, setter
+from pgm_suite.spark.tasks import quietly
 
 
 class SequenceEvaluator(
@@ -66,8 +68,10 @@ class SequenceEvaluator(
             raise InputError(f"one of the columns {names} holds strings, and the other numbers")
         truth, guess = F.col("truth"), F.col("guess")
         labelled = F.array_size(F.array_compact(truth))
-        matches = F.zip_with(truth, guess, _same_text if any(are_text) else lambda a, b: a == b)
+        matches = F.zip_with(truth, guess, lambda one, other: one == other)
         right = F.coalesce(F.array_size(F.filter(matches, lambda match: match)), F.lit(0))
+        if any(are_text):
+            right += _respelled(truth, guess)
         rows = rows.select(
             labelled.alias("labelled"),
             right.alias("right"),
@@ -104,6 +108,16 @@ def _paths(dataset: DataFrame, name: str) -> Column:
     return F.transform(paths, lambda label: F.when(~F.isnan(label), label))
 
 
-def _same_text(one: Column, other: Column) -> Column:
-    """As in a model, an accent is the same whether or not it is joined to its letter."""
-    return (one == other) | (F.collate(one, "UNICODE") == F.collate(other, "UNICODE"))
+def _respelled(truth: Column, guess: Column) -> Column:
+    """The steps that differ only in whether an accent is joined to its letter, which models ignore.
+
+    Spark 3.5 cannot compare them so. Python sees just the pairs that differ and are not ASCII.
+    """
+
+    def is_doubtful(pair: Column) -> Column:
+        both = F.concat(pair["truth"], pair["guess"])
+        return (pair["truth"] != pair["guess"]) & (F.octet_length(both) > F.length(both))
+
+    with quietly():
+        count = F.udf(lambda pairs: sum(composed(a) == composed(b) for a, b in pairs or ()), "int")
+        return count(F.filter(F.arrays_zip(truth, guess), is_doubtful))

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DataType, FractionalType, NumericType, StringType
+from pyspark.sql.types import FractionalType, NumericType, StringType
 
 from pgm_suite.errors import InputError
+from pgm_suite.inputs.arguments import listed
 from pgm_suite.spark.columns import type_of
+
+_NUMBER = r"^\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
 
 
 def gatherSequences(
@@ -16,6 +19,7 @@ def gatherSequences(
     time: str,
     features: str | Sequence[str],
     label: str | None = None,
+    covariates: str | Sequence[str] = (),
 ) -> DataFrame:
     """The `by` columns, and arrays in order of time: `time` itself, "features" and "label".
 
@@ -24,6 +28,7 @@ def gatherSequences(
         one that a sequence has twice, leaves the order undefined, and fails the job that meets it.
     features: a column, or a list of numeric ones, which gives an array at each step.
     label: the column of labels, if there is one.
+    covariates: further columns, each of which gives an array under its own name.
     """
     keys = [by] if isinstance(by, str) else list(by)
     measured = [] if isinstance(features, str) else list(features)
@@ -43,10 +48,15 @@ def gatherSequences(
         arrays["label"] = dataset[label]
     if len({*keys, *arrays}) < len(keys) + 2 + (label is not None):
         raise InputError(f"by, time, 'features' and 'label' need different names: {keys}, {time!r}")
+    for name in listed(covariates):
+        type_of(dataset, name)
+        if name in keys or name in arrays:
+            raise InputError(f"the covariate {name!r} needs a name that no other column has")
+        arrays[name] = dataset[name]
 
     # Collecting structs keeps null values. Positions are sorted, since maps cannot be compared.
     fields = [values.alias(f"_{number}") for number, values in enumerate(arrays.values())]
-    step = F.struct(*fields, _sort_key(dataset[time], type_of(dataset, time)).alias("key"))
+    step = F.struct(*fields, _sort_key(dataset, time).alias("key"))
     grouped = dataset.groupBy(*keys).agg(F.collect_list(step).alias("_steps"))
     steps = F.col("_steps")
     order = F.sort_array(F.transform(steps, lambda one, at: F.struct(one["key"], at.alias("at"))))
@@ -55,17 +65,17 @@ def gatherSequences(
     return grouped.select(*keys, *(steps[f"_{n}"].alias(name) for n, name in enumerate(arrays)))
 
 
-def _sort_key(times: Column, data_type: DataType) -> Column:
+def _sort_key(dataset: DataFrame, name: str) -> Column:
     """Null for NaN. Text is sorted as the numbers or dates that it spells, never as letters."""
+    times, data_type = dataset[name], type_of(dataset, name)
     if isinstance(data_type, FractionalType):
         return F.when(~F.isnan(times), times)
     if not isinstance(data_type, StringType):
         return times
     # A time with no zone is read in UTC, where no hour is skipped or repeated.
-    date = F.coalesce(
-        F.concat(times, F.lit("Z")).try_cast("timestamp"), times.try_cast("timestamp")
-    )
-    key = F.coalesce(times.try_cast("decimal(38,12)"), F.unix_micros(date))
+    date = F.coalesce(F.try_to_timestamp(F.concat(times, F.lit("Z"))), F.try_to_timestamp(times))
+    number = F.when(times.rlike(_NUMBER), times.cast("decimal(38,12)"))
+    key = F.coalesce(number, F.unix_micros(date))
     cause = F.lit("' is neither a number nor an ISO date; convert its column with to_timestamp")
     refusal = F.raise_error(F.concat(F.lit("the time '"), times, cause))
     return F.when(times.isNull() | key.isNotNull(), key).otherwise(refusal)

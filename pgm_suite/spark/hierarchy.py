@@ -122,8 +122,8 @@ class DecodingModel(Model, DecoderParams, MLReadable[Any], MLWritable, Generic[L
         return outputs.Scorer(self._local.lattice, Vocabulary(self._local.classes_))
 
     @abstractmethod
-    def _features(self, dataset: DataFrame, name: str) -> Column:
-        """The features column, checked and in the form that the scorer reads."""
+    def _inputs(self, dataset: DataFrame, name: str) -> tuple[dict[str, Column], outputs.Scorer]:
+        """The features and any columns beside them, checked, and the scorer that reads them."""
 
     def _added(self) -> Added:
         """The name, function and type of each new column. An empty name leaves one out."""
@@ -134,17 +134,17 @@ class DecodingModel(Model, DecoderParams, MLReadable[Any], MLWritable, Generic[L
         return 0.0
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        source, added = self.getFeaturesCol(), [one for one in self._added() if one[0]]
-        features = self._features(dataset, source)
+        added = [one for one in self._added() if one[0]]
+        inputs, scorer = self._inputs(dataset, self.getFeaturesCol())
         taken = [name.lower() for name in dataset.columns]
         for name, _, _ in added:
             if name.lower() in taken:
                 raise InputError(f"there is already a column {name!r}; name the output otherwise")
             taken.append(name.lower())
-        scorer = broadcast(dataset.sparkSession.sparkContext, self._scorer)
+        shared = broadcast(dataset.sparkSession.sparkContext, scorer)
         return dataset.withColumns(
             {
-                name: outputs.computed(output, data_type, scorer, features, source)
+                name: outputs.computed(output, data_type, shared, dataset, inputs)
                 for name, output, data_type in added
             }
         )

@@ -1,24 +1,37 @@
 """The hidden Markov model as a Spark ML estimator."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import DataFrame
 
+from pgm_suite.emissions import scipy_forms
 from pgm_suite.errors import ConvergenceWarning, InputError
+from pgm_suite.hmm.learning.conditioning import Conditioning
 from pgm_suite.hmm.model import PlainHMM
+from pgm_suite.inputs.arguments import listed
 from pgm_suite.inputs.forms import Name
 from pgm_suite.spark import columns, training
-from pgm_suite.spark.blocks import Census
+from pgm_suite.spark.blocks import Census, block_of
 from pgm_suite.spark.hierarchy import MarginalTagger
 from pgm_suite.spark.hmm_models import HMMModel
-from pgm_suite.spark.params import HiddenMarkovModelParams, getter, param, sets_params, setter
+from pgm_suite.spark.params import (
+    FAMILIES,
+    KEYWORDS,
+    HiddenMarkovModelParams,
+    getter,
+    param,
+    sets_params,
+    setter,
+)
 from pgm_suite.spark.persistence import EstimatorReader, EstimatorWriter
-from pgm_suite.spark.sequences import Reader, read_numbers, read_symbols
+from pgm_suite.spark.sources import Wanted
 from pgm_suite.spark.tasks import cached, read_blocks, total
+
+Names: TypeAlias = str | int | Sequence[str | int]
 
 
 def _as_model(value: Any) -> HMMModel | None:
@@ -38,17 +51,28 @@ class HiddenMarkovModel(
     ['sun', 'sun', 'rain']
 
     featuresCol: an array of steps, a vector with a number for each step, or a matrix with a row
-        for each. A null or NaN is missing.
+        for each. A step is a symbol, numbers, or a struct of either. A null or NaN is missing.
     labelCol: an array of strings or integers, or a vector of whole numbers, with null or NaN where
         the state is unknown. If it is unset, `fit` runs Baum-Welch, given `numStates`, `states` or
         `initialModel`. Given none of those, it reads the column "label".
-    emissionType: "multinomial" for one symbol a step, or "gaussian" for numbers.
+    emissionType: "multinomial" for one symbol a step; "gaussian", "student", "gamma", "vonmises",
+        "poisson", "negative_binomial" or a name in scipy.stats; or a list or a dict by column.
     numStates, order: how many states, and how many earlier ones the next depends on.
     numMixtures: how many Gaussians each state mixes.
     covarianceType: "spherical", "diag", "full" or "tied". "auto" is full where data supports it.
     standardization: whether spherical covariances are fitted to columns of unit variance.
     start: "auto" leans the start on each state's share of all the steps, as far as rows are few.
         "free" is the maximum likelihood. "auto" is "free" given `smoothing` or `initialModel`.
+        "stationary" is the chain's long-run distribution.
+    durations, maxDuration: "poisson", "negative_binomial" or "table" learns how long stays last,
+        up to a limit if there is one.
+    lags, regressors: how many earlier values, and which covariates, move each state's mean. A
+        covariate is an array column, a field of the features, or a position in their steps.
+    shared, centered: what is the same in every state, and whether lags take Hamilton's form.
+    transitionOn: the covariates on which transitions depend.
+    continuous, timeCol, exact: whether steps are visits at the times in an array column, and the
+        absorbing states whose entry is recorded as it happens.
+    sortBy: numbers the states by "mean", "variance", "share", "dwell" or a column's mean.
     smoothing: a number to add to every count. "interpolated" smooths what is learned from labels.
     states, symbols: closed lists of names, in the order that the tables will have.
     initialModel: an HMMModel or a local HMM to start from.
@@ -74,13 +98,24 @@ class HiddenMarkovModel(
         *,
         featuresCol: str = "features",
         labelCol: str | None = None,
-        emissionType: str = "multinomial",
+        emissionType: str | Sequence[str] | Mapping[Any, str] = "multinomial",
         numStates: int | None = None,
         order: int = 1,
         numMixtures: int = 1,
         covarianceType: str = "auto",
         standardization: bool = True,
         start: str = "auto",
+        durations: str | None = None,
+        maxDuration: int | None = None,
+        lags: int | Mapping[Any, int] = 0,
+        regressors: Names | Mapping[Any, Names] | None = None,
+        shared: Names | None = None,
+        centered: bool = False,
+        transitionOn: Names | None = None,
+        continuous: bool = False,
+        timeCol: str = "time",
+        exact: Names | None = None,
+        sortBy: str | int | None = None,
         smoothing: float | str = "interpolated",
         states: Sequence[str] | Sequence[int] | None = None,
         symbols: Sequence[str] | Sequence[int] | None = None,
@@ -108,20 +143,30 @@ class HiddenMarkovModel(
         return self.setParams(initialModel=value)
 
     setAggregationDepth = setter(HiddenMarkovModelParams.aggregationDepth)
+    setCentered = setter(HiddenMarkovModelParams.centered)
+    setContinuous = setter(HiddenMarkovModelParams.continuous)
     setCovarianceType = setter(HiddenMarkovModelParams.covarianceType)
+    setDurations = setter(HiddenMarkovModelParams.durations)
     setEmissionType = setter(HiddenMarkovModelParams.emissionType)
+    setExact = setter(HiddenMarkovModelParams.exact)
+    setLags = setter(HiddenMarkovModelParams.lags)
+    setMaxDuration = setter(HiddenMarkovModelParams.maxDuration)
     setMaxIter = setter(HiddenMarkovModelParams.maxIter)
     setNumMixtures = setter(HiddenMarkovModelParams.numMixtures)
     setNumStarts = setter(HiddenMarkovModelParams.numStarts)
     setNumStates = setter(HiddenMarkovModelParams.numStates)
     setOrder = setter(HiddenMarkovModelParams.order)
+    setRegressors = setter(HiddenMarkovModelParams.regressors)
     setSeed = setter(HiddenMarkovModelParams.seed)
+    setShared = setter(HiddenMarkovModelParams.shared)
     setSmoothing = setter(HiddenMarkovModelParams.smoothing)
+    setSortBy = setter(HiddenMarkovModelParams.sortBy)
     setStandardization = setter(HiddenMarkovModelParams.standardization)
     setStart = setter(HiddenMarkovModelParams.start)
     setStates = setter(HiddenMarkovModelParams.states)
     setSymbols = setter(HiddenMarkovModelParams.symbols)
     setTol = setter(HiddenMarkovModelParams.tol)
+    setTransitionOn = setter(HiddenMarkovModelParams.transitionOn)
 
     def trainSupervised(self, dataset: DataFrame) -> HMMModel | None:
         """Learn from the labels, and by Baum-Welch where they are null. None if all are null."""
@@ -154,42 +199,47 @@ class HiddenMarkovModel(
         return model
 
     def _knows_states(self) -> bool:
-        return bool(self.getNumStates() or self.getStates() or self.getInitialModel())
+        names = self.getStates() or listed(self.getExact())
+        return bool(self.getNumStates() or names or self.getInitialModel())
 
     def _train(self, dataset: DataFrame, label_name: str | None) -> HMMModel | None:
         hmm, initial, name = self._unfitted(), self.getInitialModel(), self.getFeaturesCol()
         if label_name == name:
             raise InputError(f"column {name!r} cannot be both the features and the labels")
-        read: Reader
-        if initial is not None:
-            features, read = initial._features(dataset, name), initial._reader()
-        elif hmm.emission == "categorical":
-            known = self.getSymbols() or []
-            features = columns.symbols(dataset, name, known)
-            read = partial(read_symbols, known=set(map(type, known)))
-        else:
-            features, read = columns.numbers(dataset, name), read_numbers
-        chosen, label_type = {name: features}, initial._label_type if initial else None
+        wanted = self._wanted(hmm)
+        inputs, read, assembly = wanted.source(dataset, name)
+        chosen, label_type = list(inputs.values()), initial._label_type if initial else None
         if label_name is not None:
-            chosen[label_name] = columns.labels(dataset, label_name)
+            chosen.append(columns.labels(dataset, label_name))
             label_type = columns.step_type(dataset, label_name)
 
-        frame = dataset.select(*chosen.values()).toDF(*["features", "labels"][: len(chosen)])
+        frame = dataset.select(*(column.alias(f"_{n}") for n, column in enumerate(chosen)))
+        unemitted = None if initial else [*wanted.covariates, wanted.time]
+        blocks = read_blocks(frame, partial(block_of, read, list(inputs), label_name, unemitted))
         depth = self.getAggregationDepth()
-        with cached(read_blocks(frame, list(chosen), read, initial is not None)) as blocks:
+        with cached(blocks):
             census: Census | None = total(blocks, Census.of, depth)
             if census is None:
                 raise InputError(f"there is nothing to learn from: column {name!r} has no values")
             if label_name is not None and not census.labels:
                 return None
             self._require_names_for_all_states(list(census.labels))
-            training.fit(hmm, blocks, census, self.getStandardization(), depth)
+            training.fit(hmm, blocks, census, assembly, self.getStandardization(), depth)
         if hmm.report.was_cut_short:
             message = f"the fit has not converged: it {hmm.report.ending}; raise maxIter"
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
         model = HMMModel._of(hmm, label_type)._resetUid(self.uid)
         return self._copyValues(model)._setDefault(**model._form())
+
+    def _wanted(self, hmm: PlainHMM) -> Wanted:
+        initial = self.getInitialModel()
+        covariates = list(dict.fromkeys(listed(hmm.transition_on) + Conditioning.of(hmm).names))
+        is_continuous = hmm.continuous or (initial is not None and initial._is_continuous)
+        time = self.getTimeCol() if is_continuous else None
+        if initial is not None:
+            return Wanted.of(initial._local.model, time, covariates)
+        return Wanted(hmm.emission, covariates, time, self.getSymbols() or ())
 
     def _require_names_for_all_states(self, labels: list[Name]) -> None:
         """The library would give the others names that a column of integers cannot hold."""
@@ -205,20 +255,23 @@ class HiddenMarkovModel(
         initial = self.getInitialModel()
         form = {name: self.getOrDefault(name) for name in ("emissionType", "numMixtures")}
         for name, value in (initial._form() if initial else {}).items():
+            if name in KEYWORDS or value is None:
+                continue
             # A first-order model can start a higher order, and the library checks the rest.
             asked = self.getOrDefault(name) if self.isSet(name) else value
             if asked not in (value, "auto") and (name, value) != ("order", 1):
                 raise InputError(f"{name} is {asked!r}, and that of initialModel is {value!r}")
             form[name] = value
-        emission = "mixture" if form["numMixtures"] > 1 else "gaussian"
-        if form["emissionType"] == "multinomial":
-            if form["numMixtures"] > 1:
-                raise InputError("numMixtures is for emissionType 'gaussian'")
-            emission = "categorical"
+        if form["numMixtures"] > 1 and "gaussian" not in str(form["emissionType"]):
+            raise InputError("numMixtures is for emissionType 'gaussian'")
+        emission = _local_kinds(form["emissionType"], form["numMixtures"])
+        if initial is not None:
+            emission = "auto" if type(initial) is HMMModel else initial._local.kind_
+        components = {keyword: self.getOrDefault(name) for name, keyword in KEYWORDS.items()}
         return PlainHMM(
             self.getNumStates(),
             order=self.getOrder(),
-            emission=initial._local.kind_ if initial else emission,
+            emission=emission,
             covariance=self.getCovarianceType(),
             n_mix=form["numMixtures"],
             start=self.getOrDefault("start"),
@@ -230,4 +283,19 @@ class HiddenMarkovModel(
             max_iter=self.getMaxIter(),
             tol=self.getTol(),
             random_state=self.getSeed() % 2**64,
+            sort_by=self.getSortBy(),
+            **{keyword: value for keyword, value in components.items() if value is not None},
         )
+
+
+def _local_kinds(kinds: Any, n_mix: int) -> Any:
+    """`emissionType` as the local setting `emission`."""
+    if isinstance(kinds, Mapping):
+        return {column: _local_kinds(kind, n_mix) for column, kind in kinds.items()}
+    if isinstance(kinds, list):
+        return [_local_kinds(kind, n_mix) for kind in kinds]
+    if kinds == "gaussian" and n_mix > 1:
+        return "mixture"
+    if kinds == "multinomial":
+        return "categorical"
+    return kinds if kinds in FAMILIES else scipy_forms.named(kinds)

@@ -1,8 +1,8 @@
 """Fitted hidden Markov models on Spark."""
 
-from abc import abstractmethod
-from functools import partial
-from typing import TYPE_CHECKING, Self
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pyspark.ml.linalg import DenseMatrix, DenseVector
@@ -10,20 +10,23 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import DataType
 
 from pgm_suite.chain import messages
-from pgm_suite.chain.scores import Evidence
+from pgm_suite.chain.scores import Chain, Evidence
 from pgm_suite.core.ragged import Floats, offsets_of
-from pgm_suite.emissions.base import Values
+from pgm_suite.emissions.base import Emission, Values
 from pgm_suite.errors import InputError, ModelError
 from pgm_suite.hmm.model import PlainHMM
+from pgm_suite.hmm.named import names_in
 from pgm_suite.hmm.parameters import Parameters
+from pgm_suite.hmm.settings import describing
 from pgm_suite.hmm.summary import Summary
+from pgm_suite.inputs.batches import Flat
 from pgm_suite.inputs.forms import Name
-from pgm_suite.spark import columns
 from pgm_suite.spark.hierarchy import Features, MarginalTaggingModel, steps_of
 from pgm_suite.spark.outputs import Scorer
-from pgm_suite.spark.params import HiddenMarkovModelParams
+from pgm_suite.spark.params import FAMILIES, KEYWORDS, HiddenMarkovModelParams
 from pgm_suite.spark.persistence import ModelReader
-from pgm_suite.spark.sequences import Reader, read_numbers, read_symbols
+from pgm_suite.spark.sources import Wanted
+from pgm_suite.transitions.rates import Rates
 
 if TYPE_CHECKING:
     from pgm_suite.hmm.estimator import HMM  # noqa: F401  # Named in a string, as a base's argument.
@@ -43,7 +46,8 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
     >>> model.decode(["dry", "dry", "wet", "wet"])
     ['sun', 'sun', 'rain', 'rain']
 
-    `transform` reads `featuresCol`, keeps every row, and adds the columns that have names:
+    `transform` reads `featuresCol`, the model's covariates by their names, and in continuous time
+    `timeCol`. It keeps every row, and adds the columns that have names:
 
     predictionCol: the best path, or null if it is less probable than `threshold`.
     rawPredictionCol: the `numPaths` best (score, path) structs. A score is log P(path, features).
@@ -59,6 +63,16 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
     _local: PlainHMM
 
     @property
+    def numFeatures(self) -> int:
+        """The number of values that each step emits."""
+        return self._parameters.emission.n_columns
+
+    @property
+    def emission(self) -> Emission:
+        """A copy of the local model's. `toLocal` also has the coefficients, rates and durations."""
+        return deepcopy(self._parameters.emission)
+
+    @property
     def initialProb(self) -> DenseVector:
         """Each state's probability at the first step."""
         return DenseVector(self._local.start_.copy())
@@ -66,7 +80,7 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
     @property
     def transitionProb(self) -> DenseMatrix:
         """A row for each context of `order` states, oldest first, and a column for the next."""
-        return _matrix(self._parameters.table.matrix)
+        return _matrix(self._local.transition_.reshape(-1, self.numClasses))
 
     @property
     def summary(self) -> Summary:
@@ -80,6 +94,8 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
 
     def precomputeEmission(self, features: Features) -> Floats:
         """log P(observation | state) by step."""
+        if self._parameters.emission.memory:
+            raise ModelError("in the centered form, a step's score depends on earlier states too")
         values = self._encoded(features)
         scores = np.empty((len(values), self.numClasses))
         self._parameters.emission.fill(values, scores)
@@ -87,11 +103,11 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
 
     def forward(self, emissions: Features) -> Floats:
         """The forward messages for log emission scores, each scaled to sum to 1."""
-        return messages.forward_messages(self._parameters.chain, self._evidence(emissions))
+        return messages.forward_messages(self._chain, self._evidence(emissions))
 
     def backward(self, emissions: Features) -> Floats:
         """The backward messages for log emission scores, each scaled to sum to 1."""
-        return messages.backward_messages(self._parameters.chain, self._evidence(emissions))
+        return messages.backward_messages(self._chain, self._evidence(emissions))
 
     def getEmissionStats(self, features: Features, gammas: Features) -> DenseMatrix:
         """A row of sums for each state, given its weight at each step. Sequences' sums add up."""
@@ -107,8 +123,8 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
 
     @classmethod
     def _of(cls, local: PlainHMM, label_type: DataType | None) -> Self:
-        found = _CLASSES.get(local.kind_)
-        if found is None or not issubclass(found, cls):
+        found = _CLASSES.get(local.kind_, HMMModel)
+        if not issubclass(found, cls):
             kinds = " or ".join(kind for kind, one in _CLASSES.items() if issubclass(one, cls))
             raise ModelError(f"{cls.__name__} takes a {kinds} emission, not {local.kind_}")
         model = found(local, label_type)
@@ -119,18 +135,55 @@ class HMMModel(MarginalTaggingModel["HMM"], HiddenMarkovModelParams):
         return PlainHMM().with_fit(self._local.model, self._local.report)
 
     def _new_scorer(self) -> Scorer:
-        return Scorer(self._bare().lattice, self._local.model.states, self._reader())
+        model = self._local.model
+        wanted = Wanted.of(model, None)
+        read = wanted.reader(model.encoding.is_one_symbol and wanted.width == 1, wanted.width)
+        return Scorer(self._bare().lattice, model.states, read)
 
-    @abstractmethod
-    def _reader(self) -> Reader: ...
+    def _inputs(self, dataset: DataFrame, name: str) -> tuple[dict[str, Column], Scorer]:
+        time = self.getTimeCol() if self._is_continuous else None
+        inputs, read, assembly = Wanted.of(self._local.model, time).source(dataset, name)
+        return inputs, self._scorer._replace(read=read, assembly=assembly)
+
+    def _flat(self, features: Features) -> Flat:
+        if self._is_continuous:
+            raise ModelError(
+                "a model in continuous time needs each step's time: use transform, or toLocal()"
+            )
+        return super()._flat(features)
 
     def _form(self) -> dict[str, object]:
         """The params that the parameters settle."""
-        return {"numStates": self.numClasses, "order": self._parameters.order}
+        settings = describing(self._local.model)
+        form = {name: _by_column(settings[keyword]) for name, keyword in KEYWORDS.items()}
+        kinds = _by_column(settings["emission"])
+        kinds = list(map(_family, kinds.values() if isinstance(kinds, dict) else [kinds]))
+        return form | {
+            "numStates": self.numClasses,
+            "order": self._parameters.order,
+            "emissionType": None if None in kinds else kinds if len(set(kinds)) > 1 else kinds[0],
+        }
 
-    @abstractmethod
     def _by_state(self, statistics: Floats) -> Floats:
         """The emission's statistics, with the state as their first axis."""
+        raise ModelError(
+            f"getEmissionStats is for multinomial and Gaussian emissions, not {self._local.kind_}"
+        )
+
+    @property
+    def _is_continuous(self) -> bool:
+        return isinstance(self._parameters.transitions, Rates)
+
+    @property
+    def _chain(self) -> Chain:
+        form = self._form()
+        for name in ("durations", "centered", "transitionOn", "continuous"):
+            if form[name]:
+                raise ModelError(
+                    f"forward and backward need one table of transitions, which a model with "
+                    f"{name} does not have; marginalsCol gives each step's probabilities"
+                )
+        return self._parameters.chain
 
     @property
     def _parameters(self) -> Parameters:
@@ -175,17 +228,8 @@ class MultinomialHMMModel(HMMModel):
         """A row for each state and a column for each symbol."""
         return _matrix(self._local.emission_)
 
-    def _form(self) -> dict[str, object]:
-        return super()._form() | {"emissionType": "multinomial"}
-
     def _by_state(self, statistics: Floats) -> Floats:
         return statistics[: self.numFeatures].T
-
-    def _reader(self) -> Reader:
-        return partial(read_symbols, known=set(map(type, self.vocabulary)))
-
-    def _features(self, dataset: DataFrame, name: str) -> Column:
-        return columns.symbols(dataset, name, self.vocabulary)
 
 
 class GaussianHMMModel(HMMModel):
@@ -194,11 +238,6 @@ class GaussianHMMModel(HMMModel):
     Features are an array of numbers, of arrays or of vectors; a vector, with a number for each
     step; or a matrix, with a row for each step.
     """
-
-    @property
-    def numFeatures(self) -> int:
-        """The number of values at each step."""
-        return self._parameters.emission.n_columns
 
     @property
     def weights(self) -> Floats:
@@ -218,7 +257,6 @@ class GaussianHMMModel(HMMModel):
 
     def _form(self) -> dict[str, object]:
         return super()._form() | {
-            "emissionType": "gaussian",
             "numMixtures": self.weights.shape[1],
             "covarianceType": self._parameters.emission.arguments["covariance"],
         }
@@ -226,18 +264,27 @@ class GaussianHMMModel(HMMModel):
     def _by_state(self, statistics: Floats) -> Floats:
         return statistics.swapaxes(0, 1) if self._local.kind_ == "mixture" else statistics
 
-    def _reader(self) -> Reader:
-        return partial(read_numbers, width=self.numFeatures)
-
-    def _features(self, dataset: DataFrame, name: str) -> Column:
-        return columns.numbers(dataset, name)
-
 
 _CLASSES: dict[str, type[HMMModel]] = {
     "categorical": MultinomialHMMModel,
     "gaussian": GaussianHMMModel,
     "mixture": GaussianHMMModel,
 }
+
+
+def _by_column(setting: Any) -> Any:
+    """A param's dict has a key for each column, where a local one may have tuples of them."""
+    if not isinstance(setting, Mapping):
+        return setting
+    return {name: own for key, own in setting.items() for name in names_in(key)}
+
+
+def _family(kind: Any) -> str | None:
+    """A local kind as `emissionType` names it. None for one that only a local fit can begin."""
+    if kind == "multinomial":
+        return None
+    kind = {"categorical": "multinomial", "mixture": "gaussian"}.get(kind, kind)
+    return kind if kind in FAMILIES else None
 
 
 def _matrix(table: Floats) -> DenseMatrix:

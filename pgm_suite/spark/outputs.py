@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 from pyspark import Broadcast
-from pyspark.sql import Column
-from pyspark.sql.functions import arrow_udf  # type: ignore[attr-defined]
+from pyspark.sql import Column, DataFrame
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType
 
@@ -22,8 +21,10 @@ from pgm_suite.inputs.batches import Flat
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.vocabulary import Vocabulary
 from pgm_suite.spark.arrow_lists import lists, only
+from pgm_suite.spark.assembly import Assembly
 from pgm_suite.spark.sequences import ArrowSequences, Reader, read_tokens
-from pgm_suite.spark.tasks import own_cores, quietly
+from pgm_suite.spark.tasks import own_cores
+from pgm_suite.spark.udfs import applied
 
 Output: TypeAlias = Callable[[Lattice, Vocabulary], pa.Array]
 """From the lattice of some rows, and the names of its labels, to a value for each row."""
@@ -35,21 +36,24 @@ class Scorer(NamedTuple):
     lattice: Callable[[Flat], tuple[Lattice, Layout]]
     labels: Vocabulary
     read: Reader = read_tokens
+    assembly: Assembly = Assembly()
 
 
 def computed(
-    output: Output, data_type: DataType, scorer: "Broadcast[Scorer]", features: Column, name: str
+    output: Output,
+    data_type: DataType,
+    scorer: "Broadcast[Scorer]",
+    frame: DataFrame,
+    inputs: dict[str, Column],
 ) -> Column:
-    """The output for a column of features. `name` is theirs in messages."""
-    arrow_type = to_arrow_type(data_type)
+    """The output for a column of features, and for any that run beside it."""
+    arrow_type, names = to_arrow_type(data_type), list(inputs)
 
-    def tag(array):  # type: ignore[no-untyped-def]  # Spark would read annotations as options.
+    def tag(*arrays: pa.Array) -> pa.Array:
         with own_cores():
-            return answered(output, scorer.value, ArrowSequences(array, name), arrow_type)
+            return answered(output, scorer.value, ArrowSequences.of(arrays, names), arrow_type)
 
-    with quietly():
-        column: Column = arrow_udf(tag, data_type)(features)
-    return column
+    return applied(tag, data_type, frame, list(inputs.values()))
 
 
 def answered(
@@ -58,12 +62,13 @@ def answered(
     """The output for each row: null where the row is null, or has no possible path."""
     if not rows.is_present.any():
         return pa.nulls(len(rows.array), arrow_type)
-    lattice, _ = scorer.lattice(Flat(scorer.read(rows.steps(), rows.layout), rows.layout))
+    features = scorer.read(rows.steps(), rows.layout)
+    lattice, _ = scorer.lattice(scorer.assembly.flat(features, rows.beside(), rows.layout))
     try:
         return only(output(lattice, scorer.labels).cast(arrow_type), rows.is_present)
     except ImpossibleEvidenceError:
         possible = only(rows.array, lattice.log_totals() > -np.inf)
-    return answered(output, scorer, ArrowSequences(possible, rows.name), arrow_type)
+    return answered(output, scorer, ArrowSequences(possible, rows.name, rows.others), arrow_type)
 
 
 def predictions(threshold: float, lattice: Lattice, labels: Vocabulary) -> pa.Array:

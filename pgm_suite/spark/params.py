@@ -1,8 +1,10 @@
 """The params of each level of the hierarchy, shared by its estimator and its model."""
 
+import json
 import math
-from collections.abc import Callable
-from copy import copy
+import operator
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import partial, wraps
 from numbers import Real
 from typing import Any, Self, TypeVar, cast
@@ -22,12 +24,17 @@ from pyspark.ml.param.shared import (
     HasTol,
 )
 
-from pgm_suite.errors import InputError
+from pgm_suite.emissions import scipy_forms
+from pgm_suite.errors import InputError, ModelError
+from pgm_suite.hmm.learning.kinds import KINDS
 from pgm_suite.inputs.arguments import whole
 
 Owner = TypeVar("Owner", bound="Settable")
 Value = TypeVar("Value")
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
+
+FAMILIES = [kind for kind in KINDS if kind not in ("categorical", "mixture")]
+"""The names of `emissionType`, where "multinomial" is the local "categorical"."""
 
 
 def param(name: str, doc: str, convert: Callable[[Any], Value]) -> Param[Value]:
@@ -51,6 +58,11 @@ def _amount(name: str, doc: str, most: float = math.inf, words: tuple[str, ...] 
     return param(name, doc, partial(_to_amount, name, most, words))
 
 
+def _setting(name: str, doc: str) -> Param[Any]:
+    """One that goes to the local HMM as it is, to be checked there."""
+    return param(name, doc, partial(_to_json, name))
+
+
 # Converters are not closures, because a param is pickled with the model that owns it.
 def _to_option(name: str, options: tuple[str, ...], value: object) -> str:
     for option in options:
@@ -68,6 +80,38 @@ def _to_amount(name: str, most: float, words: tuple[str, ...], value: object) ->
     raise InputError(f"{name} must be {' or '.join([number, *words])}, not {value!r:.60}")
 
 
+def _to_json(name: str, value: object) -> Any:
+    """What saving would give back. JSON's keys are text, so digits are read as a position."""
+    try:
+        plain = json.loads(json.dumps(value, default=operator.index))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{name} takes text and numbers, or a list or a dict of them, not {value!r:.60}"
+        ) from None
+    if isinstance(plain, dict):
+        return {int(key) if key.isdecimal() else key: own for key, own in plain.items()}
+    return plain
+
+
+def _to_kinds(value: object) -> Any:
+    value = _to_json("emissionType", value)
+    if isinstance(value, Mapping):
+        return {column: _to_kind(kind) for column, kind in value.items()}
+    return list(map(_to_kind, value)) if isinstance(value, list) else _to_kind(value)
+
+
+def _to_kind(value: object) -> str:
+    if (kind := str(value).lower()) not in FAMILIES:
+        try:
+            scipy_forms.named(kind)
+        except ModelError:
+            raise InputError(
+                f"emissionType must be one of {', '.join(FAMILIES)}, or the name of a "
+                f"distribution in scipy.stats, not {value!r:.60}"
+            ) from None
+    return kind
+
+
 def _to_names(value: object) -> list[str] | list[int] | None:
     names = TypeConverters.toList(value)
     is_text = all(isinstance(one, str) for one in names)
@@ -77,7 +121,7 @@ def _to_names(value: object) -> list[str] | list[int] | None:
 def getter(known: Param[Value]) -> Callable[[Params], Value]:
     def get(self: Params) -> Value:
         value: Value = self.getOrDefault(known.name)
-        return copy(value) if isinstance(value, list) else value
+        return deepcopy(value) if isinstance(value, list | dict) else value
 
     get.__doc__ = f"The value of {known.name}: {known.doc}"
     return get
@@ -167,8 +211,8 @@ class HiddenMarkovModelParams(
 ):
     """Adds the form of an HMM, and how it is learned. `HiddenMarkovModel` explains each."""
 
-    emissionType = choice("emissionType", "a symbol or numbers a step", "multinomial", "gaussian")
-    start = choice("start", "leaning on the states' shares, or maximum likelihood", "auto", "free")
+    emissionType = param("emissionType", "the family, or a list or a dict by column", _to_kinds)
+    start = choice("start", "how the first state is learned", "auto", "free", "stationary")
     smoothing: Param[float | str] = _amount(
         "smoothing",
         "a pseudo-count added to every count; 'interpolated' smooths only labelled fits",
@@ -185,6 +229,17 @@ class HiddenMarkovModelParams(
     )
     states = param("states", "a closed list of states, in the order of the tables", _to_names)
     symbols = param("symbols", "a closed list of symbols; without it, any may occur", _to_names)
+    durations = choice("durations", "the lengths of stays", "poisson", "negative_binomial", "table")
+    maxDuration = _count("maxDuration", "the longest stay that is possible")
+    lags = _setting("lags", "how many earlier values a value depends on")
+    regressors = _setting("regressors", "the covariates that move each state's mean")
+    shared = _setting("shared", "what is the same in every state: variance, lags or regressors")
+    centered = param("centered", "whether lags are less their means", TypeConverters.toBoolean)
+    transitionOn = _setting("transitionOn", "the covariates on which transitions depend")
+    continuous = param("continuous", "whether steps are at uneven times", TypeConverters.toBoolean)
+    timeCol = column("timeCol", "column of each step's time, for a model in continuous time")
+    exact = _setting("exact", "absorbing states whose entry is recorded as it happens")
+    sortBy = _setting("sortBy", "what numbers the states: mean, variance, share, dwell or a column")
     numStarts = _count("numStarts", "how many starts compete")
     maxIter = _count("maxIter", "the most iterations of Baum-Welch")
     tol = _amount("tol", "stop at a smaller gain in total log-likelihood; None is 1e-8 a step")
@@ -196,6 +251,9 @@ class HiddenMarkovModelParams(
         self._setDefault(order=1, numMixtures=1, covarianceType="auto")
         self._setDefault(numStarts=10, maxIter=1000, seed=0)
         self._setDefault(numStates=None, states=None, symbols=None, tol=None)
+        self._setDefault(durations=None, maxDuration=None, sortBy=None)
+        self._setDefault(lags=0, regressors=None, shared=None, centered=False)
+        self._setDefault(transitionOn=None, continuous=False, timeCol="time", exact=None)
 
     getEmissionType = getter(emissionType)
     getStart = getter(start)
@@ -207,3 +265,28 @@ class HiddenMarkovModelParams(
     getStates = getter(states)
     getSymbols = getter(symbols)
     getNumStarts = getter(numStarts)
+    getDurations = getter(durations)
+    getMaxDuration = getter(maxDuration)
+    getLags = getter(lags)
+    getRegressors = getter(regressors)
+    getShared = getter(shared)
+    getCentered = getter(centered)
+    getTransitionOn = getter(transitionOn)
+    getContinuous = getter(continuous)
+    getExact = getter(exact)
+    getSortBy = getter(sortBy)
+    getTimeCol, setTimeCol = getter(timeCol), setter(timeCol)
+
+
+KEYWORDS = {
+    "durations": "durations",
+    "maxDuration": "max_duration",
+    "lags": "lags",
+    "regressors": "regressors",
+    "shared": "shared",
+    "centered": "centered",
+    "transitionOn": "transition_on",
+    "continuous": "continuous",
+    "exact": "exact",
+}
+"""The params that add a component to the model, each with the local HMM's keyword."""

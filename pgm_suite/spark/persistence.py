@@ -26,7 +26,7 @@ class ModelWriter(MLWriter):
             model._local.save(file := Path(folder, "model"))
             data = spark.createDataFrame([(file.read_bytes(),)], "model binary")
         label_type = StructType().add("label", model._label_type).jsonValue()
-        DefaultParamsWriter.saveMetadata(model, path, spark, {"labelType": label_type})
+        DefaultParamsWriter.saveMetadata(model, path, self.sc, {"labelType": label_type})
         data.coalesce(1).write.parquet(f"{path}/data")
 
 
@@ -36,7 +36,7 @@ class ModelReader(MLReader[Any]):
         self.model_class = model_class
 
     def load(self, path: str) -> Any:
-        metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)
+        metadata = DefaultParamsReader.loadMetadata(path, self.sc)
         if "labelType" not in metadata:
             wanted = self.model_class.__name__
             raise FormatError(path, f"it holds a {metadata['class']}, not a {wanted}")
@@ -61,7 +61,7 @@ class EstimatorWriter(MLWriter):
     def saveImpl(self, path: str) -> None:
         initial, spark = self.estimator.getInitialModel(), self.sparkSession
         rest = self.estimator.copy().setInitialModel(None)
-        DefaultParamsWriter.saveMetadata(rest, path, spark, {"hasInitialModel": bool(initial)})
+        DefaultParamsWriter.saveMetadata(rest, path, self.sc, {"hasInitialModel": bool(initial)})
         if initial:
             initial.write().session(spark).save(f"{path}/initialModel")
 
@@ -72,7 +72,7 @@ class EstimatorReader(MLReader[Any]):
         self.estimator_class, self.model_class = estimator_class, model_class
 
     def load(self, path: str) -> Any:
-        metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)
+        metadata = DefaultParamsReader.loadMetadata(path, self.sc)
         if "hasInitialModel" not in metadata:
             wanted = self.estimator_class.__name__
             raise FormatError(path, f"it holds a {metadata['class']}, not a {wanted}")

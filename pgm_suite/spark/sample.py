@@ -5,15 +5,16 @@ kept. So the sample depends on the data and the seed, and not on partitions or t
 Windows compete only within a stratum, so that rare labels and missing values are not left out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pgm_suite.core.ragged import Codes, Offsets, offsets_of
+from pgm_suite.core.ragged import Codes, Floats, Offsets, offsets_of
 from pgm_suite.inputs.columns import Coded
 from pgm_suite.inputs.vocabulary import Vocabulary
+from pgm_suite.spark.assembly import Assembly
 from pgm_suite.spark.blocks import Block, Census
 
 MOST_STEPS = 2**16
@@ -69,21 +70,28 @@ class Sample:
 
 
 class Sampler:
-    """Its codes refer to `symbols` and `labels`, the names found in all the data."""
+    """Its codes refer to `symbols` and `labels`, the names found in all the data.
+
+    A sample's values have the features' columns, and then `others`.
+    """
 
     def __init__(self, census: Census, seed: int) -> None:
-        self.symbols = Vocabulary.learn(census.symbols)
+        self.symbols = {name: Vocabulary.learn(own) for name, own in census.symbols.items()}
+        self.others = [name for name in census.symbols | census.extremes if isinstance(name, str)]
         self.labels = Vocabulary(
             sorted(census.labels, key=lambda name: (census.labels[name], name))
         )
         self.width, self.seed = census.moments.width, np.uint64(seed)
-        size = min(max(_MOST_CELLS // max(self.width, 1), _FEWEST_STEPS), MOST_STEPS)
+        size = min(
+            max(_MOST_CELLS // (max(self.width, 1) + len(self.others)), _FEWEST_STEPS), MOST_STEPS
+        )
         kinds = len(self.labels) + (census.labels.total() < census.steps)
         self.quota = max(size // (kinds * (1 + census.has_gaps)), 1)
 
     def __call__(self, block: Block) -> Sample:
-        steps = block.flat(self.width).steps
-        values = _recoded(steps, self.symbols) if isinstance(steps, Coded) else np.asarray(steps)
+        features = self._numbered(0, replace(block, others={}).flat(Assembly(), self.width).steps)
+        others = [self._numbered(name, block.others[name]) for name in self.others]
+        values = np.column_stack([features, *others]).astype(float) if others else features
         labels = np.full(len(values), -1, np.int32)
         if block.labels is not None:
             labels = _recoded(block.labels, self.labels)
@@ -98,13 +106,24 @@ class Sampler:
         # Labels are numbered from the rarest, and -1 becomes the largest number.
         windows["stratum"] = np.minimum.reduceat(labels.view(np.uint32), starts)
         if self.width:
-            has_gaps = np.logical_or.reduceat(np.isnan(values), starts).any(axis=1)
+            has_gaps = np.logical_or.reduceat(np.isnan(features), starts).any(axis=1)
             windows["stratum"] = 2 * windows["stratum"] + has_gaps
         return Sample(windows, values, labels, self.quota).trimmed()
 
+    def columns(self, values: NDArray[Any]) -> dict[Any, Coded | Floats]:
+        """A sample's values, as `Block.columns` has them."""
+        names = [*range(max(self.width, 1)), *self.others]
+        columns: dict[Any, Any] = dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
+        for name, symbols in self.symbols.items():
+            columns[name] = Coded(columns[name].astype(np.int32), symbols.names)
+        return columns
+
+    def _numbered(self, name: Any, column: Any) -> NDArray[Any]:
+        return _recoded(column, self.symbols[name]) if isinstance(column, Coded) else column
+
     def _row_hashes(self, values: NDArray[Any], labels: Codes, lengths: Offsets) -> NDArray[Any]:
         hashes = _mixed((_positions(lengths) + (labels.astype(np.int64) << 32)).view(np.uint64))
-        for column in values.view(np.uint64).T if self.width else [values.view(np.uint32)]:
+        for column in values.view(np.uint64).T if values.ndim == 2 else [values.view(np.uint32)]:
             hashes += column
             hashes = _mixed(hashes)
         return _mixed(np.add.reduceat(hashes, offsets_of(lengths)[:-1]) ^ self.seed)

@@ -1,8 +1,8 @@
 """An Arrow column with a sequence in each row, as the flat steps that the local models take."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from pgm_suite.inputs.batches import Steps
 from pgm_suite.inputs.cells import LARGEST_COUNT, learn_names, to_codes, to_numbers
 from pgm_suite.inputs.columns import MISSING, Coded, Column
 from pgm_suite.inputs.layout import Layout
-from pgm_suite.spark.arrow_lists import list_lengths, matrix_rows
+from pgm_suite.spark.arrow_lists import list_lengths, matrix_rows, only
 
 Reader: TypeAlias = Callable[[Any, Layout], Steps]
 """Checks steps, and puts them in the form that one kind of model takes."""
@@ -25,13 +25,22 @@ FOR_MEASUREMENTS = "for measurements, emissionType is 'gaussian'"
 
 
 class ArrowSequences:
-    """`array` holds lists or matrices, and `name` is its column's. A null row has no steps."""
+    """`array` holds lists or matrices, and `name` is its column's. A null row has no steps.
 
-    def __init__(self, array: pa.Array, name: str) -> None:
+    `others` are lists that run beside it, with a value for each step.
+    """
+
+    def __init__(
+        self, array: pa.Array, name: str, others: Mapping[str, pa.Array] | None = None
+    ) -> None:
         self.array = matrix_rows(array) if pa.types.is_struct(array.type) else array
-        self.name = name
+        self.name, self.others = name, others or {}
         lengths = list_lengths(self.array)
         self.is_present, self.lengths = lengths >= 0, np.maximum(lengths, 0)
+
+    @classmethod
+    def of(cls, arrays: Sequence[pa.Array], names: Sequence[str]) -> Self:
+        return cls(arrays[0], names[0], dict(zip(names[1:], arrays[1:], strict=True)))
 
     @cached_property
     def layout(self) -> Layout:
@@ -49,15 +58,19 @@ class ArrowSequences:
             return self._matrix(values)
         return from_arrow(values)
 
+    def beside(self) -> dict[str, Column]:
+        """The steps of the other columns."""
+        columns = {}
+        for name, array in self.others.items():
+            other = ArrowSequences(only(array, self.is_present), name)
+            self._require_lengths(other, other.lengths != self.lengths, "values")
+            columns[name] = from_arrow(other.array.flatten())
+        return columns
+
     def aligned(self, labels: "ArrowSequences") -> Coded:
         """A label for each step. A null row of labels leaves all its steps unlabelled."""
         differs = labels.is_present & (labels.lengths != self.lengths)
-        if differs.any():
-            row = int(differs.argmax())
-            raise InputError(
-                f"{self._describe(row)} has {self.lengths[row]:,} steps, and "
-                f"{labels.lengths[row]:,} labels in {labels.name!r}"
-            )
+        self._require_lengths(labels, differs, "labels")
         given = labels.steps()
         assert not isinstance(given, dict)
         if isinstance(given, np.ndarray) and given.dtype.kind == "f":
@@ -68,6 +81,14 @@ class ArrowSequences:
         codes = np.full(self.layout.steps, MISSING, np.int32)
         codes[labels.is_present.repeat(self.lengths)] = known.codes
         return Coded(codes, known.names)
+
+    def _require_lengths(self, other: "ArrowSequences", differs: Any, what: str) -> None:
+        if differs.any():
+            row = int(differs.argmax())
+            raise InputError(
+                f"{self._describe(row)} has {self.lengths[row]:,} steps, and "
+                f"{other.lengths[row]:,} {what} in {other.name!r}"
+            )
 
     def _matrix(self, values: pa.Array) -> Floats:
         """A null step is missing in every column. If all are null, there are no columns."""

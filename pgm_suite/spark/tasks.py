@@ -18,7 +18,6 @@ from pyspark.sql import DataFrame
 from pgm_suite.core.parallel import use_threads
 from pgm_suite.errors import PgmSuiteError
 from pgm_suite.spark.blocks import Block
-from pgm_suite.spark.sequences import ArrowSequences, Reader
 
 Value = TypeVar("Value")
 
@@ -31,7 +30,7 @@ def own_cores() -> AbstractContextManager[None]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Spark warns about the version of pandas on paths, such as ours, that do not use pandas."""
+    """Spark warns about the version of pandas even on paths that do not use it."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*pandas", FutureWarning)
         yield
@@ -51,19 +50,13 @@ class _WithCode:
         return pickle.loads, (cloudpickle.dumps(self.value),)  # type: ignore[no-untyped-call]
 
 
-def read_blocks(
-    frame: DataFrame, names: list[str], read: Reader, keeps_padding: bool
-) -> "RDD[Block]":
-    """The blocks of a frame of features and perhaps labels. `names` are theirs in messages."""
-
-    def block_of(batch: pa.RecordBatch) -> Block:
-        block = Block.of(read, *map(ArrowSequences, batch.columns, names))
-        return block if keeps_padding else block.without_padding()
+def read_blocks(frame: DataFrame, block_of: Callable[[list[pa.Array]], Block]) -> "RDD[Block]":
+    """A block from the columns of each of a frame's Arrow batches."""
 
     def pack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             with own_cores():
-                block = _attempt(block_of, batch)
+                block = _attempt(block_of, batch.columns)
             if isinstance(block, PgmSuiteError) or len(block.lengths):
                 data = pickle.dumps(block)
                 bounds = np.array([0, len(data)], np.int32)

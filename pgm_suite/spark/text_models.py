@@ -11,6 +11,7 @@ from pgm_suite.crf.model import PlainCRF
 from pgm_suite.files.stored import Stored, copy_as
 from pgm_suite.spark import columns
 from pgm_suite.spark.hierarchy import MarginalTaggingModel
+from pgm_suite.spark.outputs import Scorer
 from pgm_suite.tagger.model import PlainTagger
 from pgm_suite.tagger.vectors import Encoder
 
@@ -59,7 +60,7 @@ class TextTaggerModel(MarginalTaggingModel["Tagger"]):
         tagger.vectors = local.vectors_ if callable(local.vectors_) else tagger.vectors
         return tagger
 
-    def _features(self, dataset: DataFrame, name: str) -> Column:
+    def _inputs(self, dataset: DataFrame, name: str) -> tuple[dict[str, Column], Scorer]:
         self._lattice([])  # Refuses now if the function of vectors is missing.
 
         def accepts(found: DataType) -> bool:
@@ -68,7 +69,7 @@ class TextTaggerModel(MarginalTaggingModel["Tagger"]):
 
         structs = f"structs of a word and {self.numFeatures - 1} feature column(s)"
         wanted = structs if self.numFeatures > 1 else "strings"
-        return columns.sequences(dataset, name, accepts, wanted, also=[])
+        return {name: columns.sequences(dataset, name, accepts, wanted, also=[])}, self._scorer
 
 
 class CRFModel(MarginalTaggingModel["CRF"]):
@@ -113,8 +114,11 @@ class CRFModel(MarginalTaggingModel["CRF"]):
         crf.feature_function = local.feature_function
         return crf
 
-    def _features(self, dataset: DataFrame, name: str) -> Column:
+    def _inputs(self, dataset: DataFrame, name: str) -> tuple[dict[str, Column], Scorer]:
         self._lattice([])  # Refuses now if the feature function is missing.
+        return {name: self._tokens(dataset, name)}, self._scorer
+
+    def _tokens(self, dataset: DataFrame, name: str) -> Column:
         if self._local.feature_function is not None:
             return columns.sequences(dataset, name)
 

@@ -66,7 +66,7 @@ def test_the_sample_ignores_order_and_batches(rows, size, quota, data):
 def test_small_data_is_sampled_whole():
     rows = [list("ab" * 400), list("ab" * 400), list("b" * 256), ["a"], ["a"], list("ba")]
     sampler, (values, _, lengths) = sampled([block(rows[:3]), block(rows[3:])])
-    assert sorted(split(sampler.symbols.decode(values).tolist(), offsets_of(lengths))) == sorted(
+    assert sorted(split(sampler.symbols[0].decode(values).tolist(), offsets_of(lengths))) == sorted(
         rows
     )
 
@@ -86,7 +86,7 @@ def test_the_sample_is_bounded_and_keeps_what_is_rare():
 def test_repeated_rows_keep_their_shares():
     sampler, (values, _, _) = sampled([block([["a"]] * 150_000 + [["b"]] * 50_000)])
     assert len(values) <= MOST_STEPS
-    assert np.mean(values == sampler.symbols.code("a")) == pytest.approx(0.75, abs=1e-3)
+    assert np.mean(values == sampler.symbols[0].code("a")) == pytest.approx(0.75, abs=1e-3)
 
 
 def test_moments_add_up_far_from_zero():
@@ -191,7 +191,7 @@ from pgm_suite.crf.model import PlainCRF
 from pgm_suite.hmm.model import PlainHMM
 from pgm_suite.inputs.arrow import from_numpy, from_strings
 from pgm_suite.inputs.vocabulary import Vocabulary
-from pgm_suite.spark import arrow_lists, blocks, outputs, sample, sequences, training
+from pgm_suite.spark import arrow_lists, assembly, blocks, outputs, sample, sequences, training
 from pgm_suite.tagger.model import PlainTagger
 
 def one_row(steps):
@@ -201,7 +201,8 @@ words, numbers = one_row(from_strings(["h", "t"])), one_row(from_numpy(np.array(
 block = blocks.Block.of(sequences.read_symbols, words, numbers)
 sample.Sampler(blocks.Census.of(block), 0)(block)
 hmm = PlainHMM().fit(["h", "t"], ["a", "b"])
-training._encoded(hmm.model, None, blocks.Block.of(sequences.read_symbols, words))
+flat = lambda block: block.flat(assembly.Assembly(), 0)
+training._encoded(hmm.model, flat, blocks.Block.of(sequences.read_symbols, words))
 vectors = one_row(arrow_lists.lists(from_numpy(np.ones(4)), offsets_of([2, 2])))
 ranked = lambda *arguments: outputs.predictions(0.1, *arguments)
 for local, rows in [

@@ -35,8 +35,8 @@ def coin(states=None):
         (LABELLED, {"smoothing": -1}, "smoothing must be a number that is not negative"),
         (LABELLED, {"threshold": math.nan}, "threshold must be a number from 0 to 1"),
         (LABELLED, {"maxIter": 0}, "maxIter must be a whole number"),
-        (LABELLED, {"emissionType": "poisson"}, "one of multinomial, gaussian"),
-        (LABELLED, {"start": "stationary"}, "start must be one of auto, free"),
+        (LABELLED, {"emissionType": "normal"}, "one of multinomial, poisson"),
+        (LABELLED, {"start": "uniform"}, "start must be one of auto, free"),
         (LABELLED, {"n_states": 2}, "no param 'n_states'"),
     ],
 )

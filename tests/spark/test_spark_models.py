@@ -128,7 +128,7 @@ def test_an_estimator_and_its_model_pickle(weather):
 
 def test_what_spark_cannot_hold_is_refused(weather):
     with pytest.raises(ModelError, match="not poisson"):
-        ml.HMMModel.fromLocal(HMM.from_params(START, MOVES, Poisson([1, 2])))
+        ml.GaussianHMMModel.fromLocal(HMM.from_params(START, MOVES, Poisson([1, 2])))
     with pytest.raises(ModelError, match="not categorical"):
         ml.GaussianHMMModel.fromLocal(weather.toLocal())
     with pytest.raises(ModelError, match="all strings or all 64-bit integers"):

@@ -61,6 +61,8 @@ def test_a_saved_estimator_keeps_its_free_start(frame, tmp_path):
 def test_a_saved_evaluator_is_found_by_the_class_that_it_names(spark):
     from pyspark.ml.util import DefaultParamsReader
 
-    evaluator = DefaultParamsReader.loadParamsInstance(str(SAVED / "sequence_evaluator"), spark)
+    evaluator = DefaultParamsReader.loadParamsInstance(
+        str(SAVED / "sequence_evaluator"), spark.sparkContext
+    )
     assert type(evaluator) is ml.SequenceEvaluator
     assert (evaluator.getMetricName(), evaluator.getPredictionCol()) == ("sequenceAccuracy", "path")
