@@ -255,18 +255,20 @@ class HiddenMarkovModel(
         initial = self.getInitialModel()
         form = {name: self.getOrDefault(name) for name in ("emissionType", "numMixtures")}
         for name, value in (initial._form() if initial else {}).items():
-            if name in KEYWORDS or value is None:
+            if name in KEYWORDS:
                 continue
             # A first-order model can start a higher order, and the library checks the rest.
             asked = self.getOrDefault(name) if self.isSet(name) else value
-            if asked not in (value, "auto") and (name, value) != ("order", 1):
+            is_plain = isinstance(asked, str | int) and isinstance(value, str | int)
+            if is_plain and asked not in (value, "auto") and (name, value) != ("order", 1):
                 raise InputError(f"{name} is {asked!r}, and that of initialModel is {value!r}")
             form[name] = value
         if form["numMixtures"] > 1 and "gaussian" not in str(form["emissionType"]):
             raise InputError("numMixtures is for emissionType 'gaussian'")
-        emission = _local_kinds(form["emissionType"], form["numMixtures"])
         if initial is not None:
             emission = "auto" if type(initial) is HMMModel else initial._local.kind_
+        else:
+            emission = _local_kinds(form["emissionType"], form["numMixtures"])
         components = {keyword: self.getOrDefault(name) for name, keyword in KEYWORDS.items()}
         return PlainHMM(
             self.getNumStates(),

@@ -55,6 +55,7 @@ def fit(
 
     # An initial model with uniform transitions may have states that only a search can part.
     may_search = not isinstance(hmm.init, PlainHMM) or hmm.init.model.parameters.table.is_uniform
+    drawn: tuple[NDArray[Any], Codes, Offsets]
     drawn = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.int64)
     if sampler.width or not is_plain or hmm.durations or (may_search and labelled < census.steps):
         drawn = total(blocks, sampler, depth).sequences()

@@ -99,7 +99,7 @@ def test_from_the_same_start(frame, tmp_path, case):
 
 
 @pytest.mark.parametrize("case", COMPONENTS)
-def test_from_params_and_labels(frame, tmp_path, case):
+def test_from_params_and_labels(frame, case):
     columns, settings, renamed = COMPONENTS[case]
     params = {renamed.get(keyword, keyword): value for keyword, value in settings.items()}
     kind = params.pop("emission").replace("categorical", "multinomial")
@@ -129,6 +129,8 @@ def test_structs_have_a_family_for_each_field(frame, tmp_path):
     assert model.toLocal().score(X) == pytest.approx(local.score(X), abs=0.02)
     assert_answers_as(model, data, model.toLocal(), X)
     assert list(model.toLocal().predict(X)) == list(local.predict(X))
+    again = estimator.setInitialModel(model).setMaxIter(1).fit(data)
+    assert again.objectiveHistory == [pytest.approx(model.toLocal().score(X))]
 
 
 def test_covariates_by_position(frame):

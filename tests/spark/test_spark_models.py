@@ -258,3 +258,30 @@ def test_nothing_handed_in_or_out_shares_state_with_a_model(weather):
     tagger.templates.clear()
     model.toLocal().templates.clear()
     assert model.toLocal().templates == list(DEFAULT_TEMPLATES)
+
+
+def test_without_arrow_udf_nulls_and_long_integers_are_kept(frame, monkeypatch):
+    """As on Spark 3.5 and 4.0, whose functions take pandas."""
+    from pyspark.ml.linalg import Matrices
+
+    monkeypatch.delattr("pyspark.sql.functions.arrow_udf", raising=False)
+    names = [2**60, 2**60 + 1]
+    table = [[0.9, 0.1], [0.2, 0.8]]
+    symbols = HMM.from_params(START, MOVES, table, names, names)
+    rows = [[names[1], None, names[1], names[0]], None, []]
+    data = frame([(row,) for row in rows], "features array<long>")
+    found = ml.HMMModel.fromLocal(symbols).transform(data).collect()
+    assert [row.prediction for row in found] == [symbols.predict(rows[0]), None, []]
+    assert found[0].rawPrediction[0].path == found[0].prediction
+    assert found[1].probability is None
+
+    numbers = HMM.from_params(START, MOVES, Gaussian([[3, 3], [5, 5]], [1.0, 1.0]))
+    steps = np.array([[3.0, np.nan], [np.nan, np.nan], [5.0, 5.5]])
+    matrix = Matrices.dense(3, 2, steps.flatten("F"))
+    model = ml.HMMModel.fromLocal(numbers, marginCol="margin")
+    for row, schema in [
+        ([[3.0, None], None, [5.0, 5.5]], "features array<array<double>>"),
+        (matrix, ["features"]),
+    ]:
+        found = model.transform(frame([(row,), (None,)], schema)).select("margin").collect()
+        assert [one.margin for one in found] == [pytest.approx(numbers.score(steps)), None]

@@ -1,4 +1,4 @@
-"""Pipelines that release 0.1.0 saved, which every release must open. Never write them again."""
+"""Pipelines that earlier code saved, which every release must open. Never write them again."""
 
 from pathlib import Path
 
@@ -24,6 +24,7 @@ def one_row(frame, features):
         ("multinomial_hmm_model", "MultinomialHMMModel", DAYS, "rain rain rain", -2.614218),
         ("gaussian_hmm_model", "GaussianHMMModel", LEVELS, "low high high", -6.005639),
         ("mixture_hmm_model", "GaussianHMMModel", LEVELS, "low high high", -6.580065),
+        ("autoregression_model", "HMMModel", LEVELS, "PATH", TOTAL),
         ("text_tagger_model", "TextTaggerModel", WORDS, "D N V", 3.397477),
         ("crf_model", "CRFModel", TOKENS, "D N", 3.496281),
     ],
