@@ -24,7 +24,7 @@ def one_row(frame, features):
         ("multinomial_hmm_model", "MultinomialHMMModel", DAYS, "rain rain rain", -2.614218),
         ("gaussian_hmm_model", "GaussianHMMModel", LEVELS, "low high high", -6.005639),
         ("mixture_hmm_model", "GaussianHMMModel", LEVELS, "low high high", -6.580065),
-        ("autoregression_model", "HMMModel", LEVELS, "PATH", TOTAL),
+        ("autoregression_model", "HMMModel", LEVELS, "high high high", 0.506621),
         ("text_tagger_model", "TextTaggerModel", WORDS, "D N V", 3.397477),
         ("crf_model", "CRFModel", TOKENS, "D N", 3.496281),
     ],
