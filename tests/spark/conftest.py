@@ -23,7 +23,7 @@ def _missing():
         return "PySpark is not installed"
     home = os.environ.get("JAVA_HOME")
     if not shutil.which(Path(home, "bin", "java") if home else "java"):
-        return "Spark needs Java 17 or later, and there is no java in JAVA_HOME or on PATH"
+        return "Spark needs Java, and there is no java in JAVA_HOME or on PATH"
     return None
 
 
