@@ -94,7 +94,7 @@ def block_of(
     unemitted: Collection[Name] | None,
     arrays: list[Any],
 ) -> Block:
-    """From the Arrow arrays of `names`, then of any labels. Padding stays if `unemitted` is None."""
+    """From the arrays of `names`, then of any labels. Padding stays if `unemitted` is None."""
     labels = None if label_name is None else ArrowSequences(arrays[-1], label_name)
     block = Block.of(read, ArrowSequences.of(arrays[: len(names)], names), labels)
     return block if unemitted is None else block.without_padding(unemitted)
