@@ -60,6 +60,10 @@ class StayLattice(Lattice):
     def log_totals(self) -> Floats:
         return self._run(Trellis.score)[0]
 
+    def log_bounds(self) -> Floats:
+        """Upper bounds on `log_totals`, nearly always equal to them, for half the work."""
+        return self._run(Trellis.bound)[0]
+
     def smoothed(self, onto: Floats | None = None) -> Floats:
         result, write = self._per_step(onto)
         self._run(lambda trellis: trellis.smooth(write, is_counting=False))

@@ -101,6 +101,15 @@ class Trellis:
             list((map_ordered if is_long else map)(lambda call: sweeps.backward(*call), calls))
             self._add_totals(steps, gains)
 
+    def bound(self) -> None:
+        """One sweep where `score` needs two. Its totals may be too high, but never too low."""
+        future, starts = no_future(self.ring, self.tables), self.offsets[:-1] - self.offsets[0]
+        for chunk in reversed(self.chunks):
+            steps = self._read(chunk)
+            gains = scratch("stay gains", steps.shifts.shape)
+            sweeps.backward(self.ring, self.tables, steps, 0, len(gains), future, gains)
+            self.log_totals += np.add.reduceat(np.add(gains, steps.shifts, out=gains), starts)
+
     def filter(self, collect: Callable[[int, int, Floats], Any], by_sequence: bool = False) -> Any:
         """Pass on each chunk's probabilities. `by_sequence` gives each last message, (n, K, D)."""
         ring, runs = self.ring, []

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pgm_suite.chain.durations.lattice import StayLattice
 from pgm_suite.core.ascent import Ascent
 from pgm_suite.core.estimation import NO_WEIGHT
 from pgm_suite.core.ragged import Floats, Offsets
 from pgm_suite.errors import InputError, TooLargeError
 from pgm_suite.hmm.learning.baum_welch import Corpus, Run, Trainer
 from pgm_suite.hmm.learning.statistics import scored
-from pgm_suite.hmm.parameters import Batch, Parameters
+from pgm_suite.hmm.parameters import Batch, Parameters, Statistics
 from pgm_suite.transitions.durations import Durations, NegativeBinomialDurations, PoissonDurations
 from pgm_suite.transitions.semi_markov import KnownStays, SemiMarkov, stays_in
 
@@ -85,7 +86,7 @@ def _revised(start: Parameters, corpus: Corpus, trainer: Trainer) -> Run:
             break
         if wider := _widened(run, trainer):
             start, history = wider, []  # Another model, whose likelihoods do not go on from these.
-        elif better := _shifted(run, corpus, trainer):
+        elif better := _shifted(run, corpus, trainer, is_rough):
             start = better
         elif is_rough:
             start = run.maximise(run.parameters, run.statistics)
@@ -175,7 +176,7 @@ def _widened(run: Run, trainer: Trainer) -> Parameters | None:
     return _with(run.parameters, durations.widened(int(_WIDER * durations.horizon) + 4))
 
 
-def _shifted(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
+def _shifted(run: Run, corpus: Corpus, trainer: Trainer, is_rough: bool) -> Parameters | None:
     """Try the shifts that the stays' moments suggest, then move each while the likelihood rises."""
     transitions, score = _transitions(run.parameters), run.history[-1]
     durations, is_free = transitions.durations, transitions.learns_durations(trainer.rules)
@@ -186,14 +187,18 @@ def _shifted(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
     def is_better(shifts: Offsets) -> bool:
         nonlocal best, score
         other = best.shifted(shifts)
-        found = corpus.gather(scored, _with(run.parameters, other)).log_likelihood
-        if has_gained := found > score + _LEAST_GAIN:
-            best, score = other, found
-        return has_gained
+        rival = _with(run.parameters, other)
+        for function in _bounded, scored:  # Most rivals fail the first, which is cheaper.
+            if not (found := corpus.gather(function, rival).log_likelihood) > score + _LEAST_GAIN:
+                return False
+        best, score = other, found
+        return True
 
     guess = np.where(is_free, _likely_shifts(counts), durations.shifts)
     if abs(guess - durations.shifts).max() > 1 and is_better(guess):
         return _with(run.parameters, best)
+    if is_rough:  # Neighbouring shifts differ by less than the updates that are still to come.
+        return None
     for direction in (-1, 1):
         for state in np.flatnonzero(is_free & durations.may_gain(counts, direction)):
             stride = direction * (best.shifts[state] == durations.shifts[state])
@@ -204,6 +209,11 @@ def _shifted(run: Run, corpus: Corpus, trainer: Trainer) -> Parameters | None:
                     2 * stride if is_valid and is_better(shifts) else direction * (abs(stride) > 1)
                 )
     return None if best is durations else _with(run.parameters, best)
+
+
+def _bounded(parameters: Parameters, batch: Batch) -> Statistics:
+    lattice = StayLattice(_transitions(parameters).stays, parameters.evidence(batch))
+    return Statistics(np.empty(0), np.empty(0), float(lattice.log_bounds().sum()))
 
 
 def _likely_shifts(counts: Floats) -> Offsets:
