@@ -227,7 +227,11 @@ class ScipyEmission(Family):
         """With the lower (0) or upper (1) end at some of these values, or else with other
         parameters that give the same ends.
         """
-        free = [name for name in self._learned if name not in rules.fixed or not rules.fixed[name][state]]
+        free = [
+            name
+            for name in self._learned
+            if name not in rules.fixed or not rules.fixed[name][state]
+        ]
         point = {name: array[state, column] for name, array in self.parameters.items()}
         for found in scipy_starts.with_other_ends(self._form, point, free, end, values):
             arrays = {name: array.copy() for name, array in self.parameters.items()}

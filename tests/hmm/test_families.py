@@ -286,6 +286,23 @@ def test_other_distributions_of_scipy_fit_as_well_as_the_truth(frozen):
     assert notes.tolist() == [""] * (4 - edges) + ["on the boundary"] * edges
 
 
+@pytest.mark.parametrize(
+    "frozen",
+    [
+        stats.uniform([0, 1], [2, 4]),
+        stats.pareto([3, 2], scale=[1, 3]),
+        stats.loguniform([1, 3], [5, 30]),
+        stats.truncpareto([2, 1], [5, 10], scale=[1, 3]),
+    ],
+    ids=lambda frozen: frozen.dist.name,
+)
+def test_ends_where_the_density_jumps_are_found_inside_another_state(frozen):
+    true = model_of(frozen)
+    values = true.sample(200, random_state=0).observations
+    hmm = HMM(2, emission=frozen.dist, n_init=2, random_state=0).fit(values)
+    assert hmm.score(values) > true.score(values)
+
+
 def test_a_frozen_distribution_is_a_start_and_keeps_its_support():
     values = 5 + stats.lognorm.rvs(0.5, scale=3, size=300, random_state=0)
     fitted = HMM(1, emission=stats.lognorm(2, loc=5), n_init=1).fit(values).emission_

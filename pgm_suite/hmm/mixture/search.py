@@ -118,7 +118,9 @@ class Search:
         # A start that leans on the states' shares leaves room for sequences that join later.
         trainer = replace(self.trainers[group], tol=_ROUGH_TOL, leans_start=True)
         if is_quick:
-            trainer = replace(trainer, n_init=_MEMBER_STARTS, max_iter=_MEMBER_ITERATIONS)
+            n_init = min(trainer.n_init, _MEMBER_STARTS)
+            max_iter = min(trainer.max_iter, _MEMBER_ITERATIONS)
+            trainer = replace(trainer, n_init=n_init, max_iter=max_iter)
         return train(self.blank.members[group], Corpus.of(batch), trainer).parameters
 
 
