@@ -299,7 +299,7 @@ def test_other_distributions_of_scipy_fit_as_well_as_the_truth(frozen):
 def test_ends_where_the_density_jumps_are_found_inside_another_state(frozen):
     true = model_of(frozen)
     values = true.sample(200, random_state=0).observations
-    hmm = HMM(2, emission=frozen.dist, n_init=2, random_state=0).fit(values)
+    hmm = HMM(2, emission=frozen.dist, random_state=0).fit(values)
     assert hmm.score(values) > true.score(values)
 
 

@@ -39,7 +39,7 @@ def blank_transitions(
     if settings.max_duration is not None:
         raise InputError("max_duration needs durations, as in HMM(3, durations='poisson')")
     if settings.centered and table.order > 1:
-        raise InputError(f"centered=True cannot be combined with order={table.order}")
+        raise InputError(f"centered=True cannot be combined with a higher order ({table.order})")
     if form.covariates or form.is_continuous:
         return blank_varying(form, given, table, states, steps, layout)
     return Stationary.like(table) if form.is_stationary else table
