@@ -1,4 +1,4 @@
-"""The thread pool that kernels run on.
+"""The threads that kernels run on.
 
 Callers cut their work in a way that does not depend on the thread count and get results back in
 order, so sums are the same on every machine.
@@ -20,6 +20,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 256
+_idle_helpers = list(range(_MOST_THREADS))
+"""A stack, so that call after call gets the same threads, whose scratch memory is ready."""
 _chosen_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
@@ -76,14 +78,17 @@ def map_ordered(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Resu
                     stop.set()
 
     own, *helpers = (threading.Lock() for _ in range(helper_count + 1))
+    taken: list[int] = []
     try:
-        # Once the main script has ended, or where no thread can be started, this one does the rest.
-        with suppress(RuntimeError):
+        # Once the main script has ended, or where no thread can be had, this one does the rest.
+        with suppress(RuntimeError, IndexError):
             for busy in helpers:
-                _pool().submit(copy_context().run, drain, busy)
+                taken.append(_idle_helpers.pop())
+                _helper(taken[-1]).submit(copy_context().run, drain, busy)
         drain(own)
     finally:
         stop.set()
+        _idle_helpers.extend(reversed(taken))
         for busy in helpers:
             with busy:  # Waits for a helper that is at work. One that starts later takes no job.
                 pass
@@ -98,9 +103,9 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="pgm_suite")
+def _helper(number: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, thread_name_prefix=f"pgm_suite_{number}")
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # Threads do not survive a fork.
+    os.register_at_fork(after_in_child=_helper.cache_clear)  # Threads do not survive a fork.

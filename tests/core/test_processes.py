@@ -138,6 +138,23 @@ def test_a_helper_that_starts_despite_an_error_is_waited_for(monkeypatch):
             taken.wait()
             raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr(parallel, "_pool", Exhausted)
+    monkeypatch.setattr(parallel, "_helper", lambda number: Exhausted())
     with use_threads(4):
         assert map_ordered(work, range(5)) == [0, 1, 2, 3, 4]
+
+
+def test_one_call_after_another_is_helped_by_the_same_thread():
+    """Each thread has scratch memory of its own, which is slow to use for the first time."""
+
+    def threads_at_work(count):
+        together = threading.Barrier(count)
+
+        def work(job):
+            together.wait(10)
+            return threading.get_ident()
+
+        with use_threads(count):
+            return set(map_ordered(work, range(count)))
+
+    assert len(threads_at_work(5)) == 5
+    assert len(set().union(*(threads_at_work(2) for _ in range(20)))) == 2
