@@ -1,5 +1,6 @@
 """Every query of the chain engine against enumeration and a plain recursion."""
 
+import threading
 from collections import Counter
 from itertools import cycle
 
@@ -24,6 +25,7 @@ from pgm_suite.core.ragged import offsets_of, split
 from pgm_suite.errors import ImpossibleSequenceError, InputError, ModelError, TooLargeError
 
 ARRANGE = spans.arrange
+PATCHING = threading.Lock()  # Two threads' patches would be undone out of order, and so remain.
 
 
 def random_scores(rng, shape, zeros=0.0, spread=1.0):
@@ -68,14 +70,14 @@ def arithmetic(request):
 
 
 def one_lane(chain, span, margin, looks_back, in_order):
-    with pytest.MonkeyPatch.context() as patch:
+    with PATCHING, pytest.MonkeyPatch.context() as patch:
         patch.setattr(spans, "_CYCLES_TO_LAY_OUT", np.inf)
         return ARRANGE(chain, span, margin, looks_back, in_order)
 
 
 def all_lanes(chain, span, margin, looks_back, in_order):
     """In pieces wherever there is a margin, and otherwise side by side."""
-    with pytest.MonkeyPatch.context() as patch:
+    with PATCHING, pytest.MonkeyPatch.context() as patch:
         patch.setattr(spans, "_CYCLES_TO_LAY_OUT", -1e12 if span.stop > span.start else np.inf)
         patch.setattr(spans, "_CYCLES_TO_JOIN", -1e13)
         return ARRANGE(chain, span, margin, looks_back, in_order)
