@@ -1,6 +1,7 @@
 """Step scores, residuals and quantiles, against `score` of continued sequences and closed forms."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -80,7 +81,7 @@ def test_every_kind_agrees_with_the_scores_of_continued_sequences(kind):
         return weights @ np.exp(scores - totals[len(past)])
 
     assert residuals[8] == pytest.approx(ndtri(chance_below(values[:8], values[8])), abs=1e-6)
-    future = table(hmm, [*values, 0])[9:] if kind in ("covariates", "regressors") else None
+    future = table(hmm, [*values, 0]).iloc[9:] if kind in ("covariates", "regressors") else None
     found = hmm.forecast(X, 1, future=future).quantiles([0.1, 0.9]).loc[1]
     for level, value in found.items():
         if are_counts:
@@ -159,7 +160,10 @@ def test_quantiles_have_closed_forms():
     for emission, truth in [
         (e.Poisson([40]), stats.poisson(40)),
         (e.Gaussian([1e9], [1e-4]), stats.norm(1e9, 1e-2)),
-        (e.StudentT([0], [1], [1]), stats.cauchy()),
+        (
+            e.StudentT([0], [1], [1]),
+            SimpleNamespace(ppf=lambda p: -1 / np.tan(np.pi * np.array(p))),
+        ),
         (e.Multinomial([[0.3, 0.7]], 20), stats.binom(20, 0.3)),
     ]:
         found = alone(emission).forecast(np.ones((1, emission.n_columns)), 2).quantiles(levels)

@@ -206,7 +206,8 @@ def test_nothing_given_or_returned_is_shared_with_the_model():
     for shared in (*lists, summary.repairs, summary.selection[0], summary.states):
         shared.clear()
     for frame in (hmm.predict_proba(X), hmm.forecast(X, 1).states):
-        np.asarray(frame.columns.array)[0] = "other"
+        if (names := np.asarray(frame.columns.array)).flags.writeable:
+            names[0] = "other"
     for table in (hmm.start_, hmm.transition_, hmm.emission_["s"]):
         with pytest.raises(ValueError, match="read-only"):
             table[0] = 0
