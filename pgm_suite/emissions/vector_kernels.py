@@ -15,6 +15,7 @@ from pgm_suite.core.ragged import Codes, Floats
 WIDTH = 8
 LANES = (0,) * WIDTH
 _PAIR = (0, 0)
+_CACHED_STEPS = 128  # So many steps' weights stay in the cache while every column reads them.
 
 
 def zeros(*shape: int) -> Floats:
@@ -181,25 +182,28 @@ def count_scores(
 def column_moments(values: Floats, weights: Floats, centres: Floats, sums: Floats) -> None:
     """sums[p, column, k] = the sum over observed steps of weight (x - centre)^p, for p to 2."""
     (steps, n_states), (n_columns, row) = weights.shape, centres.shape
-    for state in range(0, n_states, WIDTH):
-        for column in range(n_columns):
-            at = column * row + state
-            centre = simd.load(centres, at, LANES)
-            zeroth = first = second = other = simd.splat(0.0, LANES)
-            for step in range(steps):
-                x = simd.element(values, step * n_columns + column)
-                if x == x:
-                    weight = simd.load_first(
-                        weights, step * n_states + state, n_states - state, 0.0, LANES
-                    )
-                    gap = x - centre
-                    pull = weight * gap
-                    zeroth += weight
-                    first += pull
-                    second, other = other, simd.fma(pull, gap, second)  # Two hide the wait.
-            simd.store(sums, at, zeroth)
-            simd.store(sums, centres.size + at, first)
-            simd.store(sums, 2 * centres.size + at, second + other)
+    for at in range(0, sums.size, WIDTH):
+        simd.store(sums, at, simd.splat(0.0, LANES))
+    for start in range(0, steps, _CACHED_STEPS):
+        for state in range(0, n_states, WIDTH):
+            for column in range(n_columns):
+                at = column * row + state
+                centre = simd.load(centres, at, LANES)
+                zeroth = first = second = other = simd.splat(0.0, LANES)
+                for step in range(start, min(start + _CACHED_STEPS, steps)):
+                    x = simd.element(values, step * n_columns + column)
+                    if x == x:
+                        weight = simd.load_first(
+                            weights, step * n_states + state, n_states - state, 0.0, LANES
+                        )
+                        gap = x - centre
+                        pull = weight * gap
+                        zeroth += weight
+                        first += pull
+                        second, other = other, simd.fma(pull, gap, second)  # Two hide the wait.
+                add_to(sums, at, zeroth)
+                add_to(sums, centres.size + at, first)
+                add_to(sums, 2 * centres.size + at, second + other)
 
 
 @kernel
