@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -24,6 +25,8 @@ def rows():
 
 @parametrize_with_checks([NetworkClassifier()])
 def test_the_checks_of_scikit_learn(estimator, check):
+    if "equivalence_on_sparse" in repr(check) and sklearn.__version__.startswith("1.6."):
+        pytest.skip("this release gives sparse data even to estimators that do not take it")
     check(estimator)
 
 

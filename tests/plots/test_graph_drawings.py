@@ -92,7 +92,7 @@ def test_a_factor_graph_has_squares_and_no_arrows():
     assert (len(shapes(figure, FancyBboxPatch)), len(shapes(figure, FancyArrowPatch))) == (2, 0)
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*deprecated - use:DeprecationWarning")
+@pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
 def test_names_stay_text_and_long_tables_are_cut():
     marginals = {
         r"$\bad{$<b>": {"$5": 0.9999, "_x": 0.0001},

@@ -99,7 +99,7 @@ def adapted(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.mark.filterwarnings("error", "ignore:.*deprecated - use:DeprecationWarning")
+@pytest.mark.filterwarnings("error", "ignore::pyparsing.PyparsingDeprecationWarning")
 @pytest.mark.parametrize(("name", "constants", "phrases"), CHANGES)
 def test_a_copy_with_other_numbers_tells_the_truth(adapted, tmp_path, name, constants, phrases):
     status, output, errors = adapted(name, constants, "--report", tmp_path / "mine.html")

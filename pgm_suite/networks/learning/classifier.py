@@ -22,7 +22,7 @@ from pgm_suite.inputs.arguments import generator
 from pgm_suite.inputs.cells import learn_names
 from pgm_suite.inputs.columns import MISSING, Coded, Column, as_column, is_pandas
 from pgm_suite.inputs.forms import Name, Seed
-from pgm_suite.inputs.frames import as_arrow, as_pandas
+from pgm_suite.inputs.frames import as_pandas
 from pgm_suite.inputs.labels import align, complete_labels, true_labels
 from pgm_suite.inputs.layout import Layout
 from pgm_suite.inputs.rows import picked
@@ -218,7 +218,7 @@ def _columns(X: Any) -> tuple[dict[Any, Any], Layout]:
     """Messages have the words that scikit-learn's own do."""
     if sparse.issparse(X):
         raise InputError("sparse input is not supported; for counts of words, use NaiveBayes")
-    if not (hasattr(X := as_arrow(X), "columns") or isinstance(X, dict)):
+    if not (hasattr(X := as_pandas(X), "columns") or isinstance(X, dict)):
         X = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
         if X.ndim != 2:
             raise InputError(f"X must be a table, not of shape {X.shape}. Reshape your data")
