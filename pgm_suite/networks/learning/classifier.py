@@ -94,9 +94,8 @@ class NetworkClassifier(Stored, ClassifierMixin, BaseEstimator):  # type: ignore
         while label in columns:
             label = f"{label}_"
         for name, column in columns.items():
-            if layout.steps and np.all(
-                pd.isna(column)
-            ):  # As in an unlucky fold. A constant says as little.
+            # An unlucky fold may leave a column empty. A constant says as little.
+            if layout.steps and np.all(pd.isna(column)):
                 columns[name] = Coded(np.zeros(layout.steps, np.int8), ["unseen"], True)
         columns[label] = Coded(complete_labels(labels, classes, layout), classes.names, True)
         data = Dataset.of(columns, layout, self.bins, None, sample_weight)
