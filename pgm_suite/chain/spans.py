@@ -53,9 +53,9 @@ def cut_batch(
     # Long enough that threads seldom wait for the interpreter, and short enough for the cache.
     numbers = sweeps_kept * chain.contexts + (not evidence.table) * chain.states + tables
     usual = 2 * _NUMBERS_PER_SPAN // (chain.contexts + numbers)
-    most = _MOST_NUMBERS_PER_SPAN // max(
-        chain.contexts * bool(sweeps_kept), 2 * tables, chain.states
-    )
+    # At a high order, margins outweigh the pieces, and would take several times the room.
+    kept = chain.contexts * bool(sweeps_kept) * (2 * chain.order - 1)
+    most = _MOST_NUMBERS_PER_SPAN // max(kept, 2 * tables, chain.states)
     usual = min(max(usual, min(_FILLS_THE_LANES, most), _FEWEST_STEPS), _MOST_STEPS)
     if count > WIDTH:  # Better still is a whole sequence in every lane, and a few to spare.
         filling = min(count // 2 + WIDTH // 2, WIDTH * 3 // 2) * total // count

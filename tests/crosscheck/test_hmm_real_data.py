@@ -114,6 +114,7 @@ def test_second_order_baum_welch_on_one_long_sequence_stays_small(real_data, tmp
         f"from pgm_suite import HMM, load; start = load({str(tmp_path / 'start')!r}); "
         f"HMM(init=start, max_iter=1).fit(list(open({str(tmp_path / 'text')!r}).read()))"
     )
+    peak_megabytes(program)  # Compiles, which takes memory of its own.
     assert peak_megabytes(program) < 400
 
 
