@@ -53,8 +53,8 @@ def cut_batch(
     # Long enough that threads seldom wait for the interpreter, and short enough for the cache.
     numbers = sweeps_kept * chain.contexts + (not evidence.table) * chain.states + tables
     usual = 2 * _NUMBERS_PER_SPAN // (chain.contexts + numbers)
-    # At a high order, margins outweigh the pieces, and would take several times the room.
-    kept = chain.contexts * bool(sweeps_kept) * (2 * chain.order - 1)
+    # At a high order the margins outweigh the pieces, and two sweeps of them take much room.
+    kept = chain.contexts * (2 * chain.order - 1 if sweeps_kept > 1 else sweeps_kept)
     most = _MOST_NUMBERS_PER_SPAN // max(kept, 2 * tables, chain.states)
     usual = min(max(usual, min(_FILLS_THE_LANES, most), _FEWEST_STEPS), _MOST_STEPS)
     if count > WIDTH:  # Better still is a whole sequence in every lane, and a few to spare.
