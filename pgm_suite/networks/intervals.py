@@ -20,6 +20,11 @@ _HOLDS_LOWER = re.compile(rf"{_BOUND}\.\.{_BOUND}|\[{_BOUND}, ?{_BOUND}\)")
 _HOLDS_UPPER = re.compile(rf"\({_BOUND}, ?{_BOUND}\]")
 
 
+def numerals(numbers: Floats) -> list[str]:
+    """As states' names spell them, with every digit."""
+    return [repr(number).removesuffix(".0") for number in numbers.tolist()]
+
+
 class Intervals(NamedTuple):
     bounds: Floats
     """Rising. State i lies between bounds i and i + 1."""
@@ -37,9 +42,8 @@ class Intervals(NamedTuple):
         return None
 
     def names(self) -> list[str]:
-        words = [repr(bound).removesuffix(".0") for bound in self.bounds.tolist()]
         form = "({}, {}]" if self.holds_upper else "{}..{}"
-        return [form.format(*pair) for pair in pairwise(words)]
+        return [form.format(*pair) for pair in pairwise(numerals(self.bounds))]
 
     def locate(self, numbers: NDArray[Any]) -> Codes:
         """Each number's interval: MISSING for NaN, and one past the last for a number in none.

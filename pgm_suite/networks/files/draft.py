@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from pgm_suite.core.ragged import Floats
 from pgm_suite.errors import FormatError, PgmSuiteError
 from pgm_suite.files.formats import PathLike
 from pgm_suite.networks.gates import Gate
+from pgm_suite.networks.intervals import Intervals, numerals
 from pgm_suite.networks.names import NodeError
 from pgm_suite.networks.structure import MOST_AXES, MOST_CELLS, DirectedModel, Node, Role
 
@@ -44,9 +44,9 @@ class Draft:
         """Fill in blank labels, from a number for each state or from the ends of its interval."""
         if all(labels) or not words:
             return list(labels)
-        values = list(map(numeral, self.numbers(words, name, line).tolist()))
-        if len(values) == len(labels) + 1:
-            values = [f"{low}..{high}" for low, high in pairwise(values)]
+        numbers = self.numbers(words, name, line)
+        are_bounds = len(numbers) == len(labels) + 1
+        values = Intervals(numbers).names() if are_bounds else numerals(numbers)
         if len(values) != len(labels):
             raise self.error(f"{name!r} has {len(labels)} states and {len(words)} values", line)
         return [label or value for label, value in zip(labels, values, strict=True)]
@@ -103,10 +103,6 @@ class Draft:
         except PgmSuiteError as error:
             culprit: Any = error.node if isinstance(error, NodeError) else None
             raise self.error(str(error), self._lines.get(culprit)) from None
-
-
-def numeral(value: float) -> str:
-    return repr(value).removesuffix(".0")
 
 
 def shortened(text: str) -> str:

@@ -7,11 +7,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from pgm_suite.networks.files.draft import numeral
 from pgm_suite.networks.files.writing import Spelling, digits, grid, parents_first, spelled
 from pgm_suite.networks.files.xml_tree import add, xml_text
 from pgm_suite.networks.gates import Gate
-from pgm_suite.networks.intervals import Intervals
+from pgm_suite.networks.intervals import Intervals, numerals
 from pgm_suite.networks.structure import Node
 
 _LETTER = (
@@ -90,7 +89,7 @@ def _as_numbers(texts: list[str]) -> tuple[str, Any] | None:
         return "intervals", intervals.bounds
     with suppress(ValueError):
         values = np.array(texts, float)
-        is_same = list(map(numeral, values.tolist())) == texts and len(set(texts)) == len(texts)
+        is_same = numerals(values) == texts and len(set(texts)) == len(texts)
         if is_same and np.isfinite(values).all():
             return "pointvalues", values
     return None
